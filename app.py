@@ -6,10 +6,8 @@ import streamlit as st
 
 from dpplan.errors import InputError
 from dpplan.ui.display import refuse
-from dpplan.ui.draft import open_link
-from dpplan.ui.pins import pinned_plans
-from dpplan.ui.saved_plans import PAGE_OF_KIND, go_to_plan
 from dpplan.ui.server import keep_address_private
+from dpplan.ui.visit import begin_page
 
 PAGES = Path(__file__).parent / "pages"
 
@@ -42,14 +40,7 @@ def main() -> None:
         for group, pages in MENU.items()
     }
     page = st.navigation(menu, position="top")
-    plans_a_regression = page.title in MENU["Plan a regression"].values()
-    if (linked := open_link()) is not None:
-        own_page = PAGE_OF_KIND[linked.kind] == f"pages/{page.url_path}.py"
-        shows_it = plans_a_regression if linked.kind == "regression" else own_page
-        if not shows_it and page.url_path != "workshop":  # which carries any plan along
-            go_to_plan(linked)
-    if plans_a_regression:
-        pinned_plans()  # keeps them in the address, so that a refresh loses none
+    begin_page(page.url_path or "planner")
     try:
         page.run()
     except InputError as error:

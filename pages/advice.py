@@ -6,17 +6,16 @@ from dpplan.formatting import number
 from dpplan.regression.plan import RegressionPlan
 from dpplan.solving.advice import Suggestion, advise
 from dpplan.ui.display import callout, caption, literal
-from dpplan.ui.draft import adopt
+from dpplan.ui.inputs import button
 from dpplan.ui.plan_editor import edit_plan
+from dpplan.ui.regression_draft import RegressionDraft
 
 GROUPS = {"analyst": "What you can change", "operator": "What the server's operator must change"}
 
 
-def apply_button(label: str, plan: RegressionPlan, key: str, primary: bool = False) -> None:
-    kept = plan.with_changes({"simulation.engine": space.plan.simulation.engine})
-    st.button(
-        label, key=key, on_click=adopt, args=(kept,), type="primary" if primary else "secondary"
-    )
+def apply(wanted: RegressionPlan, keeps_total: bool, words: str) -> None:
+    draft = RegressionDraft()
+    draft.replace(advice.changes_to(wanted, draft.last_valid, keeps_total), words)
 
 
 def show(rank: int, suggestion: Suggestion) -> None:
@@ -30,27 +29,28 @@ def show(rank: int, suggestion: Suggestion) -> None:
         if remedy.caution:
             st.markdown(f":material/warning: {literal(remedy.caution)}")
         with st.container(horizontal=True):
-            apply_button("Apply", standing.plan, f"apply {rank}", primary=True)
+            words, key = f"Applied: {remedy.title}.", f"apply {remedy.title}"
+            button("Apply", apply, standing.plan, True, words, key=key, type="primary")
             if standing.cheapest is not None and standing.cheapest != standing.plan:
                 label = f"Apply at a total ε of {number(standing.needed_epsilon)}"
-                apply_button(label, standing.cheapest, f"apply cheapest {rank}")
+                button(label, apply, standing.cheapest, False, words, key=f"{key}, cheapest")
 
 
 st.title("What should I change?")
-space = edit_plan()
-verdict = space.result().verdict
+runner = edit_plan()
+verdict = runner.result().verdict
 callout(f"{verdict.label}.", verdict.sentence, verdict.tone)
 place = st.empty()  # emptied first, so that an earlier plan's remedies can't be applied
 with place:
-    advice = space.compute("advice", advise, "Simulating each remedy")
+    advice = runner.compute("advice", advise, "Simulating each remedy")
 with place.container():
     current = advice.current
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(literal(advice.sentence))
         if current.cheapest is not None and (advice.overspends or not current.verdict.passes):
-            apply_button(
-                f"Set the total ε to {number(current.needed_epsilon)}", current.cheapest, "ε"
-            )
+            total = number(current.needed_epsilon)
+            words = f"The total ε was set to {total}."
+            button(f"Set the total ε to {total}", apply, current.cheapest, False, words, key="ε")
     for note in verdict.notes:
         caption(note)
     for column, (actor, heading) in zip(st.columns(2), GROUPS.items(), strict=True):
@@ -65,5 +65,5 @@ with place.container():
     caption("Remedies are ranked by the least total ε at which they pass, then by ESS.")
     if advice.no_gain:
         caption(f"Tried, with no gain: {'; '.join(advice.no_gain)}.")
-    if not space.plan.focus:
+    if not runner.plan.focus:
         caption("Choose the terms you care about, on the left, to also try dropping controls.")

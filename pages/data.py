@@ -11,7 +11,8 @@ from dpplan.ui.own_data.preview import show_preview
 from dpplan.ui.own_data.request import edit_request
 from dpplan.ui.own_data.second_file import check_on_second_file
 from dpplan.ui.own_data.table import choose_table
-from dpplan.ui.regression import regression_draft, workspace
+from dpplan.ui.regression import runner_for
+from dpplan.ui.regression_draft import RegressionDraft
 from dpplan.ui.results import show_terms, show_verdict
 
 st.title("Plan on your own synthetic file")
@@ -20,7 +21,7 @@ caption(
     "for you alone. It is taken as a sample, so the verdict allows for values that it lacks. The "
     "privacy guarantee is per row: a person with several rows is protected less."
 )
-draft = regression_draft()
+draft = RegressionDraft()
 
 st.header("1. The table")
 with st.container():
@@ -42,8 +43,8 @@ st.header("5. The verdict")
 footer = st.bottom.empty()  # in view wherever the page is scrolled to
 st.html("<style>[data-testid=stBottomBlockContainer] { padding: 0.4rem 2.5rem; }</style>")
 try:
-    space = workspace(draft.plan())
-    result = space.result()
+    runner = runner_for(draft.plan())
+    result = runner.result()
 except InputError as error:
     with footer:
         refuse(error)
@@ -51,7 +52,7 @@ except InputError as error:
     st.stop()
 verdict = result.verdict
 with footer:
-    about = listing(space.plan.focus) or "all predictors"
+    about = listing(runner.plan.focus) or "all predictors"
     callout(f"Verdict for {about}:", f"{verdict.label}.", verdict.tone)
 show_verdict(result)
 with st.container(horizontal=True):
@@ -62,4 +63,4 @@ show_terms(result)
 with st.expander("Check this request on a second file", key="second file"):
     check_on_second_file(result)
 if editor is not None:
-    show_trade(draft, editor, space, verdict.term)
+    show_trade(draft, editor, runner, verdict.term)

@@ -8,6 +8,7 @@ from dpplan.ui.false_positives import show_false_positives
 from dpplan.ui.pins import pin_button
 from dpplan.ui.plan_editor import edit_plan
 from dpplan.ui.project import add_to_project_button
+from dpplan.ui.regression_draft import RegressionDraft
 from dpplan.ui.results import show_curves, show_spread, show_terms, show_verdict
 
 st.title("Will the private answer be usable?")
@@ -15,20 +16,20 @@ caption(
     "A validation server adds noise to your regression and charges a privacy budget, ε. "
     "Describe your request on the left, and see what you would get before you spend it."
 )
-space = edit_plan()
-result = space.result()
+runner = edit_plan()
+result = runner.result()
 show_verdict(result)
 with st.container(horizontal=True, vertical_alignment="center"):
-    st.markdown(f"**Total ε:** {literal(budget_line(space.plan.privacy))}")
+    st.markdown(f"**Total ε:** {literal(budget_line(runner.plan.privacy))}")
     st.page_link("pages/data.py", label="Use your own data", icon=":material/upload:")
     st.page_link("pages/solve.py", label="Find the smallest ε or n", icon=":material/search:")
     st.page_link("pages/report.py", label="Get a report", icon=":material/description:")
-    pin_button(space.plan)
-    add_to_project_button(space.plan)
+    pin_button()
+    add_to_project_button(RegressionDraft())
 show_terms(result)
 false_positives, curves = st.container(), st.container()
 show_spread(result)
-if space.plan.privacy.mechanism == "mos":
+if runner.plan.privacy.mechanism == "mos":
     with false_positives:
-        show_false_positives(space)
-show_curves(space, result, curves)
+        show_false_positives(runner)
+show_curves(runner, result, curves)

@@ -5,8 +5,9 @@ import streamlit as st
 from dpplan.project import editing
 from dpplan.project.example import EXAMPLE_PROJECT
 from dpplan.project.workbench import Workbench
-from dpplan.ui.display import caption
-from dpplan.ui.project import attempt, current_project, keep_in_address, show_refusal, work_on
+from dpplan.ui.display import caption, refuse
+from dpplan.ui.inputs import button
+from dpplan.ui.project import change_project, project_draft, work_on
 from dpplan.ui.project_editor import add_buttons, edit_budget, edit_items
 from dpplan.ui.project_rehearsal import offer_rehearsal, show_ledger
 from dpplan.ui.project_results import (
@@ -21,13 +22,14 @@ caption(
     "Every regression and statistic in a paper comes out of one privacy budget, ε. Add them here, "
     "split the budget, and rehearse the release."
 )
-project = current_project()
+draft = project_draft()
+project = draft.last_valid
 with st.sidebar:
-    edit_budget(project)
+    edit_budget(draft)
     offer_files(project)
-    keep_in_address(project)
 with st.container():
-    show_refusal()
+    if draft.slot.conflict is not None:
+        refuse(f"{draft.slot.conflict} Until then, this page uses the last budget that was valid.")
 actions = st.container(horizontal=True)
 # The editors are drawn first, so that an item that can't be run can still be removed.
 answer, items, rehearsal, ledger = (st.container() for _ in range(4))
@@ -48,9 +50,8 @@ with answer:
         with rehearsal:
             offer_rehearsal(result)
     else:
-        actions.button(
-            "Start from this example", on_click=attempt, args=(editing.add, EXAMPLE_PROJECT.items)
-        )
+        with actions:
+            button("Start from this example", change_project, editing.add, EXAMPLE_PROJECT.items)
         caption("Your project is empty, so this is an example. Add your own items to replace it.")
         example = editing.add(project, EXAMPLE_PROJECT.items)
         show_project(work_on(example, "assess", Workbench.assess, "Splitting the budget"))

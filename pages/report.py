@@ -11,10 +11,13 @@ from dpplan.report.regression import evidence_document
 from dpplan.report.render import render
 from dpplan.report.script import reproduction_script
 from dpplan.ui.display import callout, caption, download, download_csv, refuse
+from dpplan.ui.inputs import text_box
+from dpplan.ui.pages import go_to_plan
 from dpplan.ui.pins import pinned_plans
 from dpplan.ui.plan_editor import edit_plan
-from dpplan.ui.regression import regression_draft, tied_to_upload
-from dpplan.ui.saved_plans import go_to_plan, open_plan_box
+from dpplan.ui.regression import tied_to_upload
+from dpplan.ui.regression_draft import RegressionDraft
+from dpplan.ui.saved_plans import open_plan_box
 from dpplan.ui.sharing import evidence_for, show_link
 
 st.title("Report and share")
@@ -27,27 +30,25 @@ with saved:
         go_to_plan(opened)
 
 with report:
-    st.text_input(
-        "Title of the report", max_chars=300, width=560, **regression_draft().bind("title", "")
-    )
+    text_box("Title of the report", RegressionDraft().bind("title"), width=560)
     downloads = st.empty()  # emptied, so that an earlier plan's report is never on offer
 
 with answer:
     try:
-        space = edit_plan()
+        runner = edit_plan()
         pins = pinned_plans()
-        result = space.result()
+        result = runner.result()
     except InputError as error:
         refuse(error)
         st.stop()
     callout(f"{result.verdict.label}.", result.verdict.sentence, result.verdict.tone)
     for note in result.file_notes:
         caption(note)
-plan = tied_to_upload(space.plan)
+plan = tied_to_upload(runner.plan)
 
 with share:
     st.header("Share or save the plan")
-    show_link(plan, has_pins=bool(pins))
+    show_link(plan, pins)
     with st.container(horizontal=True):
         download("Plan (TOML)", "plan.toml", plan.to_toml)
         download(
@@ -63,7 +64,7 @@ with methods:
     st.code("\n\n".join([paragraph, *references_in(paragraph)]), language=None, wrap_lines=True)
 
 with downloads.container():
-    evidence = evidence_for(space, pins)
+    evidence = evidence_for(runner, pins)
     with st.container(horizontal=True):
         download("Report (PDF)", "report.pdf", lambda: render(evidence_document(evidence), "pdf"))
         download(

@@ -2,44 +2,39 @@
 
 import streamlit as st
 
-from dpplan.errors import InputError
 from dpplan.jobs import Priority
 from dpplan.solving.pass_map import pass_map
 from dpplan.solving.solver import solve
 from dpplan.ui.display import callout, caption, literal, show_chart
-from dpplan.ui.draft import adopt
+from dpplan.ui.pages import go_to_plan
 from dpplan.ui.plan_editor import edit_plan
 from dpplan.ui.question import ask_question
-from dpplan.ui.regression import regression_draft, workspace
+from dpplan.ui.regression import runner_for
+from dpplan.ui.regression_draft import RegressionDraft
 
 st.title("How much ε, how many rows, how small an effect?")
-draft = regression_draft()
-if draft.get("solve") is None:
-    draft.change({"solve": {"unknown": "epsilon"}})
-try:
-    space = edit_plan()
-except InputError:
-    ask_question(draft, [], "")  # the fault may be in the question, which must stay editable
-    raise
-unasked = workspace(space.plan.with_changes({"solve": None}))
+draft = RegressionDraft()
+runner = edit_plan()
+unasked = runner_for(runner.plan.with_changes({"solve": None}))
 result = unasked.result()
 ask_question(draft, list(result.terms), result.verdict.term)
 
 answer, overview = st.empty(), st.empty()
 with answer:
-    solution = space.compute("solve", solve, "Solving")
+    solution = runner.compute("solve", solve, "Solving")
 with answer.container():
     if solution.plan is None:
         callout("Unreachable.", solution.sentence, "bad")
     else:
-        callout("", solution.sentence, "good")
+        callout("", solution.sentence, "caution" if solution.cautions else "good")
     for line in solution.details:
         st.markdown(literal(line))
     if solution.plan is None:
         st.page_link("pages/advice.py", label="See what to change", icon=":material/build:")
+    # No callback: after a pending edit, the answer to use is the one that this run has found.
     elif st.button("Use this in the planner", type="primary"):
-        adopt(solution.plan)
-        st.switch_page("pages/planner.py")
+        draft.replace(solution.changes, "The solved value replaced yours.")
+        go_to_plan(runner.plan)
     show_chart(solution.chart(), "solution")
 
 with overview:

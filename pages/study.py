@@ -24,8 +24,11 @@ with st.container(key=f"exhibit-{shown.exhibit.name}"):
     for warning in result.warnings:
         caption(warning)
     with st.container(horizontal=True):
-        download_csv("Every figure (CSV)", "summary.csv", result.summary)
-        download("This study's file", "study.toml", plan.to_toml)
+        name = shown.exhibit.name if plan.builtin else "study"
+        if shown.comparisons:
+            download_csv("Published and ours (CSV)", f"{name}-published.csv", result.comparisons)
+        download_csv("Every figure (CSV)", f"{name}-figures.csv", result.summary)
+        download("This study's file", f"{name}.toml", plan.to_toml)
     st.caption(
         f"`dpplan study {plan.builtin or 'study.toml'} -o results` runs the whole study and writes "
         "a report. That command, or Python, also tests a mechanism of your own."

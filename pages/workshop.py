@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from dpplan.plan.link import to_link
 from dpplan.ui import workshop
 from dpplan.ui.display import callout, literal, show_chart
-from dpplan.ui.draft import LINK_PARAMETER
+from dpplan.ui.inputs import button
 from dpplan.workshop.course import LESSONS
+from dpplan.workspace.address import query_for
 
 inputs = st.sidebar.container()
 # Drawn first: it is the way out of a damaged link.
-st.sidebar.button("Reset", icon=":material/restart_alt:", on_click=workshop.go_to_lesson, args=(1,))
-workshop.keep_own_plan()
+with st.sidebar:
+    button("Reset", workshop.go_to_lesson, 1, icon=":material/restart_alt:")
 
 place = workshop.current_place()
 lesson = place.lesson
@@ -38,11 +38,11 @@ with picture:
     show_chart(finding.chart, key="experiment")
 with picture, st.container(horizontal=True):
     if lesson.redraws:
-        st.button("Draw again", type="primary", on_click=workshop.draw_again, args=(place,))
-    link = f"./?{LINK_PARAMETER}={to_link(lesson.plan(place.settings))}"
+        button("Draw again", workshop.draw_again, type="primary", key="repeatable draw")
+    link = f"./?{query_for(lesson.plan(place.settings))}"
     st.link_button("Open in the planner", link, icon=":material/open_in_new:")
     if place.number < len(LESSONS):
-        st.button("Next lesson", on_click=workshop.go_to_lesson, args=(place.number + 1,))
+        button("Next lesson", workshop.go_to_lesson, place.number + 1)
 with words:
     if place.guess is not None or place.settings != lesson.start:
         st.markdown(f"**Why.** {literal(finding.explanation)}")

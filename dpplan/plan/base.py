@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
 
 from dpplan.errors import InputError
 from dpplan.plan.fields import Text
-from dpplan.plan.refusals import explain
+from dpplan.plan.refusals import refusal
 from dpplan.progress import silent
 from dpplan.saving import write_file
 from dpplan.types import Progress
@@ -75,6 +75,27 @@ def changed(values: Mapping[str, Any], changes: Mapping[Any, Any]) -> dict[str, 
     return result
 
 
+def value_at(values: Mapping[str, Any], key: Key, default: Any = None) -> Any:
+    value: Any = values
+    for part in key_parts(key):
+        if part not in value:
+            return default
+        value = value[part]
+    return value
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[tuple[str, ...], Any]:
+    """The fewest changes that turn `old` into `new`."""
+    found: dict[tuple[str, ...], Any] = {}
+    for name in dict.fromkeys([*old, *new]):
+        before, after = old.get(name), new.get(name)
+        if isinstance(before, Mapping) and isinstance(after, Mapping):
+            found |= {(name, *key): value for key, value in differences(before, after).items()}
+        elif before != after:
+            found[(name,)] = after
+    return found
+
+
 def _is_cut_short(content: str | bytes) -> bool:
     """Whether this starts as a saved plan does, and lacks the last line of one."""
     text = content if isinstance(content, str) else content.decode("utf-8-sig", errors="replace")
@@ -118,7 +139,7 @@ class Plan(Section):
         try:
             plan = model.model_validate(dict(values))
         except ValidationError as error:
-            raise InputError(explain(error, model)) from None
+            raise refusal(error, model) from None
         plan._folder = None if folder is None else Path(folder).resolve()
         return plan
 
@@ -169,6 +190,11 @@ class Plan(Section):
     def folder(self) -> Path | None:
         """Where the plan's files are. None for a plan that came by link or upload."""
         return self._folder
+
+    @property
+    def holds_answers_from_a_file(self) -> bool:
+        """Such figures stay out of links, which get passed on unread."""
+        return False
 
     def run(self, *, data: "pd.DataFrame | None" = None, progress: Progress = silent) -> Outcome:
         """Do the work. `data` stands in for the table that the plan names."""

@@ -1,6 +1,7 @@
 """Field types for plans. Each refusal says what is allowed."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 from typing import Annotated, Any, NoReturn, TypeVar
 
@@ -20,27 +21,42 @@ def _spell(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) <= 1e9 else f"{value:g}"
 
 
+@dataclass(frozen=True)
+class Span:
+    """The numbers that a key takes. With `strict`, the ends are left out."""
+
+    low: float
+    high: float
+    strict: bool = False
+    whole: bool = False
+
+    def check(self, value: Any) -> float:
+        low, high = self.low, self.high
+        if not (
+            _is_number(value)
+            and (low < value < high if self.strict else low <= value <= high)
+            and (not self.whole or value == int(value))
+        ):
+            raise ValueError(self)
+        return int(value) if self.whole else float(value)
+
+    def in_units(self, scale: float = 1.0) -> str:
+        if self.whole:
+            return f"a whole number from {self.low:,} to {self.high:,}"
+        ends = "above {} and below {}" if self.strict else "from {} to {}"
+        return f"a number {ends.format(_spell(scale * self.low), _spell(scale * self.high))}"
+
+    def __str__(self) -> str:
+        return f"it must be {self.in_units()}"
+
+
 def between(low: float, high: float, *, strict: bool = False) -> BeforeValidator:
-    """A number from `low` to `high`; with `strict`, the ends are left out."""
-    span = "above {} and below {}" if strict else "from {} to {}"
-
-    def check(value: Any) -> float:
-        if not _is_number(value) or not (low < value < high if strict else low <= value <= high):
-            raise ValueError(f"it must be a number {span.format(_spell(low), _spell(high))}")
-        return float(value)
-
-    return BeforeValidator(check)
+    return BeforeValidator(Span(low, high, strict).check)
 
 
 def whole(low: int, high: int) -> BeforeValidator:
     """A whole number from `low` to `high`, also when written like 1e6."""
-
-    def check(value: Any) -> int:
-        if not _is_number(value) or not low <= value <= high or value != int(value):
-            raise ValueError(f"it must be a whole number from {low:,} to {high:,}")
-        return int(value)
-
-    return BeforeValidator(check)
+    return BeforeValidator(Span(low, high, whole=True).check)
 
 
 def at_most(characters: int) -> AfterValidator:

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dpplan.errors import suggest
+from dpplan.errors import InputError, suggest
+from dpplan.plan.fields import Span
 
 _EXPECTED = {
     "bool_type": "true or false",
@@ -16,6 +18,25 @@ _EXPECTED = {
     "mapping_type": "a section of keys and values",
     "model_type": "a section of keys and values",
 }
+
+
+class ValueRefused(InputError):
+    """One key's value is at fault, whatever the other keys hold."""
+
+    path: tuple[int | str, ...] = ()
+    reason: str = ""
+    span: Span | None = None
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """A list is set as a whole, so the key stops at one."""
+        return tuple(map(str, takewhile(lambda part: isinstance(part, str), self.path)))
+
+    def in_words(self, label: str, scale: float = 1.0) -> str:
+        """For an input named `label`, which shows the value times `scale`."""
+        if self.span is not None:
+            return f"{label} must be {self.span.in_units(scale)}."
+        return f"{label}: {self.reason}."
 
 
 def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
@@ -47,28 +68,34 @@ def _spell(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def explain(error: ValidationError, model: type[BaseModel]) -> str:
+def refusal(error: ValidationError, model: type[BaseModel]) -> InputError:
     """The first fault, with its key, its value and what is allowed."""
     faults = error.errors()
     # A misspelt key also shows up as a missing one; the misspelling is the cause.
     fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
     key = ".".join(str(part) for part in fault["loc"])
     if fault["type"] == "missing":
-        return f"The plan needs a value for {key}."
+        return InputError(f"The plan needs a value for {key}.")
     setting = f"{key} = {_spell(fault['input'])}"
     if fault["type"] == "extra_forbidden":
         allowed = _keys_at(model, fault["loc"][:-1])
         name = str(fault["loc"][-1])
         hint = _where_it_belongs(model, name) or suggest(name, allowed)
-        return f"Unknown key in {setting}.{hint} The keys allowed there: {', '.join(allowed)}."
+        return InputError(
+            f"Unknown key in {setting}.{hint} The keys allowed there: {', '.join(allowed)}."
+        )
+    span = None
     if fault["type"] == "value_error":
-        reason = str(fault["ctx"]["error"])
+        cause = fault["ctx"]["error"]
+        reason, span = str(cause), next((s for s in cause.args if isinstance(s, Span)), None)
         if reason.endswith("."):  # a whole sentence, from a check across several keys
-            return reason
+            return InputError(reason)
     elif fault["type"] == "literal_error":
         reason = f"it must be {fault['ctx']['expected']}".replace("'", '"')
     elif fault["type"] in _EXPECTED:
         reason = f"it must be {_EXPECTED[fault['type']]}"
     else:
         reason = fault["msg"].replace("Input should", "it must")
-    return f"{setting} is not allowed: {reason}."
+    refused = ValueRefused(f"{setting} is not allowed: {reason}.")
+    refused.path, refused.reason, refused.span = fault["loc"], reason, span
+    return refused

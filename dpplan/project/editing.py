@@ -68,6 +68,13 @@ def add(project: ProjectPlan, items: Iterable[Item | Mapping[str, Any]]) -> Proj
     return project.with_changes({"items": values})
 
 
+def put_tables(project: ProjectPlan, tables: Sequence[Mapping[str, Any]]) -> ProjectPlan:
+    """Add tables of counts, in place of any waiting ones of their names, and split by weight."""
+    names = {" ".join(table["name"].split()) for table in tables}
+    others = [_values(item) for item in project.items if not (item.table and item.name in names)]
+    return add(project.with_changes({"items": others, "budget.split": "weight"}), tables)
+
+
 def edit(project: ProjectPlan, name: str, changes: Mapping[Any, Any]) -> ProjectPlan:
     """Set an item's keys, as in `{"epsilon": 0.5}` to lock it and `{"epsilon": None}` to unlock."""
     values, at = project.to_dict()["items"], position(project, name)

@@ -106,6 +106,10 @@ class ProjectPlan(Plan):
         return used
 
     @property
+    def holds_answers_from_a_file(self) -> bool:
+        return any(e.answers and e.item.plan and e.item.plan.uses_own_table for e in self.ledger)
+
+    @property
     def batches(self) -> int:
         return max((entry.batch for entry in self.ledger), default=0)
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from dpplan.errors import InputError
+from dpplan.plan.base import Key
 from dpplan.progress import silent, step
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.result import Result
@@ -43,9 +44,12 @@ class Curve:
     points: tuple[Point, ...]  # in rising order
 
 
+def key_of(varies: Input, term: str = "") -> Key:
+    return ("effects", term) if varies == "effect" else "n" if varies == "n" else "privacy.epsilon"
+
+
 def with_value(plan: RegressionPlan, varies: Input, value: float, term: str = "") -> RegressionPlan:
-    key = {"epsilon": "privacy.epsilon", "n": "n", "effect": ("effects", term)}[varies]
-    return plan.with_changes({key: value})
+    return plan.with_changes({key_of(varies, term): value})
 
 
 def by_auto_engine(plan: RegressionPlan) -> RegressionPlan:

@@ -262,18 +262,14 @@ def _comparison(evidence: Evidence) -> list[Block]:
     results = list(evidence.pinned)
     plans = [each.plan.with_changes({"title": "", "solve": None}) for each in results]
     own = evidence.plan.with_changes({"title": "", "solve": None})
-    if own not in plans and len(plans) < comparison.MOST_PLANS:
+    if own not in plans:
         plans.append(own)
         results.append(evidence.result)
     if len(plans) < 2:
         return []
-    inputs = comparison.inputs_table(plans)
+    inputs = comparison.inputs_table(results)
     differs = inputs.pop("differs")
-    which = (
-        f"{comparison.plan_letter(plans.index(own))} is the plan of this report."
-        if own in plans
-        else "None of these is the plan of this report."
-    )
+    which = f"{comparison.plan_letter(plans.index(own))} is the plan of this report."
     marks = f"Inputs that differ. {comparison.DIFFERS} marks a value that is not Plan A's."
     return [
         Heading("Plans compared"),

@@ -10,6 +10,7 @@ import numpy as np
 
 from dpplan.errors import InputError
 from dpplan.formatting import number, percent
+from dpplan.plan.base import Key, differences
 from dpplan.progress import silent, step
 from dpplan.regression.curves import by_auto_engine, with_value
 from dpplan.regression.plan import RegressionPlan
@@ -88,6 +89,23 @@ class Advice:
     current: Standing
     suggestions: tuple[Suggestion, ...]  # best first
     no_gain: tuple[str, ...]  # the titles of remedies that were tried and didn't help
+
+    def changes_to(
+        self, wanted: RegressionPlan, now: RegressionPlan, keeps_total: bool
+    ) -> dict[Key, Any]:
+        """What leads to `wanted`, for a plan that may have been edited since it was advised on.
+
+        The total ε is `wanted`'s, or with `keeps_total` the edited plan's.
+        """
+        changes: dict[Key, Any] = dict(
+            differences(self.current.plan.to_dict(), wanted.to_dict()).items()
+        )
+        privacy = now.with_changes(changes).privacy
+        total = (now if keeps_total else wanted).privacy.total_epsilon
+        for_bounds = privacy.total_epsilon - privacy.epsilon
+        if for_bounds >= total:
+            raise InputError("This remedy no longer fits in your total ε. Look at the new advice.")
+        return changes | {("privacy", "epsilon"): float(f"{total - for_bounds:.12g}")}
 
     @property
     def overspends(self) -> bool:

@@ -9,26 +9,46 @@ import pandas as pd
 from dpplan.charts.spec import Axis, Chart, Rule, Series
 from dpplan.formatting import MISSING, percent
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.presentation import budget_line, key_figures
+from dpplan.regression.presentation import BOUNDS_NAMES, MECHANISM_NAMES, budget_line, key_figures
 from dpplan.regression.result import Result
 
 MOST_PLANS = 4
 DIFFERS = "≠"
 
+# In the editor's words. A label that ends in (%) is of a share.
 _LABELS = {
     "n": "Sample size n",
-    "focus": "Focus terms",
-    "scenario.snr": "Signal-to-noise ratio",
+    "focus": "Terms you care about",
+    "scenario.snr": "Signal-to-noise ratio (SNR)",
     "scenario.correlation": "Correlation of x1 and x2",
     "scenario.share_d": "Share with x5 = 1",
-    "scenario.omit_x2": "Omit x2",
+    "scenario.skew": "Skew of the errors",
+    "scenario.omit_x2": "Omit x2 from the model",
     "data.example": "Example table",
-    "data.where": "Row filter",
+    "data.fingerprint": "The file's SHA-256 fingerprint",
+    "data.where": "Keep only rows where",
+    "data.treat_as": "The file is taken as",
+    "data.decimal": "Decimal mark",
+    "data.keep_summary_rows": "Read rows such as Total as data",
+    "data.missing": "Missing codes of every column",
     "privacy.epsilon": "ε for the regression",
     "privacy.bounds_epsilon": "ε for bounds",
     "privacy.delta": "δ",
-    "privacy.mos_fraction": "Fraction that MOS samples",
-    "tolerances.ci_ratio": "Tolerance: CI ratio",
+    "privacy.interval": "Intervals",
+    "privacy.confidence": "Confidence level (%)",
+    "privacy.mos_fraction": "Rows sampled for sensitivity (%)",
+    "tolerances.ci_ratio": "Widest CI ratio",
+    "tolerances.relative_error": "Largest error against OLS (%)",
+    "tolerances.sign_mismatch": "Runs with the wrong sign (%)",
+    "tolerances.significance_mismatch": "Runs with changed significance (%)",
+    "tolerances.assurance": "Assurance (%)",
+    "simulation.runs": "Simulated runs",
+}
+_CHOICES = {
+    "privacy.mechanism": MECHANISM_NAMES,
+    "privacy.bounds": BOUNDS_NAMES,
+    "data.example": {"cps": "CPS", "nsw": "NSW"},
+    "data.treat_as": {"sample": "a sample", "population": "the whole population"},
 }
 _PREFIXES = {
     "effects.": "Effect of ",
@@ -40,18 +60,14 @@ _PREFIXES = {
 
 
 def plan_letter(index: int) -> str:
-    return f"Plan {'ABCD'[index]}"
+    return f"Plan {'ABCDE'[index]}"
 
 
 def _label(key: str) -> str:
     for prefix, words in _PREFIXES.items():
         if key.startswith(prefix):
             return words + key.removeprefix(prefix)
-    section, _, name = key.rpartition(".")
-    words = name.replace("_", " ")
-    return _LABELS.get(
-        key, f"Tolerance: {words}" if section == "tolerances" else words.capitalize()
-    )
+    return _LABELS.get(key, key.rpartition(".")[2].replace("_", " ").capitalize())
 
 
 def _spell(value: Any) -> str:
@@ -60,6 +76,18 @@ def _spell(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_spell, value)) or MISSING
     return f"{value:,.12g}" if isinstance(value, int | float) else str(value) or MISSING
+
+
+def _words(key: str, value: Any) -> str:
+    if key in _CHOICES:
+        return _CHOICES[key][value]
+    if key.startswith("privacy.limits."):
+        return " to ".join(map(_spell, value))
+    if key == "focus" and not value:
+        return "All predictors"
+    if key == "data.fingerprint":
+        return f"{value[:12]}…"
+    return _spell(100 * value if _LABELS.get(key, "").endswith("(%)") else value)
 
 
 def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -83,15 +111,16 @@ def inputs_in_use(plan: RegressionPlan) -> dict[str, str]:
     }
     unused = tuple(prefix for prefixes, is_idle in idle.items() if is_idle for prefix in prefixes)
     return {
-        _label(key): _spell(value)
+        _label(key): _words(key, value)
         for key, value in _flattened(plan.to_dict())
         if not key.startswith(unused)
     }
 
 
-def inputs_table(plans: Sequence[RegressionPlan]) -> pd.DataFrame:
+def inputs_table(results: Sequence[Result]) -> pd.DataFrame:
     """Differing inputs first. `DIFFERS` marks each value that is not the first plan's."""
-    inputs = [inputs_in_use(plan) for plan in plans]
+    # A request spells out the defaults, so that they are shown, and equal the same values typed.
+    inputs = [inputs_in_use(result.request) for result in results]
     rows = []
     for label in dict.fromkeys(label for each in inputs for label in each):
         first, *others = (each.get(label, "not used") for each in inputs)
@@ -99,7 +128,7 @@ def inputs_table(plans: Sequence[RegressionPlan]) -> pd.DataFrame:
             continue
         marked = [value if value == first else f"{DIFFERS} {value}" for value in others]
         rows.append([label, first, *marked, any(value != first for value in others)])
-    names = ["Input", *map(plan_letter, range(len(plans))), "differs"]
+    names = ["Input", *map(plan_letter, range(len(results))), "differs"]
     table = pd.DataFrame(rows, columns=names)
     return table.sort_values("differs", ascending=False, kind="stable", ignore_index=True)
 

@@ -1,8 +1,10 @@
 """Judges a result against what the solver is asked for."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from dpplan.formatting import listing, percent, ratio
+from dpplan.formatting import listing, number, percent, ratio
 from dpplan.regression.metrics import Check
 from dpplan.regression.plan import Goal
 from dpplan.regression.result import Result
@@ -85,3 +87,49 @@ def shortfall(result: Result, goal: Goal) -> str:
     if figures["ols_power"] < goal.power:
         return f"{reason}, and {percent(figures['ols_power'])} even without privacy. Raise n."
     return f"{reason}."
+
+
+@dataclass(frozen=True)
+class TargetCheck:
+    met: bool
+    label: str
+    sentence: str
+
+
+def check_target(result: Result) -> TargetCheck | None:
+    """Whether a plan meets the target of its own question. None if the verdict says it all."""
+    plan, goal = result.plan, result.plan.solve
+    if goal is None or goal.term not in (None, *result.terms):
+        return None
+    if goal.target == "verdict" and goal.unknown != "effect" and goal.term is None:
+        return None
+    if goal.term is not None:
+        result = Result(plan.with_changes({"focus": [goal.term]}), result.draws)
+    target = describe_target(goal, [result.terms[term] for term in result.focus])
+    if why := obstacle(result, goal) or (not assess(result, goal).met and shortfall(result, goal)):
+        return TargetCheck(False, "Target not met.", f"You solved for {target}. {why}")
+    return TargetCheck(True, "Target met.", f"This plan gives {target}.")
+
+
+def beyond_the_target(result: Result, goal: Goal) -> list[str]:
+    """What a plan that meets the target still lacks, and one might think that it had."""
+    verdict, lines = result.verdict, []
+    if not verdict.passes:
+        lines.append(
+            f"The verdict won't pass there, but say “{verdict.label}”: it asks for more than this "
+            f"target. {verdict.explanation}"
+        )
+    aimed_at = [goal.term] if goal.term else [result.terms[term] for term in result.focus]
+    if goal.target != "power" and goal.unknown != "effect":
+        aimed_at = []
+    power = dict(zip(result.terms, result.metrics.figures["power"].tolist(), strict=True))
+    if weak := [
+        f"{percent(power[term])} for {number(effect)} on {term}"
+        for term, effect in result.plan.effects.items()
+        if effect and term not in aimed_at and power[term] < goal.power
+    ]:
+        lines.append(
+            f"That is too little to detect the effect that you assume: power is only "
+            f"{listing(weak)}. To allow for it, make power the target."
+        )
+    return lines

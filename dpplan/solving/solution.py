@@ -5,8 +5,9 @@ from typing import Any
 
 from dpplan.charts.spec import Chart, Rule
 from dpplan.formatting import number
+from dpplan.plan.base import Key
 from dpplan.regression.charts import MOST_TERMS_DRAWN, Measure, curve_chart
-from dpplan.regression.curves import Curve, with_value
+from dpplan.regression.curves import Curve, key_of, with_value
 from dpplan.regression.plan import Goal, RegressionPlan
 from dpplan.regression.verdict import guarantee_warning
 
@@ -31,6 +32,7 @@ class Solution:
     confirmed: float | None = None  # a value just past `value` that also works on fresh draws
     upper_end: float | None = None
     total_epsilon: float | None = None
+    cautions: tuple[str, ...] = ()  # what the value doesn't give, though it meets the target
 
     @property
     def reachable(self) -> bool:
@@ -43,6 +45,15 @@ class Solution:
         if value is None:
             return None
         return with_value(self.curve.plan, self.goal.unknown, value, self.terms[0])
+
+    @property
+    def changes(self) -> dict[Key, Any]:
+        """What puts the confirmed value, and its question, in the plan that asked."""
+        value = self.confirmed or self.value
+        if value is None:
+            return {}
+        asked = self.goal.model_dump(exclude_none=True)
+        return {key_of(self.goal.unknown, self.terms[0]): value, "solve": asked}
 
     @property
     def sentence(self) -> str:
@@ -67,7 +78,7 @@ class Solution:
 
     @property
     def details(self) -> tuple[str, ...]:
-        lines = []
+        lines = list(self.cautions)
         if self.low is not None and self.high is not None:
             fresh = (
                 f"Fresh draws confirm that {number(self.confirmed)} works."
@@ -101,6 +112,7 @@ class Solution:
             **{name: None if value is None else spell(value) for name, value in values.items()},
             "total_epsilon": self.total_epsilon,
             "reason": self.reason or None,
+            "cautions": list(self.cautions),
             "unknown": self.goal.unknown,
             "target": self.target,
             "formally_private": self.curve.plan.privacy.is_formally_private,

@@ -14,7 +14,7 @@ from dpplan.regression.curves import Curve, Point, by_auto_engine, with_value
 from dpplan.regression.plan import Goal, RegressionPlan
 from dpplan.regression.result import Result, focus_terms
 from dpplan.regression.simulator import Simulator, smallest_n
-from dpplan.solving.goal import assess, describe_target, obstacle, shortfall
+from dpplan.solving.goal import assess, beyond_the_target, describe_target, obstacle, shortfall
 from dpplan.solving.search import Search, Trial, three_figures
 from dpplan.solving.solution import Solution
 from dpplan.types import Progress
@@ -192,6 +192,10 @@ class _Solver:
 def solve(simulator: Simulator, plan: RegressionPlan, progress: Progress = silent) -> Solution:
     """Answer the plan's [solve] question; by default, the smallest ε that passes."""
     solution = _Solver(simulator, _unknown(simulator, plan, plan.solve or Goal()), progress).solve()
+    if solution.plan is not None:
+        there = solution.plan.with_changes({"focus": plan.focus})
+        result = simulator.run(there, lambda share: progress(0.99))
+        solution = replace(solution, cautions=tuple(beyond_the_target(result, solution.goal)))
     progress(1.0)
     return solution
 

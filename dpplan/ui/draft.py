@@ -1,99 +1,109 @@
-"""A visitor's plan while they edit it, kept in step with the widgets and the address."""
+"""The visitor's plan of one kind, as its pages read and change it."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
 
-import streamlit as st
-
-from dpplan.errors import InputError
-from dpplan.plan.base import Key, Plan, changed, key_parts
-from dpplan.plan.link import MAX_LINK_CHARACTERS, from_link, to_link
-from dpplan.ui.display import refuse
+from dpplan.plan.base import Key, Plan, key_parts, value_at
+from dpplan.plan.refusals import ValueRefused
+from dpplan.ui.tab import current_tab, undoable
+from dpplan.workspace.slot import Slot
 
 P = TypeVar("P", bound=Plan)
-
-LINK_PARAMETER = "plan"
-LINKED_KIND = "linked kind"  # for a page that serves several kinds
-_LINK_SHOWN = "link shown"
+Changes = Mapping[Any, Any]
 
 
-def _slot(kind: str) -> str:
-    return f"draft {kind}"
+@dataclass(frozen=True)
+class Field:
+    """What an input shows, and what an edit of it does."""
+
+    name: str
+    shown: Any
+    edit: Callable[[Any], object]
+    refusal: ValueRefused | None = None
+    in_use: Any = None  # the value that the plan keeps after a refusal
 
 
-def adopt(plan: Plan) -> None:
-    """Make `plan` the visitor's current plan of its kind."""
-    st.session_state[_slot(plan.kind)] = plan.to_dict()
-
-
-def open_link() -> Plan | None:
-    """Adopt and return the plan in the address if it is new. A damaged one stops the page."""
-    link = st.query_params.get(LINK_PARAMETER)
-    if link is None or link == st.session_state.get(_LINK_SHOWN):
-        return None
-    try:
-        plan = from_link(link)
-    except InputError as error:
-        refuse(error)
-        st.button("Go on without the link", on_click=st.query_params.clear)
-        st.stop()
-    adopt(plan)
-    st.session_state[_LINK_SHOWN], st.session_state[LINKED_KIND] = link, plan.kind
-    return plan
+def adopt(plan: Plan, words: str) -> None:
+    """Make `plan` the visitor's plan of its kind. `words` say so, where Undo is offered."""
+    tab = current_tab()
+    with undoable(words):
+        tab.workspace = tab.workspace.with_slot(Slot(plan))
 
 
 class Draft(Generic[P]):
-    """The settings of one kind of plan. They survive page switches, and may be invalid."""
+    """Reading it changes nothing. Change it only in an edit or an action: see ui/inputs.py."""
 
     def __init__(self, default: P) -> None:
         self._default = default
-        self._slot = _slot(default.kind)
-        if self._slot not in st.session_state:
-            adopt(default)
+
+    @property
+    def slot(self) -> Slot:
+        return current_tab().workspace.slots.get(self._default.kind) or Slot(self._default)
+
+    def _store(self, slot: Slot) -> None:
+        tab = current_tab()
+        tab.workspace = tab.workspace.with_slot(slot)
 
     @property
     def values(self) -> dict[str, Any]:
-        values: dict[str, Any] = st.session_state[self._slot]
-        return values
+        """What the inputs show, which may be invalid."""
+        return self.slot.values
 
     def get(self, key: Key, default: Any = None) -> Any:
-        value: Any = self.values
-        for part in key_parts(key):
-            if part not in value:
-                return default
-            value = value[part]
-        return value
+        return value_at(self.values, key, default)
 
-    def change(self, changes: Mapping[Any, Any]) -> None:
-        """Set keys as `Plan.with_changes` does, but without validating."""
-        st.session_state[self._slot] = changed(self.values, changes)
-
-    def reset(self) -> None:
-        adopt(self._default)
-
-    def widget(
-        self, name: str, shown: Any, changes: Callable[[Any], Mapping[Any, Any]]
-    ) -> dict[str, Any]:
-        """Arguments for a widget that shows `shown`, and on an edit applies `changes(value)`."""
-        key = f"{self._default.kind}-{name}"
-        st.session_state[key] = shown
-        return {"key": key, "on_change": lambda: self.change(changes(st.session_state[key]))}
-
-    def bind(self, key: Key, default: Any = None, name: str = "") -> dict[str, Any]:
-        """Arguments that tie a widget to one key: `st.toggle("Omit", **draft.bind("omit"))`.
-
-        A second widget for the same key needs a `name`.
-        """
-        name = name or "-".join(key_parts(key))
-        return self.widget(name, self.get(key, default), lambda value: {key: value})
+    @property
+    def last_valid(self) -> P:
+        return cast(P, self.slot.plan)
 
     def plan(self) -> P:
-        """The validated plan, which is also put in the address. Raises InputError."""
-        plan = self._default.from_dict(self.values)
-        link = to_link(plan)
-        if len(link) > MAX_LINK_CHARACTERS:
-            st.query_params.pop(LINK_PARAMETER, None)
-            st.caption("This plan is too large for a link. Save it as a file to keep it.")
-        elif st.query_params.get(LINK_PARAMETER) != link:
-            st.query_params[LINK_PARAMETER] = st.session_state[_LINK_SHOWN] = link
-        return plan
+        """The plan, without any refused value. Raises InputError while its inputs conflict."""
+        if (conflict := self.slot.conflict) is not None:
+            raise conflict.with_traceback(None)
+        return self.last_valid
+
+    def change(self, changes: Changes) -> None:
+        """Set keys as `Plan.with_changes` does. What the plan can't take stays in its box."""
+        self._store(self.slot.edited(changes))
+
+    def replace(self, changes: Changes, words: str) -> None:
+        """A change that may overwrite the visitor's settings, and with `words` can be undone."""
+        with undoable(words):
+            self.change(changes)
+
+    def reset(self) -> None:
+        adopt(self._default, "The plan was reset.")
+
+    def note(self, name: str, default: Any = None) -> Any:
+        return self.slot.notes.get(name, default)
+
+    def remember(self, name: str, value: Any) -> None:
+        """Keep JSON beside the plan, until another plan replaces it. None forgets."""
+        self._store(self.slot.noting(name, value))
+
+    def field(
+        self,
+        name: str,
+        shown: Any,
+        changes: Callable[[Any], Changes],
+        key: Key = (),
+        undo: str = "",
+    ) -> Field:
+        """For an input that shows `shown`, and whose edit makes `changes(value)`.
+
+        A refusal of `key` is shown beside it. With words in `undo`, an edit can be undone.
+        """
+
+        refusal = self.slot.refused.get(key_parts(key))
+        in_use = refusal and value_at(self.slot.plan.to_dict(), key)
+
+        def edit(value: Any) -> None:
+            self.replace(changes(value), undo)
+
+        return Field(f"{self._default.kind} {name}", shown, edit, refusal, in_use)
+
+    def bind(self, key: Key, default: Any = None, name: str = "") -> Field:
+        """For an input tied to one key. A second one for the same key needs a `name`."""
+        name = name or repr(key_parts(key))
+        return self.field(name, self.get(key, default), lambda value: {key: value}, key)

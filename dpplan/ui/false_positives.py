@@ -8,11 +8,11 @@ from dpplan.regression.false_positives import (
     false_positive_table,
 )
 from dpplan.ui.display import literal, show_table
-from dpplan.ui.regression import Workspace
+from dpplan.ui.regression import Runner
 
 
-def show_false_positives(space: Workspace) -> None:
+def show_false_positives(runner: Runner) -> None:
     st.header("False positives")
-    rates = space.compute("false positives", false_positive_rates)
-    st.markdown(literal(false_positive_sentence(rates, space.plan.privacy.confidence)))
+    rates = runner.compute("false positives", false_positive_rates)
+    st.markdown(literal(false_positive_sentence(rates, runner.plan.privacy.confidence)))
     show_table(false_positive_table(rates))

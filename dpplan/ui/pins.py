@@ -1,96 +1,77 @@
-"""The plans that a visitor has pinned for comparison, kept in step with the address."""
+"""The plans that a visitor has pinned for comparison."""
 
-import streamlit as st
+from dataclasses import replace
 
 from dpplan.errors import InputError
-from dpplan.plan.link import MAX_LINK_CHARACTERS, from_link, to_link
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.result import Result
 from dpplan.solving.comparison import MOST_PLANS, plan_letter
-from dpplan.ui.display import caption, refuse
-from dpplan.ui.regression import tied_to_upload, workspace
+from dpplan.ui.display import caption
+from dpplan.ui.draft import adopt
+from dpplan.ui.inputs import button
+from dpplan.ui.regression import runner_for, tied_to_upload
+from dpplan.ui.regression_draft import RegressionDraft
+from dpplan.ui.tab import current_tab, undoable
 from dpplan.ui.uploads import find_upload
-
-_PARAMETER = "pin"
-_PINS, _SHOWN = "pinned plans", "pins shown"
-
-
-def _stored() -> list[RegressionPlan]:
-    pins: list[RegressionPlan] = st.session_state.setdefault(_PINS, [])
-    return pins
-
-
-def _adopt(links: list[str]) -> None:
-    plans = [from_link(link) for link in links[:MOST_PLANS]]
-    pins = [plan for plan in plans if isinstance(plan, RegressionPlan)]
-    if len(pins) < len(links):
-        raise InputError(
-            f"This link is damaged: it may pin only regressions, at most {MOST_PLANS}."
-        )
-    st.session_state[_PINS] = pins
-
-
-def _drop_from_address() -> None:
-    st.query_params.pop(_PARAMETER, None)
 
 
 def pinned_plans() -> tuple[RegressionPlan, ...]:
-    """The pins, which are also put in the address. A link's pins replace the visitor's."""
-    in_address = st.query_params.get_all(_PARAMETER)
-    if in_address and in_address != st.session_state.get(_SHOWN):
-        try:
-            _adopt(in_address)
-        except InputError as error:
-            refuse(error)
-            st.button("Go on without the link's pins", on_click=_drop_from_address)
-            st.stop()
-    links = [to_link(plan) for plan in _stored()]
-    if sum(map(len, links)) > MAX_LINK_CHARACTERS:
-        links = []
-        st.caption("The pinned plans are too large for a link.")
-    st.session_state[_SHOWN] = links
-    if not links:
-        _drop_from_address()
-    elif links != in_address:
-        st.query_params[_PARAMETER] = links
-    return tuple(_stored())
+    return current_tab().workspace.pins
 
 
-def unpin(plan: RegressionPlan) -> None:
-    st.session_state[_PINS] = [each for each in _stored() if each != plan]
+def _set_pins(*pins: RegressionPlan) -> None:
+    tab = current_tab()
+    tab.workspace = replace(tab.workspace, pins=pins)
+
+
+def plan_to_pin() -> RegressionPlan:
+    """The solver's question belongs to the visitor, not to a pin."""
+    return RegressionDraft().last_valid.with_changes({"solve": None})
+
+
+def _pin() -> None:
+    pins, plan = pinned_plans(), plan_to_pin()
+    if plan in pins:
+        return
+    if len(pins) >= MOST_PLANS:
+        raise InputError(f"You can pin {MOST_PLANS} plans. Unpin one on the Compare page first.")
+    _set_pins(*pins, plan)
+
+
+def pin_button() -> None:
+    # Never disabled: a value that is typed and not yet sent may make this another plan.
+    is_pinned = plan_to_pin() in pinned_plans()
+    button("Pinned" if is_pinned else "Pin to compare", _pin, icon=":material/push_pin:", key="pin")
+
+
+def _unpin(plan: RegressionPlan, name: str) -> None:
+    with undoable(f"{name} was unpinned."):
+        _set_pins(*(each for each in pinned_plans() if each != plan))
+
+
+def unpin_button(index: int, plan: RegressionPlan, place: str = "") -> None:
+    name = plan_letter(index)
+    key = f"unpin {hash(plan)} {place}"  # so that a second click can't reach the next pin
+    button(f"Unpin {name}", _unpin, plan, name, key=key, type="secondary" if place else "tertiary")
+
+
+def edit_pin(plan: RegressionPlan) -> None:
+    question = RegressionDraft().last_valid.solve
+    asked = question and question.model_dump(exclude={"term"})
+    adopt(plan.with_changes({"solve": asked}), "The pinned plan replaced the one on the left.")
 
 
 def result_of_pin(index: int, plan: RegressionPlan) -> Result:
     """A pin that can't be run is named, with a way to be rid of it."""
 
     def offer_to_unpin(why: str) -> None:
-        name = plan_letter(index)
-        caption(f"{name}, which you pinned, {why}.")
-        st.button(f"Unpin {name}", on_click=unpin, args=(plan,), key=f"unpin {index} {why}")
+        caption(f"{plan_letter(index)}, which you pinned, {why}.")
+        unpin_button(index, plan, why)
 
     if plan.data and plan.uses_own_table and find_upload(plan.data) is None:
         offer_to_unpin("was made with a file that is no longer here")
     try:
-        return workspace(tied_to_upload(plan)).result()
+        return runner_for(tied_to_upload(plan)).result()
     except InputError:
         offer_to_unpin("can't be run")
         raise
-
-
-def _pin(plan: RegressionPlan) -> None:
-    if plan not in _stored() and len(_stored()) < MOST_PLANS:
-        _stored().append(plan)
-
-
-def pin_button(plan: RegressionPlan) -> None:
-    plan = plan.with_changes({"solve": None})
-    pins = _stored()
-    full = len(pins) >= MOST_PLANS
-    st.button(
-        "Pinned" if plan in pins else f"{MOST_PLANS} plans pinned" if full else "Pin to compare",
-        on_click=_pin,
-        args=(plan,),
-        disabled=plan in pins or full,
-        icon=":material/push_pin:",
-        key="pin",
-    )

@@ -1,17 +1,16 @@
 """Rehearsing a release, and the ledger that it leaves."""
 
-from collections.abc import Callable
-
 import streamlit as st
 
 from dpplan.errors import InputError
+from dpplan.plan.refusals import ValueRefused
 from dpplan.project import editing
 from dpplan.project.allocation import shares_of
 from dpplan.project.plan import Entry, ProjectPlan
 from dpplan.project.result import PRACTICE_NOTICE, ProjectResult, answers_table, show_epsilon
 from dpplan.ui.display import callout, caption, literal, refuse, show_table
-from dpplan.ui.draft import adopt
-from dpplan.ui.project import attempt, work_on
+from dpplan.ui.inputs import button
+from dpplan.ui.project import change_project, project_draft, work_on
 
 
 @st.dialog("Spend this budget?")
@@ -32,17 +31,17 @@ def _confirm(result: ProjectResult, names: list[str]) -> None:
             st.rerun()
     if confirmed:
         try:
-            adopt(
-                work_on(
-                    project,
-                    ("rehearse", *names),
-                    lambda bench, plan, progress: bench.rehearse(plan, names, progress),
-                    "Drawing the release",
-                )
+            rehearsed = work_on(
+                project,
+                ("rehearse", *names),
+                lambda bench, plan, progress: bench.rehearse(plan, names, progress),
+                "Drawing the release",
             )
         except InputError as error:
             refuse(error)
         else:
+            if project_draft().last_valid == project:  # or else it is spent already
+                change_project(lambda _: rehearsed)
             st.rerun()
 
 
@@ -57,33 +56,31 @@ def offer_rehearsal(result: ProjectResult) -> None:
         _confirm(result, names)
 
 
-def _action(
-    label: str, at: int, change: Callable[[ProjectPlan, str], ProjectPlan], name: str
-) -> None:
-    st.button(label, key=f"{label} {at}", on_click=attempt, args=(change, name))
-
-
 def _entry_actions(project: ProjectPlan, entry: Entry, at: int) -> None:
     name, spent = entry.item.name, entry.share[1]
+
+    def add_rerun(box: str) -> None:
+        try:
+            change_project(editing.rerun, name, st.session_state[box])
+        except ValueRefused as error:
+            raise InputError(error.in_words("ε for the rerun")) from None
+
     # A popover stays open while its key stays the same.
     state = f"{at}-{len(project.all_items)}-{entry.deleted}"
     if project.budget.release_epsilon is not None and not (entry.released or entry.deleted):
         with st.popover("Release", key=f"release-{state}"):
             caption("This charges its ε to the release budget, for good.")
-            _action("Charge the release", at, editing.release, name)
+            button("Charge the release", change_project, editing.release, name, key=f"charge {at}")
     with st.popover("Rerun", key=f"rerun-{state}"):
         caption("A rerun pays its whole new ε, and may draw on what is held back.")
         box = f"rerun-epsilon-{at}-{spent}"
         st.number_input("ε for the rerun", value=spent, step=0.1, format="%g", key=box)
-        st.button(
-            "Add the rerun",
-            key=f"rerun-add-{at}",
-            on_click=lambda: attempt(editing.rerun, name, st.session_state[box]),
-        )
+        button("Add the rerun", add_rerun, box, key=f"rerun-add-{at}-{state}")
     if not entry.deleted:
         with st.popover("Delete", key=f"delete-{state}"):
             caption("This deletes the answers for good. The budget stays spent.")
-            _action("Delete, with no refund", at, editing.remove, name)
+            label = "Delete, with no refund"
+            button(label, change_project, editing.remove, name, key=f"delete {at}")
 
 
 def show_ledger(project: ProjectPlan) -> None:

@@ -1,5 +1,7 @@
 """A project's answer, on the page."""
 
+from functools import partial
+
 import streamlit as st
 
 from dpplan.project import editing
@@ -17,8 +19,11 @@ from dpplan.ui.display import (
     show_table,
 )
 from dpplan.ui.draft import adopt
-from dpplan.ui.project import attempt
+from dpplan.ui.inputs import button
+from dpplan.ui.project import change_project, project_draft
 from dpplan.ui.saved_plans import open_plan_box
+from dpplan.ui.tab import current_tab
+from dpplan.workspace.address import why_no_link
 
 
 def show_project(result: ProjectResult) -> None:
@@ -37,13 +42,19 @@ def show_project(result: ProjectResult) -> None:
 
 
 def offer_smallest_total(result: ProjectResult) -> None:
-    if result.smallest_total is not None and result.can_move_to_smallest_total:
-        st.button(
-            f"Use the smallest total, {show_epsilon(result.smallest_total)}",
-            help="Splits by accuracy target, and unlocks any locked item that fails.",
-            on_click=attempt,
-            args=(lambda project: result.at_smallest_total(),),
-        )
+    if result.smallest_total is None or not result.can_move_to_smallest_total:
+        return
+    total = show_epsilon(result.smallest_total)
+    # No callback: after a pending edit, the total to use is the one that this run has found.
+    if st.button(
+        f"Use the smallest total, {total}",
+        help="Splits by accuracy target, and unlocks any locked item that fails.",
+        key="smallest total",
+    ):
+        words = f"The total ε is now {total}, split by target."
+        change = partial(change_project, undo=words)
+        current_tab().act(change, lambda _: result.at_smallest_total())
+        st.rerun()
 
 
 def offer_exports(result: ProjectResult) -> None:
@@ -55,10 +66,13 @@ def offer_exports(result: ProjectResult) -> None:
 
 def offer_files(project: ProjectPlan) -> None:
     download("Save the project", "project.toml", project.to_toml)
-    caption("The project lives in this browser tab until you save it.")
-    with st.expander("Open or start a project"):
-        caption("Each of these replaces the present project, so save it first.")
+    caption(f"The project lives in this browser tab until you save it. {why_no_link(project)}")
+    with st.expander("Open or start a project", key="project files"):
         open_plan_box("A project file", ProjectPlan)
+        words = "A new project replaced yours."
         if project.ledger:
-            st.button("New project from these items", on_click=attempt, args=(editing.start_again,))
-        st.button("New, empty project", on_click=adopt, args=(ProjectPlan(),))
+            button(
+                "New project from these items",
+                lambda: adopt(editing.start_again(project_draft().last_valid), words),
+            )
+        button("New, empty project", adopt, ProjectPlan(), words)

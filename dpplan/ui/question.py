@@ -4,9 +4,9 @@ from typing import Any
 
 import streamlit as st
 
-from dpplan.regression.plan import Goal, RegressionPlan
-from dpplan.ui.draft import Draft
-from dpplan.ui.inputs import number_box, percent_box
+from dpplan.regression.plan import Goal
+from dpplan.ui.inputs import number_box, percent_box, select
+from dpplan.ui.regression_draft import RegressionDraft
 
 _UNKNOWNS = {"epsilon": "Smallest ε", "n": "Smallest n", "effect": "Smallest detectable effect"}
 _TARGETS = {
@@ -16,48 +16,38 @@ _TARGETS = {
     "ci_ratio": "CI ratio",
 }
 _FOCUS = "All the focus terms"
+_OTHER_QUESTION = "other question"
 
 
-def ask_question(draft: Draft[RegressionPlan], terms: list[str], default_term: str) -> None:
+def ask_question(draft: RegressionDraft, terms: list[str], default_term: str) -> None:
     goal = Goal.model_construct(**draft.get("solve", {}))
     for_effect = goal.unknown == "effect"
 
     def pick_unknown(unknown: str) -> dict[str, Any]:
-        if unknown == "effect":
-            return {
-                "solve.unknown": unknown,
-                "solve.target": "power",
-                "solve.term": goal.term or default_term,
-            }
-        return {"solve.unknown": unknown}
+        """An effect needs another target than ε and n do, so it has a question of its own."""
+        asked = draft.get("solve", {})
+        if (unknown == "effect") != for_effect:
+            own = {"target": "power", "term": goal.term or default_term}
+            other = draft.note(_OTHER_QUESTION, {} if for_effect else own)
+            draft.remember(_OTHER_QUESTION, asked)
+            asked = other if other.get("term") in (None, *terms) else {} if for_effect else own
+        return {"solve": asked | {"unknown": unknown}}
 
-    columns = st.columns([3, 3, 3, 2])
-    columns[0].selectbox(
-        "Find",
-        _UNKNOWNS,
-        format_func=_UNKNOWNS.__getitem__,
-        **draft.widget("unknown", goal.unknown, pick_unknown),
-    )
-    columns[1].selectbox(
-        "Target",
-        ["verdict", "power"] if for_effect else list(_TARGETS),
-        format_func=_TARGETS.__getitem__,
-        **draft.widget("target", goal.target, lambda target: {"solve.target": target}),
-    )
-    with columns[3]:
+    find, target, term, level = st.columns([3, 3, 3, 2])
+    with find:
+        select("Find", _UNKNOWNS, draft.field("unknown", goal.unknown, pick_unknown))
+    with target:
+        names = ("verdict", "power") if for_effect else _TARGETS
+        targets = {name: _TARGETS[name] for name in names}
+        select("Target", targets, draft.bind("solve.target", goal.target))
+    with term:
+        options = list(dict.fromkeys([*terms, *filter(None, [goal.term])]))
+        blank = "" if for_effect and goal.term else _FOCUS
+        select("For", options, draft.bind("solve.term"), blank)
+    with level:
         if goal.target == "power" or for_effect:
-            percent_box(draft, "Power", "solve.power", goal.power)
+            percent_box("Power", draft.bind("solve.power", goal.power))
         elif goal.target == "ess_share":
-            percent_box(draft, "ESS share", "solve.ess_share", goal.ess_share)
+            percent_box("ESS share", draft.bind("solve.ess_share", goal.ess_share))
         elif goal.target == "ci_ratio":
-            number_box(draft, "At most", "solve.ci_ratio", goal.ci_ratio, step=0.05)
-    options = list(dict.fromkeys([goal.term or _FOCUS, *([] if for_effect else [_FOCUS]), *terms]))
-    columns[2].selectbox(
-        "For",
-        sorted(options, key=lambda name: terms.index(name) if name in terms else -1),
-        **draft.widget(
-            "term",
-            goal.term or _FOCUS,
-            lambda term: {"solve.term": None if term == _FOCUS else term},
-        ),
-    )
+            number_box("At most", draft.bind("solve.ci_ratio", goal.ci_ratio), step=0.05)

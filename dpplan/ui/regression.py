@@ -1,8 +1,8 @@
-"""The visitor's regression plan, and the work that pages do on it."""
+"""The work that pages do on a regression plan."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import streamlit as st
 
@@ -12,7 +12,6 @@ from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.result import Result
 from dpplan.regression.simulator import Simulator
 from dpplan.types import Progress
-from dpplan.ui.draft import Draft
 from dpplan.ui.uploads import OWN_SIMULATORS, find_upload, table_for
 from dpplan.ui.work import CACHE, compute
 
@@ -22,12 +21,8 @@ T = TypeVar("T")
 SHARED_SIMULATOR = Simulator(cache=CACHE)
 
 
-def regression_draft() -> Draft[RegressionPlan]:
-    return Draft(RegressionPlan())
-
-
 @dataclass(frozen=True)
-class Workspace:
+class Runner:
     """A plan with the simulator that holds its table."""
 
     plan: RegressionPlan
@@ -53,15 +48,20 @@ class Workspace:
         return self.compute("result", Simulator.run)
 
 
-def workspace(plan: RegressionPlan) -> Workspace:
+def runner_for(plan: RegressionPlan) -> Runner:
     """If the plan needs a file that this visitor hasn't uploaded, the page asks and stops."""
     frame = None if plan.data is None else table_for(plan.data)
     if plan.data is None or frame is None:
-        return Workspace(plan, SHARED_SIMULATOR)
+        return Runner(plan, SHARED_SIMULATOR)
     upload = find_upload(plan.data)
     key = (upload.fingerprint if upload else id(frame), plan.data.reading())
     own: Memo[Simulator] = st.session_state.setdefault(OWN_SIMULATORS, Memo(2))
-    return Workspace(plan, own.get(key, lambda: Simulator(frame)), key)
+    return Runner(plan, own.get(key, lambda: Simulator(frame)), key)
+
+
+def table_runner(data: Mapping[str, Any]) -> Runner:
+    """For a [data] section alone, whatever else in the plan may not fit it."""
+    return runner_for(RegressionPlan.from_dict({"data": data}))
 
 
 def tied_to_upload(plan: RegressionPlan) -> RegressionPlan:

@@ -18,9 +18,12 @@ from dpplan.regression.charts import (
 )
 from dpplan.regression.curves import Curve, curve
 from dpplan.regression.result import Result
+from dpplan.solving.goal import check_target
 from dpplan.ui.display import callout, caption, literal, show_chart, show_table
 from dpplan.ui.file_facts import declare_buttons
-from dpplan.ui.regression import Workspace, regression_draft
+from dpplan.ui.inputs import button, number_box
+from dpplan.ui.regression import Runner
+from dpplan.ui.regression_draft import RegressionDraft
 
 _CURVE_INPUTS: dict[Literal["epsilon", "n"], str] = {"epsilon": "ε", "n": "n"}
 _MOST_EFFECTS_ASKED = 3
@@ -35,21 +38,23 @@ def _one_click_fix(result: Result) -> tuple[str, Mapping[str, Any]] | None:
     cause, plan = result.verdict.cause, result.plan
     if cause and cause.name == "clipping" and plan.data and plan.privacy.limits:
         return "Use the default limits", {"privacy.limits": {}, "privacy.bounds": "public"}
+    if cause and cause.name == "model" and plan.scenario and plan.scenario.omit_x2:
+        return "Put x2 back", {"scenario.omit_x2": False}
     return _ONE_CLICK_FIXES.get(cause.name) if cause else None
 
 
 def show_verdict(result: Result) -> None:
     """The verdict, its cause with any one-click fix, and the three key figures."""
-    verdict = result.verdict
+    verdict, draft = result.verdict, RegressionDraft()
     callout(f"{verdict.label}.", verdict.sentence, verdict.tone)
     with st.container():
+        if (target := check_target(result)) is not None:
+            callout(target.label, target.sentence, "good" if target.met else "caution")
         if verdict.cause is not None:
             st.markdown(f"**Why:** {literal(verdict.explanation)}")
             with st.container(horizontal=True, vertical_alignment="center"):
                 if fix := _one_click_fix(result):
-                    st.button(
-                        fix[0], on_click=regression_draft().change, args=(fix[1],), type="primary"
-                    )
+                    button(fix[0], draft.replace, fix[1], f"Done: {fix[0]}.", type="primary")
                 st.page_link("pages/advice.py", label="See what to change", icon=":material/build:")
     if result.metrics.can_judge:
         _show_key_figures(result)
@@ -57,16 +62,15 @@ def show_verdict(result: Result) -> None:
         for note in verdict.notes:
             st.markdown(f":material/info: {literal(note)}")
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            declare_buttons(regression_draft(), result.setting.file.suspects)
+            declare_buttons(draft, result.setting.file.suspects)
             _ask_for_effects(result)
 
 
 def _ask_for_effects(result: Result) -> None:
     known = result.metrics.effect_is_known | (not result.metrics.can_judge)
     for term in [result.terms[i] for i in result.focus if not known[i]][:_MOST_EFFECTS_ASKED]:
-        binding = regression_draft().bind(("effects", term), name=f"asked effect of {term}")
-        label = literal(f"Assume an effect of {term}")
-        st.number_input(label, value=None, step=0.01, format="%g", width=240, **binding)
+        field = RegressionDraft().bind(("effects", term), name=f"asked effect of {term}")
+        number_box(f"Assume an effect of {term}", field, blank="None", step=0.01, width=240)
 
 
 def _show_key_figures(result: Result) -> None:
@@ -129,8 +133,8 @@ def show_spread(result: Result) -> None:
             )
 
 
-def _curve(space: Workspace, varies: Literal["epsilon", "n"]) -> Curve:
-    return space.compute(
+def _curve(runner: Runner, varies: Literal["epsilon", "n"]) -> Curve:
+    return runner.compute(
         ("curve", varies),
         lambda simulator, plan, progress: curve(simulator, plan, varies, progress),
         f"Drawing the curve over {_CURVE_INPUTS[varies]}",
@@ -138,7 +142,7 @@ def _curve(space: Workspace, varies: Literal["epsilon", "n"]) -> Curve:
     )
 
 
-def show_curves(space: Workspace, result: Result, place: st.delta_generator.DeltaGenerator) -> None:
+def show_curves(runner: Runner, result: Result, place: st.delta_generator.DeltaGenerator) -> None:
     """Call this last: the curves take a few seconds, and `place` fills in as they arrive."""
     with place:
         st.header("What if ε or n were different?")
@@ -156,7 +160,7 @@ def show_curves(space: Workspace, result: Result, place: st.delta_generator.Delt
         caption("Shading around a line is its simulation error. Grey stretches are invalid.")
     for slot, varies in zip(slots, _CURVE_INPUTS, strict=True):
         with slot:
-            found = _curve(space, varies)
+            found = _curve(runner, varies)
         with slot.container():
             chart = curve_chart(found, measure, drawn_terms(result), (plan_mark(found, result),))
             show_chart(chart, f"curve over {varies}")

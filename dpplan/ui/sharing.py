@@ -1,7 +1,7 @@
 """Getting a plan and its report out of the dashboard."""
 
 from dataclasses import replace
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import streamlit as st
 
@@ -11,30 +11,33 @@ from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.result import Result
 from dpplan.report.evidence import Evidence, gather
 from dpplan.ui.display import caption
-from dpplan.ui.draft import LINK_PARAMETER
 from dpplan.ui.pins import result_of_pin
-from dpplan.ui.regression import Workspace, tied_to_upload
+from dpplan.ui.regression import Runner, tied_to_upload
+from dpplan.workspace.address import pins_fit, query_for, why_no_link
 
 
-def evidence_for(space: Workspace, pins: tuple[RegressionPlan, ...]) -> Evidence:
+def evidence_for(runner: Runner, pins: tuple[RegressionPlan, ...]) -> Evidence:
     """The title takes no part in the work, so changing it costs nothing."""
-    plan = tied_to_upload(space.plan)
-    untitled = replace(space, plan=plan.with_changes({"title": ""}))
+    plan = tied_to_upload(runner.plan)
+    untitled = replace(runner, plan=plan.with_changes({"title": ""}))
     found = untitled.compute("evidence", gather, "Preparing the report", Priority.CURVE)
     pinned = tuple(result_of_pin(index, pin) for index, pin in enumerate(pins))
     return replace(found, result=Result(plan, found.result.draws), pinned=pinned)
 
 
-def show_link(plan: RegressionPlan, has_pins: bool) -> None:
-    if LINK_PARAMETER not in st.query_params:
-        return  # too large for a link, as the page has said
-    here = urlsplit(st.context.url or "")
-    query = urlencode({name: st.query_params.get_all(name) for name in st.query_params}, doseq=True)
+def show_link(plan: RegressionPlan, pins: tuple[RegressionPlan, ...]) -> None:
+    if why := why_no_link(plan):
+        caption(f"{why} Save it as a file to share it.")
+        return
+    here, query = urlsplit(st.context.url or ""), query_for(plan, pins)
+    has_pins = bool(pins) and pins_fit(pins)
     root = here.path.rstrip("/").rpartition("/")[0]
     page = "compare" if has_pins else ""
     st.code(here._replace(path=f"{root}/{page}", query=query).geturl(), language=None)
     opens = "beside your pinned plans" if has_pins else "in the planner"
     notes = [f"The link holds the whole plan, and opens it {opens}."]
+    if pins and not has_pins:
+        notes.append("Your pinned plans are too large to go with it.")
     if plan.uses_own_table:
         notes.append("It holds none of your table's rows: whoever opens it is asked for the file.")
     if is_loopback(here.hostname):

@@ -17,6 +17,7 @@ from dpplan.summaries.simulator import StatisticSimulator
 from dpplan.types import Progress
 from dpplan.ui.display import callout, caption, download, download_csv, show_chart, show_table
 from dpplan.ui.file_facts import declare_buttons
+from dpplan.ui.inputs import button
 from dpplan.ui.project import add_to_project_button
 from dpplan.ui.statistic_editor import statistic_draft
 from dpplan.ui.uploads import find_upload
@@ -91,10 +92,11 @@ def _show_options(options: _Options) -> None:
     if options.ranges and options.best_range:
         with right:
             show_chart(options.ranges)
-            st.button(
+            button(
                 f"Use the range with the least error: {span(options.best_range)}",
-                on_click=statistic_draft().change,
-                args=({"statistic.range": list(options.best_range)},),
+                statistic_draft().replace,
+                {"statistic.range": list(options.best_range)},
+                "The range with the least error is now in use.",
             )
             caption(
                 "Intervals can't count clipping bias, so check the verdict afterwards. Choose a "
@@ -135,12 +137,9 @@ def show_statistic(plan: StatisticPlan, table: pd.DataFrame | None) -> None:
         if epsilon is None:
             caption(options.need.reason)
         elif epsilon != plan.privacy.epsilon:
-            st.button(
-                f"Use ε = {number(epsilon)}",
-                on_click=statistic_draft().change,
-                args=({"privacy.epsilon": epsilon},),
-            )
-        add_to_project_button(plan)
+            changes = {"privacy.epsilon": epsilon}
+            button(f"Use ε = {number(epsilon)}", statistic_draft().change, changes, key="use ε")
+        add_to_project_button(statistic_draft())
     _show_options(options)
     with st.container(horizontal=True):
         download("Save the plan", "statistic.toml", plan.to_toml)

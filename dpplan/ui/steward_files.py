@@ -1,7 +1,9 @@
 """The files of the stewards' pages."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
@@ -9,13 +11,20 @@ import streamlit as st
 
 from dpplan.errors import InputError
 from dpplan.plan import Plan
+from dpplan.plan.base import value_at
 from dpplan.stewardship.columns import FromFile
 from dpplan.tables.load import NOTES, sheet_names
-from dpplan.ui.display import callout, caption, download
-from dpplan.ui.draft import Draft
+from dpplan.ui.display import callout, caption, download, literal
+from dpplan.ui.draft import Changes, Draft
+from dpplan.ui.inputs import button, number_box, select
+from dpplan.ui.tab import undoable
 from dpplan.ui.uploads import Upload, table_for, upload_box
 
 _AUTOMATIC = "Work it out"
+
+
+def _back_to_example(name: str) -> str:
+    return f"The example replaced {name}."
 
 
 @dataclass(frozen=True)
@@ -28,8 +37,7 @@ class StewardFile:
     draft: Draft[Any]
     section: tuple[str, ...]
     upload: Upload | None
-    is_new: bool
-    cleared: Mapping[Any, Any]  # the changes that go back to the example
+    cleared: Changes  # the changes that go back to the example
 
     @property
     def key(self) -> Hashable:
@@ -40,11 +48,12 @@ class StewardFile:
         name = self.draft.get((*self.section, "file"))
         if self.upload is None and name is not None:
             callout("This plan needs its file.", f"Links never hold data. Upload {name} at left.")
-            st.button("Use the example", on_click=self.draft.change, args=(self.cleared,))
+            button("Use the example", self.draft.replace, self.cleared, _back_to_example(name))
             st.stop()
         if self.upload is None:
             return None
-        options = FromFile(file=name, data=self.draft.get((*self.section, "data"), {})).source
+        reading = value_at(self.draft.last_valid.to_dict(), (*self.section, "data"), {})
+        options = FromFile(file=name, data=reading).source
         return table_for(options.model_copy(update={"fingerprint": self.key}))
 
     def readable(self) -> pd.DataFrame | None:
@@ -66,13 +75,11 @@ def _reading_options(draft: Draft[Any], at: tuple[str, ...], upload: Upload) -> 
     except InputError:
         return
     choices = {"Sheet": ("sheet", sheets), "Decimal mark": ("decimal", [".", ","])}
-    with st.expander("How to read the file"):
+    with st.expander("How to read the file", key=f"reading {at}"):
         for label, (name, options) in choices.items():
             if len(options) > 1:
-                binding = draft.bind((*at, name))
-                st.selectbox(label, options, None, placeholder=_AUTOMATIC, **binding)
-        binding = draft.bind((*at, "header_row"))
-        st.number_input("Header row", 1, 1000, None, placeholder=_AUTOMATIC, **binding)
+                select(label, options, draft.bind((*at, name)), _AUTOMATIC)
+        number_box("Header row", draft.bind((*at, "header_row")), blank=_AUTOMATIC, step=1)
 
 
 def file_input(
@@ -82,20 +89,39 @@ def file_input(
     needs: str,
     section: tuple[str, ...] = (),
     resets: Mapping[Any, Any] = {},
+    suited_to: Callable[[pd.DataFrame], Changes] = lambda table: {},
 ) -> StewardFile:
-    """An upload box. `needs` names its columns; `resets` are made when the file changes."""
-    upload, seen = upload_box(label, box), f"steward file {box}"
-    caption(needs)
+    """An upload box. `needs` names its columns. Another file brings `resets`, then `suited_to`."""
     name_key, options_key = (*section, "file"), (*section, "data")
-    cleared = {name_key: None, options_key: None, **resets}
-    is_new = upload is not None and upload.name != draft.get(name_key)
-    if is_new or (upload is None and st.session_state.get(seen)):
-        draft.change(cleared)
-    st.session_state[seen] = upload is not None
-    if upload is not None:
-        draft.change({name_key: upload.name})
-        _reading_options(draft, options_key, upload)
-    return StewardFile(draft, section, upload, is_new, cleared)
+    cleared, wanted = {name_key: None, options_key: None, **resets}, draft.get(name_key)
+
+    def is_wanted(upload: Upload | None) -> bool:
+        return upload is not None and upload.name == PurePath(wanted or "").name
+
+    def take(upload: Upload) -> None:
+        with undoable(f"{upload.name} replaced {wanted}." if wanted else ""):
+            draft.change(cleared | {name_key: upload.name})
+            if (table := StewardFile(draft, section, upload, cleared).readable()) is not None:
+                with suppress(InputError):  # shown with the result
+                    draft.change(suited_to(table))
+
+    def on_upload(upload: Upload) -> None:
+        """While the plan waits for its file, another one is taken for a slip."""
+        if not is_wanted(upload) and (wanted is None or is_wanted(boxed)):
+            take(upload)
+
+    def on_removal() -> None:
+        if is_wanted(boxed):
+            draft.replace(cleared, _back_to_example(wanted))
+
+    boxed = upload_box(label, box, on_upload, on_removal)
+    caption(needs)
+    with st.container():
+        if boxed is not None and is_wanted(boxed):
+            _reading_options(draft, options_key, boxed)
+        elif boxed is not None:
+            button(f"Use {literal(boxed.name)}", take, boxed, key=f"use {box}")
+    return StewardFile(draft, section, boxed if is_wanted(boxed) else None, cleared)
 
 
 def download_plan(plan: Plan) -> None:

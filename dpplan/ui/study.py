@@ -13,6 +13,7 @@ from dpplan.study.result import StudyResult
 from dpplan.types import Progress
 from dpplan.ui.display import caption
 from dpplan.ui.draft import Draft
+from dpplan.ui.inputs import button, radio
 from dpplan.ui.saved_plans import open_plan_box
 from dpplan.ui.work import CACHE, compute
 
@@ -41,26 +42,28 @@ def choose_study() -> StudyPlan:
     """The visitor's study. A built-in one is cut down to a single exhibit."""
     draft = Draft(_showing("slides", SLIDES[0].name))
     try:
-        exhibit = exhibits_of(StudyPlan.from_dict(draft.values))[0]
+        exhibit = exhibits_of(draft.plan())[0]
     except InputError:
-        st.sidebar.button("Go back to the published studies", on_click=draft.reset)
+        with st.sidebar:
+            button("Go back to the published studies", draft.reset)
         raise
     part = next((name for name, (_, own) in _PARTS.items() if exhibit in own), _OWN)
     with st.sidebar:
         parts = list(dict.fromkeys([*_PARTS, part]))
-        st.radio("Source", parts, **draft.widget("part", part, _first_of))
+        undo = "The published studies replaced your own." * (part == _OWN)
+        radio("Source", parts, draft.field("part", part, _first_of, undo=undo))
         if part != _OWN:
             builtin, exhibits = _PARTS[part]
             titles = {each.name: each.title for each in exhibits}
-            draft.change({"exhibits": [exhibit.name]})
-            pick = draft.widget(
+            pick = draft.field(
                 part, exhibit.name, lambda name: {"builtin": builtin, "exhibits": [name]}
             )
-            st.radio("Table or figure", list(titles), format_func=titles.__getitem__, **pick)
+            radio("Table or figure", titles, pick)
         with st.expander("Open a study file"):
             open_plan_box(f"A study of up to {MAX_CELLS_ON_PAGE} cells (TOML)", StudyPlan)
         caption(GLOSSARY)
-    return draft.plan()
+    plan = draft.plan()
+    return plan if part == _OWN else plan.with_changes({"exhibits": [exhibit.name]})
 
 
 def result_of(plan: StudyPlan) -> StudyResult:

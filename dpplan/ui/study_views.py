@@ -13,6 +13,7 @@ from dpplan.study.plots import Panel
 from dpplan.study.result import cell_table
 from dpplan.ui.display import callout, caption, literal, show_table
 from dpplan.ui.draft import adopt
+from dpplan.ui.pages import go_to_plan
 
 MAX_CHARTS_ON_PAGE = 24
 
@@ -21,8 +22,8 @@ _WORST = "The worst term"
 
 
 def _open_in_planner(plan: RegressionPlan) -> None:
-    adopt(plan)
-    st.switch_page("pages/planner.py")
+    adopt(plan, "The study's cell replaced your plan.")
+    go_to_plan(plan)
 
 
 @st.dialog("Which cell?")

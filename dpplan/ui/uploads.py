@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 import pandas as pd
 import streamlit as st
@@ -11,6 +12,8 @@ from dpplan.hosting import uploads_allowed
 from dpplan.tables.load import fingerprint, read_table
 from dpplan.tables.source import TableSource
 from dpplan.ui.display import callout, caption, literal, refuse
+from dpplan.ui.inputs import button
+from dpplan.ui.tab import current_tab, undoable
 
 # Starlette moves any upload over 1 MB to a temporary file. Zero means never; Streamlit's own
 # maxUploadSize still bounds the memory.
@@ -36,7 +39,10 @@ def _uploads() -> dict[str, Upload]:
 
 
 def upload_box(
-    label: str, key: str, on_upload: Callable[[Upload], None] = lambda upload: None
+    label: str,
+    key: str,
+    on_upload: Callable[[Upload], None] = lambda upload: None,
+    on_removal: Callable[[], None] = lambda: None,
 ) -> Upload | None:
     """A box for one file. The file stays through page switches, until replaced or removed."""
     if not uploads_allowed(st.get_option("server.address")):
@@ -53,18 +59,23 @@ def upload_box(
         for derived in (_TABLES, OWN_SIMULATORS):
             st.session_state.pop(derived, None)
 
-    def keep() -> None:
+    def remove() -> None:
         forget()
-        if (file := st.session_state[widget]) is not None:
-            content = file.getvalue()
-            _uploads()[key] = Upload(file.name[-_LONGEST_NAME:], content, fingerprint(content))
-            on_upload(_uploads()[key])
+        on_removal()
 
-    shown = st.file_uploader(literal(label), key=widget, on_change=keep)
+    def keep() -> None:
+        if (file := st.session_state[widget]) is None:
+            return remove()
+        forget()
+        content = file.getvalue()
+        _uploads()[key] = Upload(file.name[-_LONGEST_NAME:], content, fingerprint(content))
+        return on_upload(_uploads()[key])
+
+    shown = st.file_uploader(literal(label), key=widget, on_change=current_tab().act, args=(keep,))
     upload = _uploads().get(key)
     if upload is not None and shown is None:  # the box empties on a page switch
         caption(f"Using {upload.name}.")
-        st.button("Remove the file", key=f"{widget} remove", on_click=forget)
+        button("Remove the file", remove, key=f"{widget} remove")
     return upload
 
 
@@ -78,14 +89,25 @@ def find_upload(source: TableSource) -> Upload | None:
     return None
 
 
+def _use_instead(fingerprint: str, upload: Upload) -> None:
+    tab = current_tab()
+    with undoable(f"The plan now uses this {upload.name}."):
+        tab.workspace = tab.workspace.refiled(fingerprint, upload.name, upload.fingerprint)
+
+
 def _ask_for(source: TableSource) -> Upload:
     name = source.file or "a table"
     callout("This plan needs its table.", f"Plans and links never hold data. Upload {name}.")
     upload = upload_box("The plan's table", f"plan {source.fingerprint or source.file}")
     if upload is None:
         st.stop()
-    if source.fingerprint not in (None, upload.fingerprint):
-        refuse(f"{upload.name} is not the file that this plan was made with. Upload {name}.")
+    if source.fingerprint is not None and source.fingerprint != upload.fingerprint:
+        if upload.name == PurePath(name).name:
+            why = f"This {upload.name} has been edited or saved again since the plan was made."
+        else:
+            why = f"{upload.name} is not the file that this plan was made with, which is {name}."
+        refuse(f"{why} Upload the original, or go on with this one, whose numbers may differ.")
+        button("Go on with this file", _use_instead, source.fingerprint, upload, type="primary")
         st.stop()
     return upload
 

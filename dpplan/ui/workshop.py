@@ -1,16 +1,15 @@
-"""A visitor's place in the workshop. The address holds it, so a refresh or a link keeps it."""
+"""A visitor's place in the workshop. The workspace holds it, and the address mirrors it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import streamlit as st
 
 from dpplan.errors import InputError
-from dpplan.regression.plan import RegressionPlan
 from dpplan.ui.display import literal
-from dpplan.ui.draft import LINK_PARAMETER
-from dpplan.ui.regression import regression_draft
+from dpplan.ui.draft import Field
+from dpplan.ui.inputs import radio, slider
+from dpplan.ui.tab import current_tab
 from dpplan.ui.work import CACHE, compute
 from dpplan.workshop.course import FIRST_DRAWS, LESSONS, Course, experiment_key
 from dpplan.workshop.lesson import Dial, Finding, Lesson, Settings
@@ -33,7 +32,7 @@ class Place:
 
 
 def _read(name: str, allowed: Sequence[float], default: float) -> float:
-    text = st.query_params.get(name)
+    text = current_tab().workspace.lesson.get(name)
     if text is None:
         return default
     for value in allowed:
@@ -54,59 +53,41 @@ def current_place() -> Place:
     return Place(number, settings, draws, guesses[int(_read("guess", range(len(guesses)), 0))])
 
 
-def keep_own_plan() -> None:
-    """A page switch clears the address, and a refresh would then lose the visitor's plan."""
-    draft = regression_draft()
-    if draft.values != RegressionPlan().to_dict():
-        with suppress(InputError):
-            draft.plan()
+def _move(afresh: bool = False, /, **values: float) -> None:
+    tab = current_tab()
+    kept = {} if afresh else tab.workspace.lesson
+    place = {**kept, **{name: str(value) for name, value in values.items()}}
+    tab.workspace = replace(tab.workspace, lesson=place)
 
 
 def go_to_lesson(number: int) -> None:
-    """Open a lesson afresh. The visitor's own plan stays in the address."""
-    kept = {name: text for name, text in st.query_params.items() if name == LINK_PARAMETER}
-    st.query_params.from_dict({"lesson": str(number), **kept})
+    _move(True, lesson=number)
 
 
-def draw_again(place: Place) -> None:
-    st.query_params["draws"] = str(place.draws % _MOST_DRAWS + 1)
+def draw_again() -> None:
+    _move(draws=current_place().draws % _MOST_DRAWS + 1)
 
 
 def lesson_picker(place: Place) -> None:
-    st.session_state["lesson"] = place.number
-    st.radio(
-        "Lesson",
-        range(1, len(LESSONS) + 1),
-        format_func=lambda number: literal(f"{number}. {LESSONS[number - 1].title}"),
-        key="lesson",
-        on_change=lambda: go_to_lesson(st.session_state["lesson"]),
-    )
+    titles = {at: literal(f"{at}. {lesson.title}") for at, lesson in enumerate(LESSONS, 1)}
+    radio("Lesson", titles, Field("lesson", place.number, go_to_lesson))
 
 
 def dial_slider(place: Place, dial: Dial) -> None:
-    key = f"dial-{place.number}-{dial.name}"
-    st.session_state[key] = place.settings[dial.name]
-    st.select_slider(
-        dial.label,
-        dial.values,
-        format_func=dial.spelling.format,
-        key=key,
-        on_change=lambda: st.query_params.update({dial.name: str(st.session_state[key])}),
-    )
+    name, shown = f"dial {place.number} {dial.name}", place.settings[dial.name]
+    field = Field(name, shown, lambda value: _move(**{dial.name: value}))
+    slider(dial.label, dial.values, field, format_func=dial.spelling.format)
 
 
 def guess_picker(place: Place) -> None:
     """A prediction sets the dials to what the question asks about."""
-    lesson, key = place.lesson, f"guess-{place.number}"
+    lesson, guesses = place.lesson, list(place.lesson.guesses)
 
-    def predict() -> None:
-        guess = list(lesson.guesses).index(st.session_state[key]) + 1
-        values = {"guess": guess, **lesson.asked}
-        st.query_params.update({name: str(value) for name, value in values.items()})
+    def predict(guess: str) -> None:
+        _move(guess=guesses.index(guess) + 1, **lesson.asked)
 
-    st.session_state[key] = place.guess
-    label = f"**Predict.** {literal(lesson.question)}"
-    st.radio(label, lesson.guesses, index=None, horizontal=True, key=key, on_change=predict)
+    field = Field(f"guess {place.number}", place.guess, predict)
+    radio(f"**Predict.** {literal(lesson.question)}", guesses, field, horizontal=True)
 
 
 def finding_for(lesson: Lesson, settings: Settings, draws: int = FIRST_DRAWS) -> Finding:

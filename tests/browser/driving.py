@@ -1,6 +1,7 @@
 """Starts the real server and drives it in Chromium."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -13,7 +14,8 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[2]
-PATIENCE_MS = 90_000
+PATIENCE_MS = 25_000
+HELD_MS = 100
 _GLANCE_MS = 6000
 CHROMIUM = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
@@ -40,9 +42,9 @@ def wait_for_port(process, port):
 
 
 @contextmanager
-def running_server(*options, command=None, environment=None, folder=ROOT, output=None):
+def running_server(*options, command=None, environment=None, folder=ROOT, output=None, port=None):
     """Yields the server's process, with its address in `url`."""
-    port = free_port()
+    port = port or free_port()
     command = command or [sys.executable, "-m", "dpplan"]
     process = subprocess.Popen(
         [*command, "serve", "--no-browser", "--port", str(port), *options],
@@ -78,20 +80,45 @@ def settle(page):
     expect(page.get_by_test_id("stException")).to_have_count(0, timeout=1)
 
 
+def box(page, label):
+    """The number or text box with this label."""
+    boxes = page.locator("input:not([type=range]), textarea")
+    return page.get_by_label(label, exact=True).and_(boxes)
+
+
+def type_in(page, label, value):
+    """Leaves the text in its box, with no Enter and the focus still there."""
+    box(page, label).fill("")
+    page.keyboard.type(str(value))
+
+
 def enter(page, label, value):
-    """Type into the number or text box with this label."""
-    box = page.get_by_label(label, exact=True).and_(
-        page.locator("input:not([type=range]), textarea")
-    )
-    box.fill(str(value))
-    box.press("Tab")
+    box(page, label).fill(str(value))
+    box(page, label).press("Tab")
 
 
-def open_and_click(box, option):
+def button(page, name):
+    """By its words, whatever icon comes before them."""
+    words = name if isinstance(name, re.Pattern) else re.compile(rf"{re.escape(name)}$")
+    return page.get_by_role("button", name=words).first
+
+
+def click(page, name):
+    """As a hand does: the button is held for a moment."""
+    button(page, name).click(delay=HELD_MS)
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        click(page, name)
+    return download.value.path()
+
+
+def open_and_click(opener, option):
     """A scroll, or a page still being drawn, closes an open list. Then open it again."""
     for _ in range(PATIENCE_MS // _GLANCE_MS):
         if not option.is_visible():
-            box.click()
+            opener.click()
         with suppress(PlaywrightTimeout):
             return option.click(timeout=_GLANCE_MS)
     raise AssertionError(f"The list never offered {option}.")
@@ -99,8 +126,8 @@ def open_and_click(box, option):
 
 def choose(page, label, option):
     """Pick from the select box with this label."""
-    box = page.get_by_test_id("stSelectbox").filter(has_text=label).get_by_role("combobox")
-    open_and_click(box, page.get_by_role("option", name=option).first)
+    opener = page.get_by_test_id("stSelectbox").filter(has_text=label).get_by_role("combobox")
+    open_and_click(opener, page.get_by_role("option", name=option).first)
 
 
 def go_to(page, group, title):

@@ -1,9 +1,12 @@
 """Plans for the tests of links, reports and hosting, and what a page should say of them."""
 
+from urllib.parse import parse_qs, urlsplit
+
 from playwright.sync_api import expect
 
 import dpplan
-from dpplan.plan.link import to_link
+from dpplan.plan.link import from_link, to_link
+from dpplan.workspace.workspace import Workspace
 
 QUICK = dpplan.RegressionPlan.from_dict(
     {"n": 5000, "privacy": {"bounds": "public", "epsilon": 12}, "simulation": {"runs": 20}}
@@ -12,6 +15,19 @@ QUICK = dpplan.RegressionPlan.from_dict(
 
 def address(url, plan, page=""):
     return f"{url}/{page}?plan={to_link(plan)}"
+
+
+def plan_in(url):
+    return from_link(parse_qs(urlsplit(url).query)["plan"][0])
+
+
+def pins_in(url):
+    return [from_link(link) for link in parse_qs(urlsplit(url).query).get("pin", [])]
+
+
+def kept(page):
+    """The workspace that the tab's storage holds."""
+    return Workspace.from_text(page.evaluate("sessionStorage.getItem('dpplan workspace')"))
 
 
 def alert(page, words):

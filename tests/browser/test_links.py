@@ -1,18 +1,14 @@
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
 from dpplan import Plan, RegressionPlan
-from dpplan.plan.link import from_link, to_link
+from dpplan.plan.link import to_link
 from dpplan.tables.load import fingerprint
 from tests.browser.driving import enter, go_to, new_page, settle
-from tests.browser.plans import QUICK, address, alert, expect_answer
-
-
-def plan_in(url):
-    return from_link(parse_qs(urlsplit(url).query)["plan"][0])
+from tests.browser.plans import QUICK, address, alert, expect_answer, plan_in
 
 
 def test_an_edited_plan_survives_a_page_switch_a_refresh_and_another_browser(browser, page, url):

@@ -1,7 +1,7 @@
 """The limits editor."""
 
+from collections.abc import Container
 from dataclasses import dataclass
-from typing import get_args
 
 import pandas as pd
 import streamlit as st
@@ -21,8 +21,11 @@ from dpplan.regression.limit_trade import (
     with_end,
 )
 from dpplan.ui.display import caption, literal, show_chart, show_table
-from dpplan.ui.own_data.table import RegressionDraft, table_space
-from dpplan.ui.regression import Workspace
+from dpplan.ui.inputs import button, limit_boxes
+from dpplan.ui.regression import Runner, table_runner
+from dpplan.ui.regression_draft import RegressionDraft
+
+_ENDS: tuple[End, End] = ("lower", "upper")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def _key(column: str) -> tuple[str, ...]:
 
 
 def _overview(
-    draft: RegressionDraft, population: TablePopulation, limits: dict[str, Limits], n: int
+    population: TablePopulation, limits: dict[str, Limits], stated: Container[str], n: int
 ) -> pd.DataFrame:
     design, rows = population.design, []
     for name, ends in limits.items():
@@ -52,7 +55,7 @@ def _overview(
                 "Variable": name,
                 "In the table": "{:.8g} to {:.8g}".format(*design.ranges[name]),
                 "Limits": f"{ends[0]:.8g} to {ends[1]:.8g}",
-                "From": "you" if draft.get(_key(name)) else default,
+                "From": "you" if name in stated else default,
                 "Clipped below": percent(seen[0] + unseen[0], 2),
                 "Clipped above": percent(seen[1] + unseen[1], 2),
             }
@@ -60,12 +63,16 @@ def _overview(
     return pd.DataFrame(rows)
 
 
-def _end_input(draft: RegressionDraft, column: str, limits: Limits, end: End) -> None:
-    def moved(value: float) -> dict[tuple[str, ...], list[float]]:
-        return {_key(column): list(with_end(limits, end, value))}
+def _use_default(draft: RegressionDraft, design: Design, column: str) -> None:
+    others = design.limits_that_fit(draft.get("privacy.limits"))
+    others.pop(column, None)
+    draft.replace({"privacy.limits": others}, f"The limits of {column} were reset.")
 
-    binding = draft.widget(f"{end}-limit-{column}", float(limits[end == "upper"]), moved)
-    st.number_input(f"{end.capitalize()} limit", step=1.0, format="%.10g", width=190, **binding)
+
+def _move_end(draft: RegressionDraft, editor: Editor, value: float) -> None:
+    key = _key(editor.column)
+    ends = with_end(tuple(draft.get(key, editor.limits)), editor.end, value)
+    draft.change({key: list(ends)})
 
 
 def edit_limits(draft: RegressionDraft, design: Design) -> Editor | None:
@@ -78,20 +85,22 @@ def edit_limits(draft: RegressionDraft, design: Design) -> Editor | None:
         return None
     if draft.get("privacy.bounds") != "public":
         caption("In this plan the server finds its own bounds, so it takes no limits from you.")
-        st.button("Set public limits", on_click=draft.change, args=({"privacy.bounds": "public"},))
+        button("Set public limits", draft.change, {"privacy.bounds": "public"})
         return None
     caption(
         "The server clips each numeric variable to its limits. Tighter limits need less noise, but "
         "bias the fit. Limits read off a synthetic file are public, and cost no ε. Limits read off "
         "confidential data are not, and would break the guarantee."
     )
-    space = table_space(draft.get("data"))
-    population = space.simulator.population(space.plan)
+    runner = table_runner(draft.table)
+    population = runner.simulator.population(runner.plan)
     assert isinstance(population, TablePopulation)
-    n = max(draft.get("n") or len(design.rows), MIN_N)
+    plan = draft.last_valid
+    n = max(plan.n or len(design.rows), MIN_N)
     defaults = population.limits_in_force({}, n)
-    limits = {name: tuple(draft.get(_key(name), ends)) for name, ends in defaults.items()}
-    show_table(_overview(draft, population, limits, n))
+    stated = design.limits_that_fit(plan.privacy.limits)
+    limits = {name: stated.get(name, ends) for name, ends in defaults.items()}
+    show_table(_overview(population, limits, stated, n))
     if defaults != design.ranges:
         caption(
             f"{n:,} records will hold values beyond any in your {len(design.rows):,} rows. The "
@@ -105,17 +114,12 @@ def edit_limits(draft: RegressionDraft, design: Design) -> Editor | None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         names = list(dict.fromkeys([*design.outcome_sources, *limits]))
         column = st.selectbox("Variable", names, width=260, key="limited", persist_state="session")
-        for end in get_args(End):
-            _end_input(draft, column, limits[column], end)
-        st.button(
-            "Use the default limits",
-            on_click=draft.change,
-            args=({_key(column): None},),
-            disabled=not draft.get(_key(column)),
-        )
-        end = st.segmented_control(
+        labels = ("Lower limit", "Upper limit")
+        limit_boxes(draft, _key(column), labels, limits[column], step=1, width=396)
+        button("Use the default limits", _use_default, draft, design, column)
+        end: End = st.segmented_control(
             "Try other values of the",
-            get_args(End),
+            _ENDS,
             default="upper",
             required=True,
             format_func=lambda end: f"{end} limit",
@@ -128,12 +132,12 @@ def edit_limits(draft: RegressionDraft, design: Design) -> Editor | None:
     return Editor(column, end, limits[column], place)
 
 
-def show_trade(draft: RegressionDraft, editor: Editor, space: Workspace, term: str) -> None:
+def show_trade(draft: RegressionDraft, editor: Editor, runner: Runner, term: str) -> None:
     """Call this last: it takes longer than the verdict."""
     column, end = editor.column, editor.end
     try:
         with editor.place:
-            trade = space.compute(
+            trade = runner.compute(
                 ("limit trade", column, end),
                 lambda simulator, plan, step: limit_trade(simulator, plan, column, end, step),
                 "Trying other limits",
@@ -148,9 +152,5 @@ def show_trade(draft: RegressionDraft, editor: Editor, space: Workspace, term: s
             caption("Where the noise's line is missing, the noise swamps the data.")
         if (better := trade.better_limit(term)) is not None:
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.button(
-                    f"Set the {end} limit to {better:.8g}",
-                    on_click=draft.change,
-                    args=({_key(column): list(with_end(editor.limits, end, better))},),
-                )
+                button(f"Set the {end} limit to {better:.8g}", _move_end, draft, editor, better)
                 caption("Near the least error, with a harmless bias.")

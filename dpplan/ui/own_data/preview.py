@@ -12,7 +12,11 @@ from dpplan.tables.delimited import SEPARATORS
 from dpplan.tables.load import ENCODING, NOTES, sheet_names
 from dpplan.tables.profile import ColumnProfile, profile
 from dpplan.ui.display import caption, literal, refuse
-from dpplan.ui.own_data.table import CORRECTION_KEYS, RegressionDraft, table_space
+from dpplan.ui.file_facts import declare_missing
+from dpplan.ui.inputs import button, multiselect, number_box, select, toggle
+from dpplan.ui.own_data.table import CORRECTION_KEYS
+from dpplan.ui.regression import table_runner
+from dpplan.ui.regression_draft import RegressionDraft
 from dpplan.ui.uploads import Upload
 from dpplan.ui.work import compute
 
@@ -42,10 +46,10 @@ Reading = tuple[pd.DataFrame, list[ColumnProfile]]
 
 def _read(data: dict[str, Any]) -> Reading:
     with st.spinner("Reading the file…"):
-        space = table_space(data)
-        frame = space.simulator.table(space.plan)
-    assert space.plan.data is not None
-    key = ("profile", space.plan.data.reading(), space.table_key)
+        runner = table_runner(data)
+        frame = runner.simulator.table(runner.plan)
+    assert runner.plan.data is not None
+    key = ("profile", runner.plan.data.reading(), runner.table_key)
     return frame, compute(key, lambda progress: profile(frame), "Looking at the columns")
 
 
@@ -57,10 +61,10 @@ def _sheet_input(draft: RegressionDraft, upload: Upload) -> None:
     stated = draft.get("data.sheet")
     options = list(dict.fromkeys([*sheets, *filter(None, [stated])]))
     if len(options) > 1 or stated:
-        binding = draft.widget(
+        field = draft.field(
             "sheet", stated, lambda sheet: {"data.sheet": sheet, "data.header_row": None}
         )
-        st.selectbox("Sheet", options, None, placeholder=_AUTOMATIC, width=400, **binding)
+        select("Sheet", options, field, _AUTOMATIC, width=400)
 
 
 def _layout_inputs(draft: RegressionDraft) -> None:
@@ -68,31 +72,21 @@ def _layout_inputs(draft: RegressionDraft) -> None:
     for column, (key, (label, names)) in zip(columns, _CHOICES.items(), strict=True):
         if (stated := draft.get(("data", key))) is not None:
             names = {stated: repr(stated)} | names
-        binding = draft.bind(("data", key))
-        column.selectbox(
-            label, names, None, format_func=names.__getitem__, placeholder=_AUTOMATIC, **binding
-        )
-    binding = draft.bind("data.header_row")
-    last.number_input("Header row", 1, 1000, None, placeholder=_AUTOMATIC, **binding)
-    st.checkbox(
-        "Read rows such as Total as data",
-        **draft.widget(
-            "keep summary rows",
-            draft.get("data.keep_summary_rows", False),
-            lambda keep: {"data.keep_summary_rows": keep or None},
-        ),
-    )
+        with column:
+            select(label, names, draft.bind(("data", key)), _AUTOMATIC)
+    with last:
+        number_box("Header row", draft.bind("data.header_row"), blank=_AUTOMATIC, step=1)
+    toggle("Read rows such as Total as data", draft.bind("data.keep_summary_rows"))
 
 
 def _codes_input(draft: RegressionDraft, label: str, key: tuple[str, ...], seen: list[str]) -> None:
-    codes = draft.get(key, [])
-    st.multiselect(
+    multiselect(
         label,
-        list(dict.fromkeys([*seen, *codes])),
+        seen,
+        draft.field(repr(key), draft.get(key), lambda chosen: {key: chosen or None}),
         accept_new_options=True,
         placeholder="Type one, such as -99",
         select_all=False,
-        **draft.widget("-".join(key), codes, lambda chosen: {key: chosen or None}),
     )
 
 
@@ -103,8 +97,8 @@ def _correction_inputs(draft: RegressionDraft, profiles: list[ColumnProfile]) ->
     names = list(dict.fromkeys([*suspects, *corrected]))
     which, kind, own, shared = st.columns(4)
     name = which.selectbox("Column", names, key="corrected column", persist_state="session")
-    binding = draft.bind(("data", "types", name))
-    kind.selectbox("Its type", ["number", "category"], None, placeholder=_AUTOMATIC, **binding)
+    with kind:
+        select("Its type", ["number", "category"], draft.bind(("data", "types", name)), _AUTOMATIC)
     with own:
         key = ("data", "column_missing", name)
         _codes_input(draft, "Its missing codes", key, suspects.get(name, []))
@@ -118,11 +112,10 @@ def _show_doubts(draft: RegressionDraft, profiles: list[ColumnProfile]) -> None:
     doubts = [each for each in profiles if each.doubt]
     doubts.sort(key=lambda each: each.name.casefold() not in formula)
     for each in doubts[:_DOUBTS_SHOWN]:
-        key = ("data", "column_missing", each.name)
-        changes = {key: list(dict.fromkeys([*draft.get(key, []), *each.suspects]))}
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f":material/warning: {literal(f'In {each.name}, {each.doubt}.')}")
-            st.button("Declare missing", f"declare {each.name}", None, draft.change, (changes,))
+            key = f"declare {each.name}"
+            button("Declare missing", declare_missing, draft, each.name, each.suspects, key=key)
     if rest := [each.name for each in doubts[_DOUBTS_SHOWN:]]:
         caption(f"There are such values in {listing(rest)} too.")
 
@@ -159,7 +152,7 @@ def show_preview(draft: RegressionDraft, upload: Upload | None) -> Reading:
     with st.container():
         if upload is not None:
             _sheet_input(draft, upload)
-    data, reading, fault = draft.get("data"), None, None
+    data, reading, fault = draft.table, None, None
     with st.container():
         try:
             reading = _read(data)

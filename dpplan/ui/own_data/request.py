@@ -9,25 +9,19 @@ from dpplan.formula.design import Design
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulator import Simulator
 from dpplan.types import Progress
-from dpplan.ui.display import caption, literal
+from dpplan.ui.display import caption
 from dpplan.ui.file_facts import population_toggle
-from dpplan.ui.inputs import number_box
-from dpplan.ui.own_data.table import RegressionDraft, table_space
+from dpplan.ui.inputs import multiselect, number_box
+from dpplan.ui.regression import table_runner
+from dpplan.ui.regression_draft import RegressionDraft
 
 
 def _effect_inputs(draft: RegressionDraft, fitted: Mapping[str, float]) -> None:
     caption("An empty box takes the table's own coefficient, in the outcome's units.")
     with st.container(horizontal=True):
         for term, coefficient in fitted.items():
-            st.number_input(
-                f"Effect of {literal(term)}",
-                value=None,
-                step=0.01,
-                format="%g",
-                placeholder=number(coefficient, 4),
-                width=250,
-                **draft.bind(("effects", term)),
-            )
+            field, blank = draft.bind(("effects", term)), number(coefficient, 4)
+            number_box(f"Effect of {term}", field, blank=blank, step=0.01, width=250)
 
 
 def _fit(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> dict[str, float]:
@@ -37,29 +31,30 @@ def _fit(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> dict
 
 def edit_request(draft: RegressionDraft, design: Design) -> None:
     focus, size, budget = st.columns([2, 1, 1])
-    focus.multiselect(
-        "Which coefficient do you care about?",
-        design.terms,
-        placeholder="All predictors",
-        select_all=False,
-        help="The verdict is about these alone. Controls needn't pass.",
-        **draft.bind("focus", []),
-    )
-    size.number_input(
-        "Confidential records, n",
-        value=None,
-        step=10_000,
-        placeholder=f"{len(design.rows):,}, as in the table",
-        help="How many confidential records the regression will use, after the filter. Runs draw "
-        "that many from your table, whatever its size.",
-        **draft.bind("n"),
-    )
+    with focus:
+        multiselect(
+            "Which coefficient do you care about?",
+            design.terms,
+            draft.bind("focus"),
+            placeholder="All predictors",
+            select_all=False,
+            help="The verdict is about these alone. Controls needn't pass.",
+        )
+    with size:
+        number_box(
+            "Confidential records, n",
+            draft.bind("n", name="confidential n"),
+            blank=f"{len(design.rows):,}, as in the table",
+            step=10_000,
+            help="How many confidential records the regression will use, after the filter. Runs "
+            "draw that many from your table, whatever its size.",
+        )
     with budget:
         charge = "What the server charges. A larger ε buys less noise, and protects people less."
-        number_box(draft, "Privacy budget ε", "privacy.epsilon", 5.0, step=0.5, help=charge)
+        number_box("Privacy budget ε", draft.bind("privacy.epsilon"), step=0.5, help=charge)
     population_toggle(draft)
     with st.expander("Assume other effects than the table's", key="assumed effects"):
-        _effect_inputs(draft, table_space(draft.get("data")).compute("fit", _fit, "Fitting"))
+        _effect_inputs(draft, table_runner(draft.table).compute("fit", _fit, "Fitting"))
     if effects := draft.get("effects"):
         sizes = (f"{term} = {size:g}" for term, size in effects.items())
         caption(f"Assumed: {', '.join(sizes)}.")

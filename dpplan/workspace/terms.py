@@ -1,0 +1,93 @@
+"""Settings about a model's terms. They wait aside while the term is out, and return with it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from dpplan.formula.design import Design
+from dpplan.plan.base import value_at
+from dpplan.population.scenario import CORE_TERMS
+from dpplan.regression.plan import Scenario
+
+_SECTIONS = {
+    "reference level of": ("data", "references"),
+    "effect of": ("effects",),
+    "limits of": ("privacy", "limits"),
+}
+
+
+class Setting(NamedTuple):
+    what: str
+    name: str
+    value: Any = None
+    meaning: str = ""
+
+    @property
+    def words(self) -> str:
+        return f"the {self.what} {self.name}"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a model has, that a setting can be about."""
+
+    meanings: Mapping[str, str]  # of an effect on each term
+    takes_limits: Callable[[str], bool]
+    takes_reference: Callable[[str, str], bool] = field(default=lambda name, level: False)
+
+    @classmethod
+    def of_scenario(cls, scenario: Scenario) -> "Terms":
+        terms = [term for term in CORE_TERMS if term != "x2" or not scenario.omit_x2]
+        terms += [f"x{6 + extra}" for extra in range(scenario.extra_predictors)]
+        return cls(dict.fromkeys(terms, "y"), lambda name: name == "y" or name in terms)
+
+    @classmethod
+    def of_design(cls, design: Design, references: Mapping[str, str]) -> "Terms":
+        """`references` are those that the design was made with."""
+        # An effect is in the outcome's units, and against its factor's reference level.
+        meanings = {
+            term: " ".join(
+                [design.outcome, *(own[0] for n, own in design.levels.items() if f"{n}[" in term)]
+            )
+            for term in design.terms
+        }
+        return cls(
+            meanings,
+            lambda name: bool(design.limits_that_fit({name: ()})),
+            lambda name, level: references.get(name) == level,
+        )
+
+    def has_room_for(self, setting: Setting) -> bool:
+        if setting.what == "limits of":
+            return self.takes_limits(setting.name)
+        if setting.what == "reference level of":
+            return self.takes_reference(setting.name, setting.value)
+        meaning = self.meanings.get(setting.name)
+        return meaning is not None and setting.meaning in ("", meaning)
+
+
+def settings_in(values: Mapping[str, Any], meanings: Mapping[str, str]) -> Iterator[Setting]:
+    for what, section in _SECTIONS.items():
+        for name, value in value_at(values, section, {}).items():
+            yield Setting(what, name, value, meanings.get(name, "") * (what == "effect of"))
+    yield from (Setting("focus on", term) for term in values.get("focus", ()))
+    if (term := value_at(values, "solve.term")) is not None:
+        yield Setting("question about", term)
+
+
+def references_among(settings: Iterable[Setting]) -> dict[str, str]:
+    return {each.name: each.value for each in settings if each.what == "reference level of"}
+
+
+def changes_for(settings: Sequence[Setting]) -> dict[Any, Any]:
+    """Changes that leave a plan with just these. Of two about the same thing, the later counts."""
+    changes: dict[Any, Any] = {
+        section: {each.name: each.value for each in settings if each.what == what} or None
+        for what, section in _SECTIONS.items()
+    }
+    focus = [each.name for each in settings if each.what == "focus on"]
+    asked = [each.name for each in settings if each.what == "question about"]
+    return changes | {
+        "focus": list(dict.fromkeys(focus)),
+        "solve.term": asked[-1] if asked else None,
+    }

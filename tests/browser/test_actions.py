@@ -1,0 +1,125 @@
+"""A click works on the plan as it is after any pending edit, once, and can be undone."""
+
+import re
+
+from playwright.sync_api import expect
+
+from dpplan import Plan
+from dpplan.plan.link import to_link
+from tests.browser.driving import HELD_MS, box, button, click, downloaded, enter, settle, type_in
+from tests.browser.plans import QUICK, address, alert, expect_answer, kept, pins_in, plan_in
+
+EPSILON = "Privacy budget ε"
+
+
+def at(epsilon, plan=QUICK):
+    return plan.with_changes({"privacy.epsilon": epsilon})
+
+
+def arrive(page, link):
+    page.goto(link)
+    expect(page.get_by_role("heading").first).to_be_visible()
+    settle(page)
+
+
+def test_a_pending_edit_and_a_pin_both_take_effect(page, url):
+    arrive(page, address(url, QUICK))
+    for count, epsilon in enumerate((7, 8, 9), 1):
+        type_in(page, EPSILON, epsilon)
+        click(page, re.compile("Pin"))
+        expect_answer(page, at(epsilon))
+        assert pins_in(page.url) == [at(7), at(8), at(9)][:count]
+
+
+def test_a_pending_edit_and_a_stepper_both_take_effect(page, url):
+    def plus(label):
+        own = page.get_by_test_id("stNumberInput").filter(has=box(page, label))
+        own.get_by_test_id("stNumberInputStepUp").click(delay=HELD_MS)
+
+    arrive(page, address(url, QUICK))
+    type_in(page, EPSILON, 7)
+    plus(EPSILON)
+    expect_answer(page, at(7.5))
+    type_in(page, EPSILON, 3)
+    plus("Sample size n")
+    expect_answer(page, at(3).with_changes({"n": 15_000}))
+    settle(page)
+    expect(box(page, EPSILON)).to_have_value("3")
+
+
+def test_a_pending_edit_reaches_each_download_and_the_next_page(page, url):
+    arrive(page, address(url, QUICK, "report"))
+    type_in(page, EPSILON, 7)
+    assert Plan.load(downloaded(page, "Plan (TOML)")) == at(7)
+    type_in(page, "Title of the report", "Seven")
+    assert "Seven" in downloaded(page, "Report (HTML)").read_text()
+    box(page, EPSILON).fill("8")
+    page.keyboard.press("Enter")
+    assert Plan.load(downloaded(page, "Plan (TOML)")).privacy.epsilon == 8
+
+    arrive(page, address(url, QUICK))
+    type_in(page, EPSILON, 9)
+    page.get_by_role("link", name="Get a report").click()
+    expect(page.get_by_role("heading", name="Report and share")).to_be_visible()
+    expect_answer(page, at(9))
+
+
+def test_a_pending_edit_and_a_remedy_both_take_effect_once(page, url):
+    plan = QUICK.with_changes({"n": 30_000, "privacy.epsilon": 1, "simulation.runs": 100})
+    arrive(page, address(url, plan, "advice"))
+    remedy = page.locator("[class*=st-key-remedy]").filter(has_text="Calibrate the noise tightly")
+    type_in(page, EPSILON, 2)
+    remedy.get_by_role("button", name="Apply", exact=True).dblclick(delay=HELD_MS)
+    tight = at(2, plan).with_changes({"privacy.calibration": "tight"})
+    expect_answer(page, tight)
+    settle(page)
+    assert plan_in(page.url) == tight
+    click(page, "Undo")
+    expect_answer(page, at(2, plan))
+
+
+def test_a_double_click_unpins_one_plan_and_undo_brings_it_back(page, url):
+    pins = [at(1), at(2), at(3)]
+    arrive(page, address(url, QUICK, "compare") + "".join(f"&pin={to_link(p)}" for p in pins))
+    button(page, "Unpin Plan A").dblclick(delay=HELD_MS)
+    expect(page.get_by_text("Plan A was unpinned.")).to_be_visible()
+    settle(page)
+    assert pins_in(page.url) == pins[1:]
+    page.reload()
+    click(page, "Undo")
+    expect(button(page, "Unpin Plan C")).to_be_visible()
+    assert pins_in(page.url) == pins
+
+
+def test_a_double_click_removes_sends_or_adds_once(page, url):
+    def names():
+        settle(page)
+        return [item.name for item in kept(page).slots["project"].plan.items]
+
+    arrive(page, f"{url}/table_value")
+    button(page, "Send to the project budget").dblclick(delay=HELD_MS)
+    expect(page.get_by_role("link", name="Open the project")).to_be_visible()
+    tables = names()
+    assert len(tables) == 2
+    click(page, "Send to the project budget")
+    assert names() == tables
+    page.get_by_role("link", name="Open the project").click()
+    button(page, "Add the current statistic").dblclick(delay=HELD_MS)
+    assert names() == [*tables, "Mean"]
+    button(page, "Remove").dblclick(delay=HELD_MS)
+    assert names() == [tables[1], "Mean"]
+    click(page, "Undo")
+    assert names() == [*tables, "Mean"]
+
+
+def test_a_reset_can_be_undone_even_after_more_work(page, url):
+    arrive(page, address(url, QUICK))
+    click(page, "Reset the plan")
+    expect(box(page, EPSILON)).to_have_value("5")
+    enter(page, "Sample size n", 777)
+    expect(alert(page, "777 records")).to_be_visible()
+    click(page, "Undo")
+    expect_answer(page, QUICK)
+    expect(page.get_by_text("That also took back your later changes.")).to_be_visible()
+    click(page, "Dismiss")
+    expect(button(page, "Undo")).to_have_count(0)
