@@ -107,7 +107,10 @@ def _guides(chart: Chart) -> list[Spec]:
             | {"fillcolor": "rgba(128,128,128,0.18)", "line": {"width": 0}, "layer": "below"}
             | {"label": {"text": _literal(band.label), "textposition": "bottom center"}}
         )
+    upright = [rule for rule in chart.rules if rule.axis == "x"]
     for rule in chart.rules:
+        # Each upright line ends a little lower, so that close ones' labels don't overprint.
+        end = 1 - 0.09 * upright.index(rule) if rule in upright else 1
         along = "y" if rule.axis == "x" else "x"
         label: Spec = {"text": _literal(rule.label), "textposition": "end", "yanchor": "bottom"}
         if rule.axis == "x":  # level text, on the side with room
@@ -115,7 +118,7 @@ def _guides(chart: Chart) -> list[Spec]:
             label |= {"textangle": 0, "yanchor": "top", "xanchor": side}
         shapes.append(
             {"type": "line", f"{rule.axis}0": rule.value, f"{rule.axis}1": rule.value}
-            | {f"{along}ref": "paper", f"{along}0": 0, f"{along}1": 1}
+            | {f"{along}ref": "paper", f"{along}0": 0, f"{along}1": end}
             | {"line": {"color": GUIDE_COLOUR, "dash": "dash", "width": 1.5}, "label": label}
         )
     return shapes

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dpplan.charts.spec import Axis, Chart, Rule, Series
-from dpplan.formatting import MISSING, percent
+from dpplan.formatting import MISSING, listing, percent
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.presentation import BOUNDS_NAMES, MECHANISM_NAMES, budget_line, key_figures
 from dpplan.regression.result import Result
@@ -176,10 +176,12 @@ def comparison_chart(results: Sequence[Result]) -> Chart:
         name = plan_letter(index) + (" (invalid)" if np.isnan(spread).all() else "")
         series.append(Series(name, terms, spread[1], "points", spread[0], spread[2]))
     tolerances = sorted({result.plan.tolerances.ci_ratio for result in results})
+    # One label for all the lines, which may lie too close to have one each.
+    label = f"tolerance{'s' * (len(tolerances) > 1)} {listing([f'{t:g}' for t in tolerances], 5)}"
     return Chart(
         "CI ratio by term: the median, and the middle 80% of runs",
         Axis("Term"),
         Axis("CI ratio", log=True),
         tuple(series),
-        tuple(Rule("y", value, f"tolerance {value:g}") for value in tolerances),
+        tuple(Rule("y", value, label * (value == tolerances[-1])) for value in tolerances),
     )

@@ -1,4 +1,7 @@
-"""Boxes and buttons. Every change to the workspace starts at one of them."""
+"""Boxes and buttons. Every change to the workspace starts at one of them.
+
+Labels are Markdown, as Streamlit's are, so a user's text in one goes through `literal`.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,7 +12,6 @@ from typing import Any
 import streamlit as st
 
 from dpplan.plan.base import Key
-from dpplan.ui.display import literal, refuse
 from dpplan.ui.draft import Draft, Field
 from dpplan.ui.tab import current_tab
 
@@ -28,10 +30,10 @@ def _box(field: Field, shown: Any, read: Callable[[Any], Any] | None = None) -> 
 
 def _not_taken(label: str, reason: str, in_use: str) -> None:
     """Under the box, and above the page too: the box may be out of view."""
-    refuse(reason)
+    st.error(reason, icon=":material/error:")
     if (notices := current_tab().notices) is not None:
         words = f"“{label}” is not valid, so this page still uses its last valid value{in_use}."
-        notices.warning(literal(words), icon=":material/warning:")
+        notices.warning(words, icon=":material/warning:")
 
 
 def number_box(
@@ -61,7 +63,7 @@ def number_box(
     # The message has a place of its own, so that what follows isn't redrawn, and snapped shut.
     with st.container(gap="xsmall", width=options.pop("width", "stretch")):
         st.number_input(
-            literal(label),
+            label,
             value=None if blank else shown,
             step=float(step),
             format="%g",

@@ -40,6 +40,7 @@ function store(text) {
 
 class Keeper {
   session = null; // the server's session that holds this tab's work
+  run = null;
   edited = null; // the box with text that the server hasn't been sent
   sentAt = null; // when an edit was sent, until the server answers it
 
@@ -52,15 +53,15 @@ class Keeper {
 
   update({ data, setTriggerValue }) {
     this.tell = setTriggerValue;
-    if (data.run !== this.run) this.sentAt = null;
-    this.run = data.run;
-    const text = data.session === this.session || data.restored ? null : stored();
-    document.body.classList.toggle("dpplan-restoring", text !== null);
-    if (text !== null) {
-      this.tell("stored", { text, linkWasRead: history.state?.dpplan === true });
-      return;
+    if (data.session !== this.session && !data.restored) {
+      const text = stored();
+      if (text !== null || data.waits) {
+        return this.tell("stored", { text, linkWasRead: history.state?.dpplan === true });
+      }
     }
-    this.session = data.session;
+    if (data.run !== this.run) this.sentAt = null;
+    [this.session, this.run] = [data.session, data.run];
+    document.cookie = `${data.cookie}=1; path=/; SameSite=Lax`;
     const saved = store(data.workspace);
     if (saved !== data.saved) this.tell("saved", { saved });
     if (data.query !== null) {
@@ -82,7 +83,9 @@ class Keeper {
   wakeARestartedServer() {
     const name = "data-test-connection-state";
     new MutationObserver(() => {
-      if (attribute(name) === "CONNECTED") this.tell("woken", true);
+      if (attribute(name) !== "CONNECTED") return;
+      this.sentAt = performance.now();
+      this.tell("woken", true);
     }).observe(document.querySelector(APP), { attributeFilter: [name] });
   }
 

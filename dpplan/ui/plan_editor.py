@@ -18,7 +18,7 @@ from dpplan.regression.presets import (
     preset_name,
 )
 from dpplan.tables.examples import EXAMPLES
-from dpplan.ui.display import callout, caption
+from dpplan.ui.display import callout, caption, literal
 from dpplan.ui.draft import Field
 from dpplan.ui.file_facts import population_toggle
 from dpplan.ui.inputs import (
@@ -123,7 +123,7 @@ def _limit_inputs(draft: RegressionDraft, in_force: dict[str, tuple[float, float
     with st.expander("Public limits", expanded=len(in_force) <= 4, key="public limits"):
         caption("Choose them without looking at the confidential data.")
         for name, ends in in_force.items():
-            labels = (f"{name}, lower", f"{name}, upper")
+            labels = (f"{literal(name)}, lower", f"{literal(name)}, upper")
             limit_boxes(draft, ("privacy", "limits", name), labels, ends, step=0.5)
 
 
@@ -220,7 +220,7 @@ def _term_inputs(draft: RegressionDraft, truth: dict[str, float]) -> None:
         chosen = draft.field("effect terms", list(effects), assume)
         multiselect("Terms whose true coefficient you set", truth, chosen)
         for term in effects:
-            number_box(f"Effect of {term}", draft.bind(("effects", term)), step=0.01)
+            number_box(f"Effect of {literal(term)}", draft.bind(("effects", term)), step=0.01)
 
 
 def _model_facts(plan: RegressionPlan) -> tuple[dict[str, float], dict[str, Any], int]:

@@ -110,7 +110,7 @@ class RegressionDraft(Draft[RegressionPlan]):
         own = list(settings_in(self.values, earlier.meanings if earlier else {}))
         replaced = references_among(own).keys()
         waiting = [s for s in waiting if not (references_among([s]).keys() & replaced)]
-        super().change(changes_for([s for s in waiting + own if terms.has_room_for(s)]))
+        super().change(changes_for(terms.that_fit(waiting + own)))
         self.remember(note, [list(s) for s in waiting + own if not terms.has_room_for(s)] or None)
         if left := [each.words for each in own if not terms.has_room_for(each)]:
             current_tab().news[SET_ASIDE] = (

@@ -69,8 +69,10 @@ def show_verdict(result: Result) -> None:
 def _ask_for_effects(result: Result) -> None:
     known = result.metrics.effect_is_known | (not result.metrics.can_judge)
     for term in [result.terms[i] for i in result.focus if not known[i]][:_MOST_EFFECTS_ASKED]:
-        field = RegressionDraft().bind(("effects", term), name=f"asked effect of {term}")
-        number_box(f"Assume an effect of {term}", field, blank="None", step=0.01, width=240)
+        field = RegressionDraft().bind(("effects", term), name=f"asked effect of {literal(term)}")
+        number_box(
+            f"Assume an effect of {literal(term)}", field, blank="None", step=0.01, width=240
+        )
 
 
 def _show_key_figures(result: Result) -> None:

@@ -1,7 +1,8 @@
 """What surrounds every page: the link on arrival, the browser's copy of the work, and Undo.
 
-The server keeps nothing between sessions. A new session draws from its link at once. If the tab
-has kept a workspace, keeper.js hides the page and sends it, and the link counts only if it is new.
+The server keeps nothing between sessions. A new one waits for keeper.js to send what the tab has
+kept, and then opens the link only if it is new. A browser that has never been here, and so lacks
+the keeper's cookie, has kept nothing and doesn't wait.
 """
 
 from dataclasses import dataclass, replace
@@ -19,45 +20,47 @@ from dpplan.workspace.address import Link, query_for
 from dpplan.workspace.workspace import Workspace, default_plan
 
 _SCRIPT = (Path(__file__).parent / "keeper.js").read_text(encoding="utf-8")
-_VISIT, _KEEPER = "visit", "keeper"
+_VISIT, _KEEPER, _COOKIE = "visit", "keeper", "dpplan_was_here"
 
 
 @dataclass
 class _Visit:
     page: str
-    link: Link | InputError | None  # the one that the visitor arrived by, or what is wrong with it
-    runs: int = 0
+    query: dict[str, list[str]]  # of the link that the visitor arrived by
+    waits: bool
+    link_is_read: bool = False
     restored: bool = False
     saved: bool = True
+    runs: int = 0
 
 
-def _arrive(tab: Tab, page: str) -> _Visit:
-    query = {name: st.query_params.get_all(name) for name in st.query_params}
-    try:
-        link = Link.of(query, is_lesson=page == WORKSHOP)
-    except InputError as error:
-        return _Visit(page, InputError(str(error)))
-    tab.workspace = link.opened_in(tab.workspace)
-    visit = st.session_state[_VISIT] = _Visit(page, link)
-    # The workshop's links may carry any plan along.
-    if link.plan is not None and link.plan.kind not in kinds_of(page) and page != WORKSHOP:
-        go_to_plan(link.plan, query)
+def _current_visit(page: str) -> _Visit:
+    if _VISIT not in st.session_state:
+        query = {name: st.query_params.get_all(name) for name in st.query_params}
+        st.session_state[_VISIT] = _Visit(page, query, waits=_COOKIE in st.context.cookies)
+    visit: _Visit = st.session_state[_VISIT]
     return visit
+
+
+def _open_link(tab: Tab, visit: _Visit) -> None:
+    link = Link.of(visit.query, is_lesson=visit.page == WORKSHOP)
+    tab.workspace, visit.link_is_read = link.opened_in(tab.workspace), True
+    # The workshop's links may carry any plan along.
+    if link.plan and link.plan.kind not in kinds_of(visit.page) and visit.page != WORKSHOP:
+        go_to_plan(link.plan, visit.query)
 
 
 def _restore(tab: Tab, visit: _Visit) -> None:
     stored = st.session_state[_KEEPER].get("stored")
     if visit.restored or not stored:
         return
-    visit.restored = True
+    visit.restored, visit.waits = True, False
     try:
-        kept = Workspace.from_text(stored["text"])
+        if stored["text"] is not None:
+            tab.workspace = Workspace.from_text(stored["text"])
+            visit.link_is_read = stored["linkWasRead"]
     except InputError as error:
         tab.news[REFUSAL] = str(error)
-        return
-    if stored["linkWasRead"]:
-        visit.link = None
-    tab.workspace = visit.link.opened_in(kept) if isinstance(visit.link, Link) else kept
 
 
 def _note_saving(visit: _Visit) -> None:
@@ -76,16 +79,17 @@ def _query(workspace: Workspace, page: str) -> str:
 
 def _send_to_browser(tab: Tab, visit: _Visit) -> None:
     visit.runs += 1
-    is_damaged = isinstance(visit.link, InputError)
     st.components.v2.component("dpplan_keeper", js=_SCRIPT)(
         key=_KEEPER,
         data={
             "session": tab.session,
             "run": f"{tab.session} {visit.runs}",
+            "cookie": _COOKIE,
+            "waits": visit.waits,
             "restored": visit.restored,
             "saved": visit.saved,
             "workspace": tab.workspace.text,
-            "query": None if is_damaged else _query(tab.workspace, visit.page),
+            "query": _query(tab.workspace, visit.page) if visit.link_is_read else None,
         },
         on_stored_change=lambda: _restore(tab, visit),
         on_saved_change=lambda: _note_saving(visit),
@@ -107,11 +111,14 @@ def _offer_undo(tab: Tab) -> None:
 
 
 def begin_page(page: str) -> None:
-    """Call this before the page runs. It stops the run if the visitor's link is damaged."""
-    tab = current_tab()
-    visit: _Visit = st.session_state.get(_VISIT) or _arrive(tab, page)
-    st.session_state[_VISIT] = visit
+    """Call this before the page runs. It stops the run until the page has a workspace to show."""
+    tab, visit, damage = current_tab(), _current_visit(page), None
     tab.take_edits()  # any whose callback a later message cut short
+    if not (visit.waits or visit.link_is_read):
+        try:
+            _open_link(tab, visit)
+        except InputError as error:
+            damage = error
     if visit.page != page:
         visit.page, tab.news = page, {}
     _send_to_browser(tab, visit)
@@ -123,7 +130,8 @@ def begin_page(page: str) -> None:
             refuse(tab.news[REFUSAL])
         if tab.workspace.steps:
             _offer_undo(tab)
-    if isinstance(visit.link, InputError):
-        refuse(visit.link)
-        button("Go on without the link", setattr, visit, "link", None)
+    if damage is not None:
+        refuse(damage)
+        button("Go on without the link", setattr, visit, "link_is_read", True)
+    if not visit.link_is_read:
         st.stop()

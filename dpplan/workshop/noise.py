@@ -45,9 +45,10 @@ def _observe(run: Run, settings: Settings, draws: int) -> Finding:
         Axis("Share of releases", percent=True),
         series,
     )
+    most = percent(most_certain(epsilon), 1)
+    sure = f"more than {most[1:]}" if most.startswith(">") else f"at most {most}"
     return Finding(
-        f"At ε = {epsilon:g}, an observer who starts at 50:50 can end up at most "
-        f"{percent(most_certain(epsilon), 1)} sure about Ana.",
+        f"At ε = {epsilon:g}, an observer who starts at 50:50 can end up {sure} sure about Ana.",
         chart,
         f"Guessing “in” whenever the count was over {midway:g}, the observer was right in "
         f"{percent(right)} of {2 * RELEASES:,} releases. The more the two heaps overlap, the less "

@@ -57,6 +57,11 @@ class Terms:
             lambda name, level: references.get(name) == level,
         )
 
+    def that_fit(self, settings: Iterable[Setting]) -> list[Setting]:
+        """In the order of the terms."""
+        places = {term: place for place, term in enumerate(self.meanings)}
+        return sorted(filter(self.has_room_for, settings), key=lambda s: places.get(s.name, -1))
+
     def has_room_for(self, setting: Setting) -> bool:
         if setting.what == "limits of":
             return self.takes_limits(setting.name)

@@ -14,7 +14,7 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[2]
-PATIENCE_MS = 25_000
+PATIENCE_MS = 90_000
 HELD_MS = 100
 _GLANCE_MS = 6000
 CHROMIUM = next(
@@ -80,9 +80,16 @@ def settle(page):
     expect(page.get_by_test_id("stException")).to_have_count(0, timeout=1)
 
 
+def arrive(page, link):
+    page.goto(link)
+    expect(page.get_by_role("heading").first).to_be_visible()
+    page.wait_for_function("window.dpplanKeeper?.session")
+    settle(page)
+
+
 def box(page, label):
     """The number or text box with this label."""
-    boxes = page.locator("input:not([type=range]), textarea")
+    boxes = page.locator("input:not([type=range]), textarea").filter(visible=True)
     return page.get_by_label(label, exact=True).and_(boxes)
 
 

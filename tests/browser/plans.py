@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 import dpplan
 from dpplan.plan.link import from_link, to_link
 from dpplan.workspace.workspace import Workspace
+from tests.browser.driving import downloaded
 
 QUICK = dpplan.RegressionPlan.from_dict(
     {"n": 5000, "privacy": {"bounds": "public", "epsilon": 12}, "simulation": {"runs": 20}}
@@ -25,6 +26,10 @@ def pins_in(url):
     return [from_link(link) for link in parse_qs(urlsplit(url).query).get("pin", [])]
 
 
+def saved_plan(page, button):
+    return dpplan.Plan.from_toml(downloaded(page, button).read_bytes())
+
+
 def kept(page):
     """The workspace that the tab's storage holds."""
     return Workspace.from_text(page.evaluate("sessionStorage.getItem('dpplan workspace')"))
@@ -37,3 +42,10 @@ def alert(page, words):
 def expect_answer(page, plan):
     """The page gives the numbers that Python does."""
     expect(alert(page, dpplan.simulate(plan).verdict.sentence)).to_be_visible()
+
+
+EPSILON = "Privacy budget ε"
+
+
+def at(epsilon, plan=QUICK):
+    return plan.with_changes({"privacy.epsilon": epsilon})

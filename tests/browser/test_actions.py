@@ -4,22 +4,30 @@ import re
 
 from playwright.sync_api import expect
 
-from dpplan import Plan
 from dpplan.plan.link import to_link
-from tests.browser.driving import HELD_MS, box, button, click, downloaded, enter, settle, type_in
-from tests.browser.plans import QUICK, address, alert, expect_answer, kept, pins_in, plan_in
-
-EPSILON = "Privacy budget ε"
-
-
-def at(epsilon, plan=QUICK):
-    return plan.with_changes({"privacy.epsilon": epsilon})
-
-
-def arrive(page, link):
-    page.goto(link)
-    expect(page.get_by_role("heading").first).to_be_visible()
-    settle(page)
+from tests.browser.driving import (
+    HELD_MS,
+    arrive,
+    box,
+    button,
+    click,
+    downloaded,
+    enter,
+    settle,
+    type_in,
+)
+from tests.browser.plans import (
+    EPSILON,
+    QUICK,
+    address,
+    alert,
+    at,
+    expect_answer,
+    kept,
+    pins_in,
+    plan_in,
+    saved_plan,
+)
 
 
 def test_a_pending_edit_and_a_pin_both_take_effect(page, url):
@@ -50,12 +58,12 @@ def test_a_pending_edit_and_a_stepper_both_take_effect(page, url):
 def test_a_pending_edit_reaches_each_download_and_the_next_page(page, url):
     arrive(page, address(url, QUICK, "report"))
     type_in(page, EPSILON, 7)
-    assert Plan.load(downloaded(page, "Plan (TOML)")) == at(7)
+    assert saved_plan(page, "Plan (TOML)") == at(7)
     type_in(page, "Title of the report", "Seven")
     assert "Seven" in downloaded(page, "Report (HTML)").read_text()
     box(page, EPSILON).fill("8")
     page.keyboard.press("Enter")
-    assert Plan.load(downloaded(page, "Plan (TOML)")).privacy.epsilon == 8
+    assert saved_plan(page, "Plan (TOML)").privacy.epsilon == 8
 
     arrive(page, address(url, QUICK))
     type_in(page, EPSILON, 9)

@@ -8,24 +8,34 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from dpplan import Plan, RegressionPlan
+from dpplan import RegressionPlan
 from dpplan.plan.link import to_link
 from dpplan.tables.load import fingerprint
 from tests.browser.driving import (
     ROOT,
+    arrive,
     box,
     button,
     choose,
     click,
-    downloaded,
     enter,
     free_port,
     go_to,
     running_server,
     settle,
 )
-from tests.browser.plans import QUICK, address, alert, expect_answer, kept, pins_in, plan_in
-from tests.browser.test_actions import EPSILON, arrive, at
+from tests.browser.plans import (
+    EPSILON,
+    QUICK,
+    address,
+    alert,
+    at,
+    expect_answer,
+    kept,
+    pins_in,
+    plan_in,
+    saved_plan,
+)
 
 REGRESSION, PROJECT = "Plan a regression", "Budget a project"
 
@@ -154,7 +164,7 @@ def test_a_ledger_on_an_upload_survives_reloads_and_no_row_is_kept(page, url, tm
     expect(page.get_by_text("Your project is empty")).to_be_visible()
     click(page, "Undo")
     heading(page, "Ledger")
-    assert Plan.load(downloaded(page, "Save the project")).ledger == (entry,)
+    assert saved_plan(page, "Save the project").ledger == (entry,)
 
 
 def test_a_plan_that_waits_for_its_file_survives_a_wrong_file_and_a_reload(page, url, table):
@@ -199,7 +209,7 @@ def test_the_work_and_the_buttons_survive_a_restart(page):
     expect(app).not_to_have_attribute("data-test-connection-state", "CONNECTED")
     with running_server(port=port):
         expect(app).to_have_attribute("data-test-connection-state", "CONNECTED")
-        assert Plan.load(downloaded(page, "Plan (TOML)")) == at(4)
+        assert saved_plan(page, "Plan (TOML)") == at(4)
         enter(page, EPSILON, 6)
         expect_answer(page, at(6))
         assert pins_in(page.url) == [at(3)]

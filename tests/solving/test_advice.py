@@ -5,7 +5,7 @@ import pytest
 import dpplan
 from dpplan.regression.presets import example_plan
 from dpplan.regression.simulator import Simulator
-from dpplan.solving.advice import advise
+from dpplan.solving.advice import Advice, Standing, advise
 from dpplan.solving.comparison import inputs_table, results_table
 from tests.regression.plans import plan_of, real_table
 
@@ -61,14 +61,37 @@ def test_a_control_is_dropped_only_if_the_answer_stays():
 
 def test_a_comparison_marks_only_the_inputs_that_differ():
     plans = [plan_of(runs=50), plan_of(runs=50, epsilon=1, delta=1e-9), plan_of(runs=50, snr=2)]
-    differing = inputs_table(plans).query("differs").drop(columns="differs")
+    results = [plan.run() for plan in plans]
+    differing = inputs_table(results).query("differs").drop(columns="differs")
     assert differing.to_numpy().tolist() == [
-        ["Signal-to-noise ratio", "1", "1", "≠ 2"],
+        ["Signal-to-noise ratio (SNR)", "1", "1", "≠ 2"],
         ["ε for the regression", "5", "≠ 1", "5"],
     ]
-    table = results_table([plan.run() for plan in plans]).set_index("Result")
+    table = results_table(results).set_index("Result")
     assert table.loc["Total ε", "Plan B"] == "1 + 1 for bounds = 2"
     assert table.loc["Verdict", "Plan B"].startswith("Too noisy")
+
+
+def test_a_comparison_shows_default_limits_in_the_editors_words():
+    default = example_plan().with_changes({"privacy.limits": None, "simulation.runs": 20}).run()
+    age = list(default.setting.limits["age"])
+    typed = default.plan.with_changes({"privacy.limits": {"age": age, "educ": [6, 18]}})
+    table = inputs_table([default, typed.run()]).set_index("Input")
+    assert table.query("differs")["Plan B"].to_dict() == {"Limits of educ": "≠ 6 to 18"}
+    shown = table["Plan A"]
+    assert shown["Limits of age"] == f"{age[0]:g} to {age[1]:g}"
+    assert (shown["Bounds"], shown["Confidence level (%)"]) == ("Public limits", "95")
+    assert "not used" not in set(shown)
+
+
+def test_a_remedy_carries_over_to_a_plan_edited_since_and_keeps_its_total():
+    plan = plan_of(n=50_000, runs=50)
+    advice = Advice(Standing(plan, plan.run().verdict, 0.0, None), (), ())
+    public = plan.with_changes({"privacy.bounds": "public", "privacy.epsilon": 6})
+    edited = plan.with_changes({"privacy.epsilon": 7, "n": 60_000})
+    for keeps_total, epsilon in ((True, 8), (False, 6)):
+        later = edited.with_changes(advice.changes_to(public, edited, keeps_total))
+        assert later == public.with_changes({"privacy.epsilon": epsilon, "n": 60_000})
 
 
 def test_a_long_tail_is_trimmed_where_that_keeps_the_intervals_valid():

@@ -12,6 +12,7 @@ import dpplan
 from dpplan.regression.curves import with_value
 from dpplan.regression.presets import example_plan
 from dpplan.regression.simulator import Simulator
+from dpplan.solving.goal import check_target
 from dpplan.solving.pass_map import pass_map
 from dpplan.solving.search import Search, Trial
 from tests.regression.plans import plan_of
@@ -124,3 +125,25 @@ def test_an_assumed_effect_is_not_clipped_by_the_outcomes_natural_limits():
     assert [bounds.clipped_share for bounds in null.setting.bounds] == [0, 0, 0]
     expected = 2.8 * null.runs.query("term == 'educ'")["ols_se"].mean()
     assert dpplan.solve(plan, "effect", term="educ").value == pytest.approx(expected, rel=0.1)
+
+
+def test_an_answer_that_ignores_an_assumed_effect_says_so():
+    plan = plan_of(epsilon=50, bounds="public", runs=400).with_changes({"effects": {"x5": 0.02}})
+    solution = dpplan.solve(plan, "n", term="x1")
+    there = solution.plan.run().summary.set_index("term")
+    assert there.loc["x5", "power"] < 0.2
+    assert f"power is only {there.loc['x5', 'power']:.0%} for 0.02 on x5" in solution.describe()
+    powered = dpplan.solve(plan, "n", term="x5", power=0.8)
+    assert powered.value > 20 * solution.value
+    assert "too little to detect" not in powered.describe()
+
+
+def test_a_detectable_effect_meets_its_target_and_says_that_the_verdict_fails():
+    plan = plan_of(runs=400)
+    solution = dpplan.solve(plan, "effect", term="x1")
+    applied = plan.with_changes(solution.changes).run()
+    assert (applied.plan.focus, applied.verdict.passes) == ((), False)
+    assert solution.cautions[0].startswith("The verdict won't pass there")
+    assert check_target(applied).met
+    halved = applied.plan.with_changes({("effects", "x1"): solution.value / 2})
+    assert not check_target(halved.run()).met

@@ -9,6 +9,8 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
+from dpplan.ui.display import literal
+
 FORMULA = "Or write a formula, or paste a Stata line"
 FOCUS = "Which coefficient do you care about?"
 
@@ -55,7 +57,11 @@ class Page:
 
     @property
     def plan(self):
-        return self.app.session_state["draft regression"]
+        return self.app.session_state["tab"].workspace.slots["regression"].plan.to_dict()
+
+    def change(self, changes):
+        tab = self.app.session_state["tab"]
+        tab.workspace = tab.workspace.with_slot(tab.workspace.slots["regression"].edited(changes))
 
     @property
     def has_verdict(self):
@@ -72,7 +78,7 @@ def page(monkeypatch):
 
 def modelled(page, formula="pay ~ age + region"):
     page.upload(TABLE)
-    page.plan["simulation"]["runs"] = 20
+    page.change({"simulation.runs": 20})
     page.set(FORMULA, formula)
     assert page.has_verdict
 
@@ -102,12 +108,13 @@ def test_a_bad_model_gets_one_message_and_loses_no_setting(page):
         page.set(FORMULA, formula)
         assert len(page.app.error) == 1
         assert message in page.texts("error")
+        assert (page.widget(FORMULA).value, page.plan) == (formula, before)
     page.set(FORMULA, "pay ~ age + region")
     assert page.plan == before
     assert page.has_verdict
 
 
-def test_settings_of_what_left_the_model_are_dropped_in_view(page):
+def test_settings_of_what_left_the_model_are_set_aside_in_view_and_return_with_it(page):
     modelled(page, "pay ~ age + factor(grade)")
     page.set("Reference level of grade", "3")
     page.set(FOCUS, ["age", "grade[1]"])
@@ -117,13 +124,29 @@ def test_settings_of_what_left_the_model_are_dropped_in_view(page):
     page.set("Upper limit", 2.0)
     page.set(FORMULA, "pay ~ age + factor(grade)")
     assert "the limits of grade" in page.texts("warning")
-    assert page.plan["focus"] == ["age"]
+    assert page.plan["focus"] == ["age", "grade[1]"]
+    assert (page.plan["data"]["references"], page.plan["privacy"]["limits"]) == ({"grade": "3"}, {})
     assert page.has_verdict
+
+
+def test_an_effect_waits_aside_while_it_would_mean_something_else(page):
+    modelled(page)
+    effects = {"age": 0.5, "region[south]": 2.0}
+    for term, size in effects.items():
+        page.set(f"Effect of {literal(term)}", size)
+    page.set("Take its log", True)
+    assert page.plan["effects"] == {}
+    page.set("Take its log", False)
+    assert page.plan["effects"] == effects
+    page.set("Reference level of region", "west")
+    assert page.plan["effects"] == {"age": 0.5}
+    page.set("Reference level of region", "east")
+    assert page.plan["effects"] == effects
 
 
 def test_one_click_beside_the_verdict_declares_a_likely_missing_code(page):
     page.upload(TABLE.assign(age=TABLE.age.mask(TABLE.index < 5, 99)))
-    page.plan["simulation"]["runs"] = 20
+    page.change({"simulation.runs": 20})
     page.set(FORMULA, "pay ~ age")
     assert '"99" may stand for missing' in page.texts("markdown")
     page.app.button("declare beside the verdict age").click().run()
@@ -162,7 +185,7 @@ def test_a_second_file_is_judged_and_changes_no_setting(page):
 def test_bad_limits_stay_editable(page):
     modelled(page)
     page.set("Lower limit", 500.0)
-    assert "the lower limit must come first" in page.texts("error")
+    assert "The lower limit must be below the upper one" in page.texts("error")
     page.set("Upper limit", 600.0)
     assert 'would clip all of "pay"' in page.texts("error")
     page.click("Use the default limits")
@@ -189,7 +212,7 @@ def test_a_correction_that_fails_can_be_undone(page):
     page.set("Column", "region")
     page.set("Its type", "number")
     assert '"region" can\'t be a number' in page.texts("error")
-    page.set("Its type", None)
+    page.set("Its type", "Work it out")
     page.click("Declare missing")
     age = page.app.dataframe[0].value.iloc[1]
     assert (age["Type"], age["Missing"]) == ("number", 7)
@@ -210,14 +233,10 @@ def test_a_look_at_another_plan_loses_nothing(page):
     modelled(page)
     page.set("Confidential records, n", 5000)
     own = page.plan
-    page.app.session_state["draft regression"] = {
-        **own,
-        "n": 60,
-        "data": {"example": "nsw", "formula": "re78 ~ treat"},
-    }
-    page.app.run()
-    assert "uses 445 rows" in page.texts("caption")
-    page.click("Plan on t\\.csv")
+    page.app.file_uploader[0].set_value(None).run()
+    page.click("Try an example table")
+    assert "uses 15,992 rows" in page.texts("caption")
+    page.upload(TABLE)
     assert page.plan == own
 
 

@@ -94,3 +94,9 @@ def test_the_needed_budget_falls_as_the_root_of_n_from_what_the_question_states(
     assert f"100,000 records, ε = {least[100_000]:g} passes" in SIZING.question
     scaled = [epsilon * math.sqrt(n) for n, epsilon in least.items()]
     assert max(scaled) / min(scaled) < 1.5  # one step of the slider
+
+
+def test_certainty_is_never_at_most_more_than_a_figure():
+    course, (dial,) = Course(), MEANING.dials
+    assert "more than 99.9% sure" in course.find(MEANING, {dial.name: max(dial.values)}).headline
+    assert "at most 73.1% sure" in course.find(MEANING, {dial.name: 1}).headline  # e / (1 + e)

@@ -9,7 +9,7 @@ from dpplan.formula.design import Design
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulator import Simulator
 from dpplan.types import Progress
-from dpplan.ui.display import caption
+from dpplan.ui.display import caption, literal
 from dpplan.ui.file_facts import population_toggle
 from dpplan.ui.inputs import multiselect, number_box
 from dpplan.ui.regression import table_runner
@@ -21,7 +21,7 @@ def _effect_inputs(draft: RegressionDraft, fitted: Mapping[str, float]) -> None:
     with st.container(horizontal=True):
         for term, coefficient in fitted.items():
             field, blank = draft.bind(("effects", term)), number(coefficient, 4)
-            number_box(f"Effect of {term}", field, blank=blank, step=0.01, width=250)
+            number_box(f"Effect of {literal(term)}", field, blank=blank, step=0.01, width=250)
 
 
 def _fit(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> dict[str, float]:
