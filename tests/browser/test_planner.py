@@ -55,7 +55,7 @@ def test_a_bad_input_is_named_and_the_rest_are_kept(page, url):
     choose(page, "Data", "Example table")
     expect(verdict(page)).to_contain_text(says("Passes", "At a total ε of 5, your 200,000 records"))
     enter(page, "Privacy budget ε", 0)
-    expect(verdict(page)).to_contain_text("privacy.epsilon = 0.0 is not allowed")
+    expect(verdict(page)).to_contain_text("still uses its last valid value, 5.")
     enter(page, "Privacy budget ε", 4)
     expect(verdict(page)).to_contain_text("At a total ε of 4, your 200,000 records")
 

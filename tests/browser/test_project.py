@@ -64,19 +64,16 @@ def test_a_project_is_built_rehearsed_saved_and_loaded_again(page, url):
     rehearse(page)
     expect(page.get_by_label("Total ε", exact=True)).to_be_disabled()
 
-    page.reload()  # a new session, which knows none of the links in the browser's history
+    page.reload()
     expect_row(page, "Regression", "Rehearsed")
-    settle(page)
-    page.go_back()
-    expect(page.get_by_text("Your project is unchanged.")).to_be_visible()
-    expect_row(page, "Regression", "Rehearsed")
-    settle(page)
     press(page, "Delete")
     press(page, "Delete, with no refund")
     expect_row(page, "Mean ![pay](x)", "Deleted", "0.5")
     settle(page)
     page.go_back()
-    expect(page.get_by_text("Your project is unchanged.")).to_be_visible()
+    expect(page.get_by_role("heading", name="How accurate")).to_be_visible()
+    page.go_forward()
+    expect(page.get_by_role("heading", name="Ledger")).to_be_visible()
     settle(page)
     expect_row(page, "Mean ![pay](x)", "Deleted", "0.5")
     expect(page.get_by_text("Rehearsals have spent ε = 8.")).to_be_visible()
@@ -91,6 +88,7 @@ def test_a_project_is_built_rehearsed_saved_and_loaded_again(page, url):
     page.reload()
     expect_row(page, "Regression", "Rehearsed")
 
+    page = page.context.new_page()  # another tab has a workspace of its own
     page.goto(f"{url}/project")
     expect(page.get_by_text("Your project is empty")).to_be_visible()
     open_file(page, file)
@@ -118,6 +116,7 @@ def test_answers_from_an_upload_stay_out_of_the_link(page, url, tmp_path):
 
     file = saved(page, "Save the project")
     assert Plan.load(file).ledger[0].answers[0].estimate == pytest.approx(200, abs=1)
+    page = page.context.new_page()  # another tab has a workspace of its own
     page.goto(f"{url}/project")
     open_file(page, file)
     expect(page.get_by_text("This plan needs its table.")).to_be_visible()

@@ -1,9 +1,8 @@
 from playwright.sync_api import expect
 
-from dpplan.plan.link import to_link
 from dpplan.workshop.course import LESSONS
 from tests.browser.driving import go_to, settle
-from tests.browser.plans import QUICK, address, alert, expect_answer
+from tests.browser.plans import QUICK, address, alert, expect_answer, kept
 
 
 def expect_lesson(page, number):
@@ -49,7 +48,8 @@ def test_a_refresh_keeps_the_visitors_place_and_plan_and_a_lesson_opens_in_the_p
     before = page.get_by_text("In draw 6").inner_text()
     page.reload()
     expect(page.get_by_text("In draw 6")).to_have_text(before)
-    assert to_link(QUICK) in page.url
+    assert kept(page).slots["regression"].plan == QUICK
+    assert "lesson=2" in page.url
     with page.expect_popup() as opened:
         page.get_by_role("link", name="Open in the planner").click()
     expect_answer(opened.value, LESSONS[1].plan({"epsilon": 1}))
