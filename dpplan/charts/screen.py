@@ -2,15 +2,18 @@
 
 import html
 import math
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from dpplan.charts.spec import GUIDE_COLOUR, PALETTE, Axis, Chart, Figure, Series, TileMap
+from dpplan.charts.spec import GUIDE_COLOUR, PALETTE, Axis, Chart, Figure, Rule, Series, TileMap
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "star", "cross")
 _PATTERNS = ("", "/", ".", "\\", "x")
+_LABEL_ROW = 0.1  # of the plot's height
 
 Spec = dict[str, Any]
 
@@ -91,12 +94,24 @@ def _traces(series: Series, index: int) -> list[Spec]:
     return [band, trace]
 
 
-def _is_near_right_edge(chart: Chart, value: float) -> bool:
-    numbers = [v for series in chart.series for v in _values(series.x) if not isinstance(v, str)]
-    ends = chart.x.span or (np.nanmin([value, *numbers]), np.nanmax([value, *numbers]))
-    return _position(chart.x, value) > 0.3 * _position(chart.x, ends[0]) + 0.7 * _position(
-        chart.x, ends[1]
-    )
+def _share_along(chart: Chart, rule: Rule) -> float:
+    """About where a rule lies on its axis, from 0 to 1."""
+    axis = chart.x if rule.axis == "x" else chart.y
+    drawn = [v for series in chart.series for v in _values(getattr(series, rule.axis))]
+    numbers = [
+        v
+        for v in (rule.value, *drawn)
+        if not isinstance(v, str) and math.isfinite(v) and (v > 0 or not axis.log)
+    ]
+    low, high = (_position(axis, end) for end in axis.span or (min(numbers), max(numbers)))
+    return (_position(axis, rule.value) - low) / (high - low) if high > low else 0.5
+
+
+def _free_rows(chart: Chart) -> Iterator[float]:
+    """The tops of the rows in which an upright rule's label overprints no other."""
+    levels = [_share_along(chart, rule) for rule in chart.rules if rule.axis == "y"]
+    tops = (1 - row * _LABEL_ROW for row in count())
+    return (top for top in tops if all(abs(top - _LABEL_ROW - at) > _LABEL_ROW for at in levels))
 
 
 def _guides(chart: Chart) -> list[Spec]:
@@ -107,20 +122,18 @@ def _guides(chart: Chart) -> list[Spec]:
             | {"fillcolor": "rgba(128,128,128,0.18)", "line": {"width": 0}, "layer": "below"}
             | {"label": {"text": _literal(band.label), "textposition": "bottom center"}}
         )
-    upright = [rule for rule in chart.rules if rule.axis == "x"]
+    rows = _free_rows(chart)
     for rule in chart.rules:
-        # Each upright line ends a little lower, so that close ones' labels don't overprint.
-        end = 1 - 0.09 * upright.index(rule) if rule in upright else 1
         along = "y" if rule.axis == "x" else "x"
+        place: Spec = {"type": "line", f"{rule.axis}0": rule.value, f"{rule.axis}1": rule.value}
+        place |= {f"{along}ref": "paper", f"{along}0": 0, f"{along}1": 1}
+        shapes.append(place | {"line": {"color": GUIDE_COLOUR, "dash": "dash", "width": 1.5}})
         label: Spec = {"text": _literal(rule.label), "textposition": "end", "yanchor": "bottom"}
         if rule.axis == "x":  # level text, on the side with room
-            side = "right" if _is_near_right_edge(chart, rule.value) else "left"
+            side = "right" if _share_along(chart, rule) > 0.7 else "left"
             label |= {"textangle": 0, "yanchor": "top", "xanchor": side}
-        shapes.append(
-            {"type": "line", f"{rule.axis}0": rule.value, f"{rule.axis}1": rule.value}
-            | {f"{along}ref": "paper", f"{along}0": 0, f"{along}1": end}
-            | {"line": {"color": GUIDE_COLOUR, "dash": "dash", "width": 1.5}, "label": label}
-        )
+            place["y1"] = next(rows)
+        shapes.append(place | {"line": {"width": 0}, "label": label})
     return shapes
 
 

@@ -107,29 +107,46 @@ class Keeper {
     document.addEventListener("keydown", sendOnEnter, true);
   }
 
-  // A box sends its text when it loses the focus. Were that at the press, the page could redraw
-  // and move the button before the release. So the box keeps the focus until the click.
   watchClicks() {
-    const control = (event) => event.target.closest?.(`${BUTTON}, ${STEPPER}, ${PAGE_LINK}`);
-    const hold = (event) => {
-      if (this.edited && control(event)) event.preventDefault();
+    const control = (event) => {
+      const isPlain = event.isTrusted && !(event.button || event.ctrlKey || event.metaKey);
+      return isPlain ? event.target.closest?.(`${BUTTON}, ${STEPPER}, ${PAGE_LINK}`) : null;
+    };
+    let pressed = null;
+    // A box sends its text when it loses the focus. It keeps the focus until the click, so that
+    // the edit and the click reach the server together.
+    const press = (event) => {
+      pressed = { target: control(event), x: event.clientX, y: event.clientY };
+      if (this.edited && pressed.target) event.preventDefault();
+    };
+    // A page that is being redrawn can move a control from under a pointer that holds still.
+    const release = (event) => {
+      const { target, x, y } = pressed ?? {};
+      const slid = target && control(event) !== target;
+      if (slid && Math.hypot(event.clientX - x, event.clientY - y) < 5) {
+        if (this.mayClickNow(target, event.detail)) target.click();
+      }
     };
     const click = (event) => {
-      const target = control(event);
-      if (!target || !event.isTrusted || event.ctrlKey || event.metaKey || event.shiftKey) return;
-      const isSecond = event.detail > 1 && target.matches(BUTTON) && !target.closest(REPEATABLE);
-      this.edited?.blur();
-      // A button's action reaches the server along with the edit. These two would overtake it.
-      const waits = target.matches(DOWNLOAD)
-        ? this.sentAt !== null || isStale(target)
-        : target.matches(PAGE_LINK) && this.sentAt !== null;
-      if (!isSecond && !waits) return;
-      event.preventDefault();
-      event.stopPropagation();
-      if (!isSecond) this.clickLater(target);
+      if (control(event) && !this.mayClickNow(control(event), event.detail)) {
+        event.preventDefault();
+        event.stopPropagation();
+      }
     };
-    document.addEventListener("mousedown", hold, true);
+    document.addEventListener("mousedown", press, true);
+    document.addEventListener("mouseup", release, true);
     document.addEventListener("click", click, true);
+  }
+
+  mayClickNow(control, clicks) {
+    this.edited?.blur();
+    if (clicks > 1 && control.matches(BUTTON) && !control.closest(REPEATABLE)) return false;
+    // A download or a change of page would overtake an edit, so it waits for the answer.
+    const waits = control.matches(DOWNLOAD)
+      ? this.sentAt !== null || isStale(control) || !control.isConnected
+      : control.matches(PAGE_LINK) && (this.sentAt !== null || !control.isConnected);
+    if (waits) this.clickLater(control);
+    return !waits;
   }
 
   // The page is redrawn meanwhile, so the control is found again by what it says or leads to.

@@ -1,5 +1,6 @@
 """Plans for the tests of links, reports and hosting, and what a page should say of them."""
 
+import re
 from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
@@ -22,8 +23,9 @@ def plan_in(url):
     return from_link(parse_qs(urlsplit(url).query)["plan"][0])
 
 
-def pins_in(url):
-    return [from_link(link) for link in parse_qs(urlsplit(url).query).get("pin", [])]
+def expect_link(page, plan, pins=()):
+    query = f"?plan={to_link(plan)}" + "".join(f"&pin={to_link(pin)}" for pin in pins)
+    expect(page).to_have_url(re.compile(f"{re.escape(query)}$"))
 
 
 def saved_plan(page, button):

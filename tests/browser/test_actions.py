@@ -23,9 +23,8 @@ from tests.browser.plans import (
     alert,
     at,
     expect_answer,
+    expect_link,
     kept,
-    pins_in,
-    plan_in,
     saved_plan,
 )
 
@@ -36,7 +35,7 @@ def test_a_pending_edit_and_a_pin_both_take_effect(page, url):
         type_in(page, EPSILON, epsilon)
         click(page, re.compile("Pin"))
         expect_answer(page, at(epsilon))
-        assert pins_in(page.url) == [at(7), at(8), at(9)][:count]
+        expect_link(page, at(epsilon), [at(7), at(8), at(9)][:count])
 
 
 def test_a_pending_edit_and_a_stepper_both_take_effect(page, url):
@@ -81,7 +80,7 @@ def test_a_pending_edit_and_a_remedy_both_take_effect_once(page, url):
     tight = at(2, plan).with_changes({"privacy.calibration": "tight"})
     expect_answer(page, tight)
     settle(page)
-    assert plan_in(page.url) == tight
+    expect_link(page, tight)
     click(page, "Undo")
     expect_answer(page, at(2, plan))
 
@@ -92,11 +91,11 @@ def test_a_double_click_unpins_one_plan_and_undo_brings_it_back(page, url):
     button(page, "Unpin Plan A").dblclick(delay=HELD_MS)
     expect(page.get_by_text("Plan A was unpinned.")).to_be_visible()
     settle(page)
-    assert pins_in(page.url) == pins[1:]
+    expect_link(page, QUICK, pins[1:])
     page.reload()
     click(page, "Undo")
     expect(button(page, "Unpin Plan C")).to_be_visible()
-    assert pins_in(page.url) == pins
+    expect_link(page, QUICK, pins)
 
 
 def test_a_double_click_removes_sends_or_adds_once(page, url):

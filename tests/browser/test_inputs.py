@@ -17,7 +17,17 @@ from tests.browser.driving import (
     new_page,
     settle,
 )
-from tests.browser.plans import EPSILON, QUICK, address, alert, at, expect_answer, kept, plan_in
+from tests.browser.plans import (
+    EPSILON,
+    QUICK,
+    address,
+    alert,
+    at,
+    expect_answer,
+    expect_link,
+    kept,
+    plan_in,
+)
 from tests.regression.plans import plan_of
 
 REGRESSION = "Plan a regression"
@@ -33,7 +43,7 @@ def test_a_bad_percentage_stays_in_view_in_its_own_words_and_blocks_nothing(page
     expect_answer(page, larger)
     settle(page)
     expect(box(page, "Confidence level (%)")).to_have_value("100")
-    assert plan_in(page.url) == larger
+    expect_link(page, larger)
 
     go_to(page, "Budget a project", "Project budget")
     enter(page, "Held back (%)", 100)
@@ -43,13 +53,12 @@ def test_a_bad_percentage_stays_in_view_in_its_own_words_and_blocks_nothing(page
 
 def test_either_limit_may_be_typed_first(page, url):
     arrive(page, address(url, QUICK))
-    page.get_by_text("Public limits").last.click()
     enter(page, "x1, lower", 5)
     expect(alert(page, "The lower limit must be below the upper one.")).to_be_visible()
-    assert plan_in(page.url) == QUICK
+    expect_link(page, QUICK)
     enter(page, "x1, upper", 6)
     expect(alert(page, "The lower limit must be below")).to_have_count(0)
-    assert plan_in(page.url).privacy.limits == {"x1": (5, 6)}
+    expect_link(page, QUICK.with_changes({"privacy.limits": {"x1": [5, 6]}}))
 
 
 def test_the_solvers_questions_stay_apart_and_its_answer_meets_its_target(page, url):
@@ -58,7 +67,7 @@ def test_the_solvers_questions_stay_apart_and_its_answer_meets_its_target(page, 
     arrive(page, address(url, plan, "solve"))
     first = answer.inner_text()
     assert "passing verdict" in first
-    assert plan_in(page.url) == plan
+    expect_link(page, plan)
 
     choose(page, "Find", "Smallest detectable effect")
     expect(answer).to_contain_text("smallest effect that gives 80% power")
@@ -86,7 +95,7 @@ def test_settings_return_with_their_term_and_one_click_puts_x2_back(page, url):
     expect(alert(page, "the effect of x2 and the focus on x2")).to_be_visible()
     click(page, "Put x2 back")
     expect_answer(page, plan)
-    assert plan_in(page.url) == plan
+    expect_link(page, plan)
 
 
 def test_four_pins_leave_room_for_the_plan_on_the_left(page, url):

@@ -31,9 +31,8 @@ from tests.browser.plans import (
     alert,
     at,
     expect_answer,
+    expect_link,
     kept,
-    pins_in,
-    plan_in,
     saved_plan,
 )
 
@@ -78,7 +77,7 @@ def test_edits_add_no_history_so_back_leaves_the_page_and_keeps_every_pin(page, 
     assert page.evaluate("history.length") == entries + 1
     page.go_back()
     heading(page, "Report and share")
-    assert (plan_in(page.url), pins_in(page.url)) == (at(3), [at(1), at(2), at(3)])
+    expect_link(page, at(3), [at(1), at(2), at(3)])
 
     # An entry that is loaded afresh still holds the address that it was left with.
     enter(page, EPSILON, 4)
@@ -91,7 +90,7 @@ def test_edits_add_no_history_so_back_leaves_the_page_and_keeps_every_pin(page, 
     page.evaluate("history.go(-2)")
     heading(page, "Report and share")
     expect_answer(page, at(6))
-    assert len(pins_in(page.url)) == 3
+    expect_link(page, at(6), [at(1), at(2), at(3)])
 
 
 def test_a_reload_on_any_page_keeps_the_plans_the_pins_and_a_bad_value(page, url):
@@ -115,7 +114,7 @@ def test_a_reload_on_any_page_keeps_the_plans_the_pins_and_a_bad_value(page, url
     expect_answer(page, at(3))
     expect(box(page, EPSILON)).to_have_value("0")
     expect(alert(page, "still uses its last valid value, 3.")).to_be_visible()
-    assert pins_in(page.url) == [at(3)]
+    expect_link(page, at(3), [at(3)])
 
 
 def test_a_new_link_replaces_only_what_it_holds_and_can_be_undone(page, url):
@@ -125,7 +124,7 @@ def test_a_new_link_replaces_only_what_it_holds_and_can_be_undone(page, url):
     expect_answer(page, at(4))
     arrive(page, address(url, at(9)))
     expect_answer(page, at(9))
-    assert pins_in(page.url) == [at(3)]
+    expect_link(page, at(9), [at(3)])
     click(page, "Undo")
     expect_answer(page, at(4))
 
@@ -179,10 +178,10 @@ def test_a_plan_that_waits_for_its_file_survives_a_wrong_file_and_a_reload(page,
     heading(page, "1. The table")
     upload(page, wrong)
     expect(button(page, "Plan on wrong.csv")).to_be_visible()
-    assert plan_in(page.url) == plan
+    expect_link(page, plan)
     upload(page, table)
     heading(page, "5. The verdict")
-    assert plan_in(page.url) == plan
+    expect_link(page, plan)
 
 
 def test_the_same_data_saved_again_gets_a_plain_next_step(page, url, table):
@@ -193,7 +192,7 @@ def test_the_same_data_saved_again_gets_a_plain_next_step(page, url, table):
     expect(alert(page, "This own.csv has been edited or saved again")).to_be_visible()
     click(page, "Go on with this file")
     expect(page.get_by_test_id("stMetric")).to_have_count(3)
-    assert (plan_in(page.url), pins_in(page.url)) == (plan_on(table), [at(1, plan_on(table))])
+    expect_link(page, plan_on(table), [at(1, plan_on(table))])
 
 
 def test_the_work_and_the_buttons_survive_a_restart(page):
@@ -212,7 +211,7 @@ def test_the_work_and_the_buttons_survive_a_restart(page):
         assert saved_plan(page, "Plan (TOML)") == at(4)
         enter(page, EPSILON, 6)
         expect_answer(page, at(6))
-        assert pins_in(page.url) == [at(3)]
+        expect_link(page, at(6), [at(3)])
 
 
 def test_an_address_made_by_the_first_release_opens_with_its_pins(page, url):
@@ -221,7 +220,7 @@ def test_an_address_made_by_the_first_release_opens_with_its_pins(page, url):
     expect(page.get_by_role("row", name="ε for the regression")).to_have_text(
         re.compile(r"regression\s*1\s*≠ 2\s*≠ 3")
     )
-    assert len(pins_in(page.url)) == 2
+    assert [pin.privacy.epsilon for pin in kept(page).pins] == [1, 2]
 
 
 def test_a_browser_that_keeps_nothing_says_so_and_still_has_its_link(page, url):
