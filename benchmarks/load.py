@@ -2,6 +2,10 @@
 
 A visitor speaks the dashboard's own WebSocket protocol, as a browser does, but draws nothing:
 thirty browsers would take the cores that are being measured. All thirty act at the same instant.
+
+    python benchmarks/load.py [--memory]
+
+--memory leaves out the thirty, and runs only the visitors with heavy plans and uploads.
 """
 
 import asyncio
@@ -10,6 +14,8 @@ import socket
 import sys
 import tempfile
 import time
+import urllib.request
+from bisect import bisect_right
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -17,20 +23,43 @@ from typing import Any
 
 import numpy as np
 import psutil
+from memory import skewed_table
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from timing import show, yardstick
 from websockets.asyncio.client import ClientConnection, connect
 
-from dpplan import RegressionPlan
+from dpplan import RegressionPlan, hosting
+from dpplan.errors import InputError
+from dpplan.memory import MB, MemoryBudget, granted_by
 from dpplan.plan.link import to_link
+from dpplan.regression.plan import MAX_RUNS, MIN_RUNS
+from dpplan.regression.simulator import Simulator
 from dpplan.workshop.course import LESSONS
 
 VISITORS = 30
 HEAVY_PLANS = 4
 CORES = 2
-MOST_SECONDS = 900
+MOST_SECONDS = 1800
 MEMORY_TARGET_MB = 2000
+LEFT_OVER_TARGET_MB = 150
+SECONDS_AFTER_LEAVING = 60
+
+
+def put_file(port: int, place: str, name: str, content: bytes) -> None:
+    root = f"http://127.0.0.1:{port}/_stcore"
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"{root}/health") as reply:
+        cookie = reply.headers["Set-Cookie"].partition(";")[0]
+    headers = {
+        "Cookie": cookie,
+        "X-Xsrftoken": cookie.partition("=")[2],
+        "Content-Type": "multipart/form-data; boundary=the-file",
+    }
+    head = f'--the-file\r\nContent-Disposition: form-data; name="file"; filename="{name}"\r\n\r\n'
+    body = head.encode() + content + b"\r\n--the-file--\r\n"
+    request = urllib.request.Request(f"{root}/upload_file/{place}", body, headers, method="PUT")
+    opener.open(request).close()
 
 
 class Visitor:
@@ -38,7 +67,7 @@ class Visitor:
 
     def __init__(self, connection: ClientConnection) -> None:
         self._connection = connection
-        self._page = self._query = ""
+        self._page = self._query = self._session = ""
         self._widgets: dict[str, Any] = {}
         self.alerts: list[str] = []
         self.charts = 0
@@ -59,6 +88,13 @@ class Visitor:
         value = slider.options[choice % len(slider.options)]
         await self._rerun(id=slider.id, string_array_value={"data": [value]})
 
+    async def upload(self, name: str, content: bytes) -> None:
+        """Into the box of a page that asks for its plan's table."""
+        port = self._connection.remote_address[1]
+        await asyncio.to_thread(put_file, port, f"{self._session}/{name}", name, content)
+        files = {"uploaded_file_info": [{"name": name, "size": len(content), "file_id": name}]}
+        await self._rerun(id=self._widget("table").id, file_uploader_state_value=files)
+
     async def read(self, until_answer: bool = False) -> None:
         """Take in the page to its end, or only to its first boxed statement."""
         while not (until_answer and self.alerts):
@@ -68,6 +104,7 @@ class Visitor:
                 self._query = message.page_info_changed.query_string
             elif kind == "new_session":
                 self.alerts, self.charts = [], 0
+                self._session = message.new_session.initialize.session_id
             elif kind == "delta" and message.delta.HasField("new_element"):
                 self._take(message.delta.new_element)
             elif kind == "script_finished" and not message.script_finished:
@@ -83,7 +120,7 @@ class Visitor:
             raise RuntimeError(f"A page failed: {content}")
         if kind == "alert":
             self.alerts.append(content.body)
-        elif kind in ("button", "radio", "slider"):
+        elif kind in ("button", "radio", "slider", "file_uploader"):
             self._widgets[content.label] = content
         self.charts += kind == "plotly_chart"
 
@@ -135,10 +172,13 @@ async def take_the_course(visitors: list[Visitor]) -> list[float]:
     return waits
 
 
-async def ask(visitor: Visitor, plan: RegressionPlan) -> None:
+async def ask(visitor: Visitor, plan: RegressionPlan, table: bytes | None = None) -> None:
     await visitor.open("", f"plan={to_link(plan)}")
+    if table is not None:
+        await visitor.read()
+        await visitor.upload("table.csv", table)
     await visitor.read(until_answer=True)
-    assert visitor.says(f"{plan.n:,} records"), visitor.alerts  # its own answer, and no other's
+    assert visitor.says("ε") or visitor.says("Invalid"), visitor.alerts
 
 
 def own_plan(index: int) -> RegressionPlan:
@@ -152,7 +192,8 @@ async def ask_all_at_once(visitors: list[Visitor]) -> tuple[list[float], list[fl
     start, answers = time.perf_counter(), []
 
     async def step(index: int, visitor: Visitor) -> None:
-        await ask(visitor, own_plan(index))
+        await ask(visitor, plan := own_plan(index))
+        assert visitor.says(f"{plan.n:,} records"), visitor.alerts  # its own answer, and no other's
         answers.append(time.perf_counter() - start)
         await visitor.read()
 
@@ -165,8 +206,58 @@ async def ask_beside_heavy_plans(visitors: list[Visitor]) -> float:
         heavy = own_plan(index).with_changes({"simulation": {"engine": "rows", "runs": 10_000}})
         await visitor.open("", f"plan={to_link(heavy)}")
     await asyncio.sleep(1)
-    (wait,) = await together(visitors[-1:], lambda _, visitor: ask(visitor, own_plan(VISITORS)))
+    plan = own_plan(VISITORS)
+    (wait,) = await together(visitors[-1:], lambda _, visitor: ask(visitor, plan))
+    assert visitors[-1].says(f"{plan.n:,} records"), visitors[-1].alerts
     return wait
+
+
+def grown(values: dict[str, Any], key: str, allowed: float, table: Any = None) -> RegressionPlan:
+    """The plan with the greatest n, or the most runs, whose memory is `allowed`."""
+    plan, simulator = RegressionPlan.from_dict(values), Simulator(table)
+
+    def is_refused(size: int) -> bool:
+        try:
+            with granted_by(MemoryBudget(a_job=allowed).check):
+                simulator.make_room(plan.with_changes({key: size}))
+        except InputError:
+            return True
+        return False
+
+    sizes = range(10_000, 10**8) if key == "n" else range(MIN_RUNS, MAX_RUNS + 1)
+    fitting = bisect_right(sizes, False, key=is_refused)
+    assert fitting, values
+    return plan.with_changes({key: sizes[fitting - 1]})
+
+
+def heavy_groups() -> dict[str, list[tuple[RegressionPlan, bytes | None]]]:
+    """The shapes that memory.py finds to use most of what they ask for, grown to the limit.
+
+    Plans at the limit run one at a time, so a second group is as heavy as can run in pairs.
+    """
+    budget, runs = hosting.ROOM_JOB_MEMORY, "simulation.runs"
+    table = skewed_table(300_000, 5).round(9)
+    content = table.to_csv(index=False).encode()
+    rows = {"simulation": {"engine": "rows", "runs": MIN_RUNS}}
+    public = {"bounds": "public", "epsilon": 1000}
+    data = {"file": "table.csv", "formula": "y ~ x0 + x1 + x2 + x3 + x4"}
+
+    def group(allowed: float) -> list[tuple[RegressionPlan, bytes | None]]:
+        many_sums = {"n": 10**7, "scenario": {"extra_predictors": 20}, "privacy": public}
+        wide_rows = rows | {"scenario": {"extra_predictors": 20}, "privacy": public}
+        own_rows = rows | {"data": data, "privacy": {"bounds": "dp-range"}}
+        return [
+            (grown(many_sums, runs, allowed), None),
+            (grown(rows, "n", allowed), None),
+            (grown(wide_rows, "n", allowed), None),
+            (grown(own_rows, "n", allowed, table), content),
+        ]
+
+    in_pairs = budget.ceiling(budget.a_job, is_first_answer=True) / 2
+    return {
+        "the heaviest plans allowed": group(budget.a_job),
+        "plans run in pairs": group(in_pairs),
+    }
 
 
 @asynccontextmanager
@@ -179,6 +270,7 @@ async def hosted_server() -> AsyncIterator[tuple[int, psutil.Process]]:
         start = time.perf_counter()
         server = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "dpplan", "serve", f"--port={port}", "--public-name=localhost"),
+            "--allow-uploads",
             cwd=Path(__file__).parents[1],
             env=os.environ | {"DPPLAN_CACHE_DIR": cache},
             stdout=asyncio.subprocess.PIPE,
@@ -198,32 +290,73 @@ async def hosted_server() -> AsyncIterator[tuple[int, psutil.Process]]:
 async def watch_memory(server: psutil.Process, readings: list[float]) -> None:
     while True:
         family = [server, *server.children(recursive=True)]
-        readings.append(sum(each.memory_info().rss for each in family) / 1e6)
-        await asyncio.sleep(0.1)
+        readings.append(sum(each.memory_info().rss for each in family) / MB)
+        await asyncio.sleep(0.02)
+
+
+def show_memory(label: str, megabytes: float, target: float | None = None) -> None:
+    met = f"  target {target} MB: {'met' if megabytes < target else 'MISSED'}" if target else ""
+    print(f"{label:<58}{megabytes:9.0f} MB{met}", flush=True)
+
+
+@asynccontextmanager
+async def visiting(port: int, count: int) -> AsyncIterator[list[Visitor]]:
+    address = f"ws://127.0.0.1:{port}/_stcore/stream"
+    options: Any = {"proxy": None, "max_size": None, "close_timeout": 0, "ping_interval": None}
+    async with AsyncExitStack() as tabs:
+        yield [
+            Visitor(await tabs.enter_async_context(connect(address, **options)))
+            for _ in range(count)
+        ]
+
+
+async def time_a_class(visitors: list[Visitor]) -> None:
+    steps = await take_the_course(visitors)
+    show(f"Lesson steps ({len(steps)}), median", float(np.median(steps)))
+    show("Lesson steps, 95th percentile", float(np.percentile(steps, 95)), 2)
+    answers, pages = await ask_all_at_once(visitors)
+    show(f"{VISITORS} uncached plans, median", float(np.median(answers)))
+    show(f"{VISITORS} uncached plans, 95th percentile", float(np.percentile(answers, 95)), 15)
+    show(f"{VISITORS} uncached plans, the last curve", max(pages))
+    beside = await ask_beside_heavy_plans(visitors)
+    show(f"An uncached plan beside {HEAVY_PLANS} heavy ones", beside, 15)
+
+
+async def run_heavy_plans(port: int, plans: list[tuple[RegressionPlan, bytes | None]]) -> float:
+    """The wait for the last answer. Each visitor stays until then, while their curves are drawn."""
+    async with visiting(port, len(plans)) as visitors:
+        reading = []
+
+        async def step(index: int, visitor: Visitor) -> None:
+            await ask(visitor, *plans[index])
+            reading.append(asyncio.create_task(visitor.read()))
+
+        waits = await together(visitors, step)
+        for page in reading:
+            if not page.cancel():
+                page.result()  # raises if it failed
+        return max(waits)
 
 
 async def main() -> None:
+    groups = heavy_groups()
     async with asyncio.timeout(MOST_SECONDS), AsyncExitStack() as stack:
         port, server = await stack.enter_async_context(hosted_server())
         memory: list[float] = []
         stack.callback(asyncio.create_task(watch_memory(server, memory)).cancel)
-        address = f"ws://127.0.0.1:{port}/_stcore/stream"
-        options: Any = {"proxy": None, "max_size": None, "close_timeout": 0, "ping_interval": None}
-        visitors = [
-            Visitor(await stack.enter_async_context(connect(address, **options)))
-            for _ in range(VISITORS)
-        ]
-        steps = await take_the_course(visitors)
-        show(f"Lesson steps ({len(steps)}), median", float(np.median(steps)))
-        show("Lesson steps, 95th percentile", float(np.percentile(steps, 95)), 2)
-        answers, pages = await ask_all_at_once(visitors)
-        show(f"{VISITORS} uncached plans, median", float(np.median(answers)))
-        show(f"{VISITORS} uncached plans, 95th percentile", float(np.percentile(answers, 95)), 15)
-        show(f"{VISITORS} uncached plans, the last curve", max(pages))
-        beside = await ask_beside_heavy_plans(visitors)
-        show(f"An uncached plan beside {HEAVY_PLANS} heavy ones", beside, 15)
-        met = "met" if max(memory) < MEMORY_TARGET_MB else "MISSED"
-        print(f"{'Peak memory':<58}{max(memory):9.0f} MB  target {MEMORY_TARGET_MB} MB: {met}")
+        await asyncio.sleep(1)
+        show_memory("Idle memory", idle := memory[-1])
+        if "--memory" not in sys.argv:
+            async with visiting(port, VISITORS) as visitors:
+                await time_a_class(visitors)
+            show_memory(f"Peak memory, {VISITORS} visitors", max(memory), MEMORY_TARGET_MB)
+        for name, plans in groups.items():
+            start = len(memory)
+            show(f"The last of {len(plans)} answers, {name}", await run_heavy_plans(port, plans))
+            show_memory(f"Peak memory, {name}", max(memory[start:]), MEMORY_TARGET_MB)
+        await asyncio.sleep(SECONDS_AFTER_LEAVING)
+        label = f"Above idle, {SECONDS_AFTER_LEAVING} s after all have left"
+        show_memory(label, memory[-1] - idle, LEFT_OVER_TARGET_MB)
         print("No errors.")
 
 

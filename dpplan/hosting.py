@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import psutil
 
 from dpplan.errors import InputError
+from dpplan.memory import MB, MemoryBudget
 
 # How `dpplan serve` tells the pages what the host chose.
 SHARED_VARIABLE = "DPPLAN_SHARED"
@@ -20,6 +21,13 @@ USUAL_PORTS = range(8501, 8601)
 PLAN_UPLOAD_MEGABYTES = 2
 ROOM_UPLOAD_MEGABYTES = 25
 ROOM_JOB_SECONDS = 300
+# With the 350 MB of an idle server, these four fit in 2 GB.
+ROOM_JOB_MEMORY = MemoryBudget(total=1000 * MB, a_job=600 * MB, light=150 * MB)
+ROOM_WORKINGS_BYTES = 280 * MB  # room for the samples of the largest plan allowed
+ROOM_ANSWERS_BYTES = 100 * MB
+ROOM_TABLES_BYTES = 250 * MB
+# How long a visitor's connection may be down before they count as gone.
+GRACE_SECONDS = 40.0
 
 _HOST_NAME = re.compile(r"([a-z0-9][a-z0-9-]{0,62}\.)*[a-z][a-z0-9-]{0,62}", re.IGNORECASE)
 

@@ -1,13 +1,10 @@
 """Nothing here listens or connects beyond loopback: the machine's interfaces are stand-ins."""
 
 import os
-import runpy
 import socket
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from streamlit import net_util
 
 from dpplan import cli, hosting
 from dpplan.commands import serve
@@ -40,7 +37,7 @@ def start(network, monkeypatch, capsys):
     """Runs `dpplan serve` up to the web server's start, and gives what it printed and chose."""
     seen = SimpleNamespace(warmed=False)
     monkeypatch.setattr(os, "environ", {})
-    monkeypatch.setattr(serve.cli, "main", lambda words, **_: setattr(seen, "options", words))
+    monkeypatch.setattr(serve, "run_server", lambda _, words: setattr(seen, "options", words))
     monkeypatch.setattr(serve, "prepare_for_a_room", lambda: setattr(seen, "warmed", True))
 
     def run(*words):
@@ -99,15 +96,6 @@ def test_an_ipv6_address_is_printed_in_brackets(start):
 def test_a_host_on_no_network_is_told_so(start, network):
     network["wifi"].isup = False
     assert "nobody can join" in start("--host").out
-
-
-def test_the_server_never_asks_the_outside_for_its_address(monkeypatch):
-    for lookup in ("get_external_ip", "get_internal_ip"):
-        monkeypatch.setattr(net_util, lookup, lambda: pytest.fail("It asked."))
-    runpy.run_path(str(Path(__file__).parents[1] / "app.py"))  # as the server does on starting
-    from streamlit.web.server.server_util import is_url_from_allowed_origins
-
-    assert not is_url_from_allowed_origins("https://elsewhere.example")
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,18 @@
+import gc
 import threading
 import time
+import weakref
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import pytest
 
 from dpplan.errors import InputError
 from dpplan.jobs import Abandoned, JobQueue, Priority
+from dpplan.memory import MB, MemoryBudget, need
 
 PATIENCE = 60
+BUDGET = MemoryBudget(total=1000 * MB, a_job=600 * MB, light=150 * MB)
 
 
 def until(condition):
@@ -166,3 +171,120 @@ def test_work_past_the_time_limit_is_stopped_with_a_remedy():
         pytest.raises(InputError, match="fewer runs"),
     ):
         job.future.result(PATIENCE)
+
+
+def needing(megabytes, then=endless):
+    def work(progress):
+        need(megabytes * MB, "Ask for less.")
+        return then(progress)
+
+    return work
+
+
+@pytest.mark.parametrize("ending", ["abandoned", "refused", "failed", "out of memory"])
+def test_a_job_that_ends_early_frees_its_arrays_without_a_garbage_collection(ending):
+    arrays = []
+
+    def fail_within(rows):
+        try:
+            raise ZeroDivisionError
+        except ZeroDivisionError as error:
+            kind = {"refused": InputError, "failed": KeyError, "out of memory": MemoryError}
+            raise kind[ending](f"{len(rows)} rows") from error
+
+    def work(progress):
+        rows = np.zeros(1000)
+        arrays.append(weakref.ref(rows))
+        return endless(progress) if ending == "abandoned" else fail_within(rows)
+
+    gc.disable()
+    try:
+        with JobQueue().join("plan", work) as job:
+            until(lambda: arrays)
+        error = job.future.exception(PATIENCE)
+        until(lambda: arrays[0]() is None)
+    finally:
+        gc.enable()
+    if ending == "failed":  # the log still says where
+        assert "in fail_within" in error.__notes__[0]
+    if ending == "out of memory":
+        assert isinstance(error, InputError)
+        assert "ran out of memory. Use fewer runs" in str(error)
+
+
+def test_work_too_large_for_the_server_is_refused_with_its_remedy():
+    with (
+        JobQueue(memory=BUDGET).join("large", needing(601)) as job,
+        pytest.raises(InputError, match=r"needs about 601 MB.*may use 600 MB\. Ask for less\. Or"),
+    ):
+        job.future.result(PATIENCE)
+
+
+def test_a_heavy_job_waits_for_memory_while_light_ones_pass():
+    queue = JobQueue(memory=BUDGET, turn=0.05)
+    with ExitStack() as waiting:
+        with queue.join("first", needing(600)) as first:
+            until(lambda: first.share_done)
+            second = waiting.enter_context(queue.join("second", needing(600, lambda _: "ran")))
+            until(lambda: second.lacks_memory)
+            with queue.join("light", needing(150, lambda _: 42), Priority.CURVE) as light:
+                assert light.future.result(PATIENCE) == 42
+            assert not second.future.done()
+        assert second.future.result(PATIENCE) == "ran"
+
+
+def test_curves_leave_memory_for_a_first_answer():
+    queue = JobQueue(memory=BUDGET, turn=0.05)
+    with ExitStack() as waiting:
+        curves = [
+            waiting.enter_context(queue.join(key, needing(100), Priority.CURVE))
+            for key in range(12)
+        ]
+        until(lambda: sum(curve.share_done > 0 for curve in curves) == 8)
+        with queue.join("answer", needing(150, lambda _: 42)) as answer:
+            assert answer.future.result(PATIENCE) == 42
+        assert sum(curve.share_done > 0 for curve in curves) == 8
+
+
+def test_a_heavy_curve_lends_its_memory_to_a_heavy_answer_between_two_points():
+    def curve(progress):
+        while True:
+            needing(600, progress_once)(progress)
+
+    def progress_once(progress):
+        time.sleep(0.002)
+        progress(0.5)
+
+    queue = JobQueue(memory=BUDGET, turn=PATIENCE)
+    with queue.join("curve", curve, Priority.CURVE) as drawing:
+        until(lambda: drawing.share_done)
+        with queue.join("answer", needing(600, lambda _: 42)) as answer:
+            assert answer.future.result(PATIENCE) == 42
+        drawing.share_done = 0
+        until(lambda: drawing.share_done)
+
+
+def test_jobs_whose_needs_grow_all_finish_and_never_pass_the_total():
+    queue, in_use, totals = JobQueue(slots=4, memory=BUDGET, turn=0.02), {}, []
+
+    def work(progress, key):
+        for megabytes in np.random.default_rng(key).uniform(10, 600, 5):
+            need(megabytes * MB, "")
+            in_use[key] = megabytes
+            progress(0.5)
+            time.sleep(0.002)
+            totals.append(sum(in_use.copy().values()))
+            del in_use[key]
+
+    with ExitStack() as waiting:
+        jobs = [waiting.enter_context(queue.join(k, lambda p, k=k: work(p, k))) for k in range(20)]
+        for job in jobs:
+            job.future.result(PATIENCE)
+    assert len(totals) == 100
+    assert max(totals) <= 1000
+
+
+def test_on_ones_own_computer_a_job_beyond_the_budget_runs_alone():
+    queue = JobQueue(memory=MemoryBudget(total=100 * MB))
+    with queue.join("large", needing(5000, lambda _: 42)) as job:
+        assert job.future.result(PATIENCE) == 42

@@ -9,11 +9,10 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from streamlit.web import cli
-
 import dpplan
 from dpplan import hosting
 from dpplan.hosting import Site
+from dpplan.ui.internals import run_server
 from dpplan.ui.server import prepare_for_a_room
 
 
@@ -86,4 +85,4 @@ def main(arguments: Namespace) -> None:
     print(_welcome(site), flush=True)
     if not (site.is_shared or arguments.no_browser):
         threading.Thread(target=_open_browser_when_ready, args=(site,), daemon=True).start()
-    cli.main(["run", str(_app_path()), *_options(site)], standalone_mode=False)
+    run_server(_app_path(), _options(site))

@@ -14,11 +14,13 @@ from dpplan.formula.rank import collinear
 from dpplan.formula.syntax import Node
 from dpplan.formula.terms import Model
 from dpplan.formula.values import Value, quoted
+from dpplan.memory import need
 from dpplan.population.variables import INTERCEPT, Variable
 from dpplan.types import Floats
 
 # Rows times columns of [1, X, y]: 800 MB.
 MAX_CELLS = 100_000_000
+FEWER_ROWS = "Use a random sample of the file: n is set apart from its size."
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +53,9 @@ def _check_size(count: int, terms: int) -> None:
     if count * (terms + 1) > MAX_CELLS:
         raise InputError(
             f"With {terms} terms, a model may use {MAX_CELLS // (terms + 1):,} rows, and this has "
-            f"{count:,}. Use a random sample of the file: n is set apart from its size."
+            f"{count:,}. {FEWER_ROWS}"
         )
+    need(8 * count * (3 * terms + 10), FEWER_ROWS)  # the columns' values, the array, and a copy
 
 
 def _fill(every: list[Recipe], values: Mapping[Node, Value], rows: Floats) -> list[int]:

@@ -3,13 +3,13 @@
 import itertools
 import math
 from collections.abc import Mapping
-from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from dpplan.errors import InputError, suggest
 from dpplan.formula.intervals import Span
+from dpplan.memo import WORKINGS, Memo
 from dpplan.population.base import Population, PublicLimits, term_index, whitening_of
 from dpplan.population.marginal import Continuous, Marginal
 from dpplan.population.skew_normal import SkewNormal
@@ -23,9 +23,12 @@ DEFAULT_LIMIT_SDS = 4.0
 # The six groups: the three-level factor as (x3, x4), by x5.
 _CELLS = np.array([(*f, d) for f, d in itertools.product([(0, 0), (1, 0), (0, 1)], [0, 1])], float)
 _POINTS_PER_CELL = 8192
+POOL_ROWS = len(_CELLS) * _POINTS_PER_CELL
 _TAIL_STRETCH = 2.2
 _REACH = 7.5
 _PANELS = [np.polynomial.legendre.leggauss(count) for count in (16, 44, 16)]
+
+_recent_points: Memo[tuple[Floats, Floats]] = Memo(2, pool=WORKINGS)
 
 
 def scenario_terms(scenario: Scenario) -> tuple[str, ...]:
@@ -37,13 +40,12 @@ def _error_sd(x1: Floats, heteroscedasticity: float) -> Floats:
     return np.asarray(np.sqrt(1 - heteroscedasticity / 2 + heteroscedasticity * expit(x1)))
 
 
-@lru_cache(maxsize=2)
 def _standard_points(skew: float, heteroscedasticity: float, extras: int) -> tuple[Floats, Floats]:
     """Weighted points (x1, an independent normal, the error, extras) for each cell in turn.
 
     They are quasi-random, with the tails oversampled, and have exact means and covariances.
     """
-    count = len(_CELLS) * _POINTS_PER_CELL
+    count = POOL_ROWS
     steps = 1.2207440846057596 ** -np.arange(1.0, 4.0)  # the golden ratio's kin in 3 dimensions
     scores = _TAIL_STRETCH * ndtri((0.5 + steps[:, None] * np.arange(1, count + 1)) % 1)
     weights = np.exp(-(scores**2).sum(axis=0) * (1 - _TAIL_STRETCH**-2) / 2)
@@ -103,9 +105,8 @@ class ScenarioPopulation(Population):
             self._coefficients[self._fitted[term_index(terms, term, "effects")]] = effect
         self._cell_shares = np.where(_CELLS[:, 2], share, 1 - share) / 3
 
-        points, weights = _standard_points(
-            scenario.skew, scenario.heteroscedasticity, scenario.extra_predictors
-        )
+        shape = scenario.skew, scenario.heteroscedasticity, scenario.extra_predictors
+        points, weights = _recent_points.get(shape, lambda: _standard_points(*shape))
         dummies = _CELLS.T.repeat(_POINTS_PER_CELL, axis=1)
         pool = self._rows(points[0], points[1], dummies, points[3:], points[2])
         weights = weights * self._cell_shares.repeat(_POINTS_PER_CELL)

@@ -95,12 +95,12 @@ def private_bounds(
     """
     n, rate = ranks[-1], rule.epsilon / 4
     edges = np.column_stack([prior[0], values, prior[1]])
-    widths = np.diff(edges, axis=1)
-    np.maximum(widths, 0, out=widths)
+    log_widths = np.diff(edges, axis=1)  # in place from here, since a sample may have millions
     with np.errstate(divide="ignore"):
-        log_widths = np.log(widths)
-    rows_below = np.r_[0, (ranks[:-1] + ranks[1:] - 1) / 2, n]
-    a, b = rows_below - rule.rank, n - rows_below - rule.rank
+        np.log(np.maximum(log_widths, 0, out=log_widths), out=log_widths)
+    a = np.r_[0, (ranks[:-1] + ranks[1:] - 1) / 2, n]  # the rows below each gap
+    b = n - a - rule.rank
+    a -= rule.rank
     lows, highs = _plausible_gaps(log_widths, a, b, rate)
     a, b = a[lows], b[highs]
     upper_weights = log_widths[:, highs] - rate * np.abs(b)
@@ -115,7 +115,8 @@ def private_bounds(
         i = _choose(lower_weights[pending], rng)
         j = _choose(upper_weights[pending] - rate * np.abs(a[i, None] + b), rng)
         for bound, gap in ((lower, lows[i]), (upper, highs[j])):
-            bound[pending] = edges[pending, gap] + widths[pending, gap] * rng.random(len(pending))
+            start, end = edges[pending, gap], edges[pending, gap + 1]
+            bound[pending] = start + (end - start) * rng.random(len(pending))
         escaped[pending] = (lows[i] == 0) | (highs[j] == len(ranks))
         pending = pending[lower[pending] > upper[pending]]
     margin = (rule.widening - 1) * (upper - lower) / 2

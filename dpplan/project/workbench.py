@@ -8,7 +8,7 @@ import pandas as pd
 
 from dpplan.errors import InputError
 from dpplan.formula.columns import condition_values
-from dpplan.memo import Memo
+from dpplan.memo import WORKINGS, Memo
 from dpplan.population.planning_tables import Given, PlanningTables
 from dpplan.progress import portion, silent, step
 from dpplan.project import editing
@@ -45,7 +45,7 @@ class Workbench:
     def __init__(self, tables: Given = lambda source: None) -> None:
         self._tables = PlanningTables(lambda source: None if source.example else tables(source), 3)
         self._simulators: Memo[Simulator] = Memo(3)
-        self._appraisers: Memo[Appraiser] = Memo(6)
+        self._appraisers: Memo[Appraiser] = Memo(6, pool=WORKINGS)
         self._verdicts: Memo[Verdict] = Memo(1000)
         self._needs: Memo[Need] = Memo(1000)
         self._backgrounds: Memo[Background] = Memo(1000)

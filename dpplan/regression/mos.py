@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from dpplan.population.base import Population
+from dpplan.progress import silent
 from dpplan.regression.least_squares import sums_of_products
 from dpplan.regression.pool_sampler import PoolSampler
 from dpplan.regression.samples import SampleSpec, Stream, batches
@@ -17,6 +18,7 @@ from dpplan.types import Floats, Ints, Progress
 SUBSETS = 10
 _RIDGE = 1e-9
 _LEADERS = 3
+_BLOCK_VALUES = 1_000_000
 _MOST_ROWS_FOR_P_VALUES = 300
 
 
@@ -31,7 +33,7 @@ def noise_sd(sensitivity: Floats, terms: int, n: int, epsilon: float) -> Floats:
 
 
 def _largest_changes(sums: Floats, rows: Floats, size: int, whitening: Floats) -> Floats:
-    """Each run's χ, from its subsets' sums and the rows that might be dropped. NaN if missing."""
+    """For each subset and term, from its sums and the rows that might go. NaN if missing."""
     terms = len(whitening) - 1
     to_own_units = whitening[:-1, :-1] / whitening[-1, -1]
     # A tiny ridge lets a subset with an empty category still estimate its other terms.
@@ -44,18 +46,26 @@ def _largest_changes(sums: Floats, rows: Floats, size: int, whitening: Floats) -
     # Dropping a category's only row leaves its term missing, and the others as they were.
     scale = np.divide(residual, slack, out=np.zeros_like(slack), where=slack > 1e-5)
     change = np.abs((to_own_units.T @ pull) * scale[:, None]).max(axis=2)
-    by_subset = np.where(estimable, size * change, np.nan).reshape(-1, SUBSETS, terms)
-    return np.asarray(np.fmax.reduce(by_subset, axis=1))
+    return np.where(estimable, size * change, np.nan)
 
 
-def sensitivity_of_rows(white: Floats, size: int, whitening: Floats) -> Floats:
+def _worst_subset(changes: Floats) -> Floats:
+    """Each run's χ, from its subsets' changes."""
+    return np.asarray(np.fmax.reduce(changes.reshape(-1, SUBSETS, changes.shape[-1]), axis=1))
+
+
+def sensitivity_of_rows(rows: Floats, size: int, whitening: Floats) -> Floats:
     """χ from each run's first rows, which are as good as a random choice of them."""
-    runs, width, _ = white.shape
+    runs, width, _ = rows.shape
     if size < width:  # no subset has a row to spare
         return np.full((runs, width - 1), np.nan)
-    subsets = white[:, :, : SUBSETS * size].reshape(runs, width, SUBSETS, size)
-    rows = subsets.swapaxes(1, 2).reshape(-1, width, size)
-    return _largest_changes(sums_of_products(rows), rows, size, whitening)
+    subsets = rows[:, :, : SUBSETS * size].reshape(runs, width, SUBSETS, size).swapaxes(1, 2)
+    changes = np.empty((runs, SUBSETS, width - 1))
+    for some in batches(SUBSETS, _BLOCK_VALUES / (runs * width * size), silent):
+        white = (whitening @ subsets[:, some]).reshape(-1, width, size)
+        found = _largest_changes(sums_of_products(white), white, size, whitening)
+        changes[:, some] = found.reshape(runs, -1, width - 1)
+    return _worst_subset(changes)
 
 
 def _bulk_by_pull(sampler: PoolSampler) -> list[tuple[Ints, Floats]]:
@@ -78,7 +88,7 @@ def draw_sensitivity(population: Population, spec: SampleSpec, progress: Progres
     if size <= 40 * population.width:
         for runs in batches(spec.runs, 3e4 / (max(size, 1) * population.width), progress):
             rows, _ = population.draw(rng, runs.stop - runs.start, SUBSETS * size)
-            found.append(sensitivity_of_rows(whitening @ rows, size, whitening))
+            found.append(sensitivity_of_rows(rows, size, whitening))
         return np.concatenate(found)
     sampler = PoolSampler(population, size, max_leverage=0.03)
     ranked = _bulk_by_pull(sampler) if sampler.bulk_share else []
@@ -90,7 +100,8 @@ def draw_sensitivity(population: Population, spec: SampleSpec, progress: Progres
             spacings = rng.exponential(size=(len(sums), _LEADERS)).cumsum(axis=1)
             leaders = order[np.searchsorted(shares, spacings / (picks.bulk_count[:, None] + 1))]
             candidates.append(whitening @ population.pool[:, leaders].swapaxes(0, 1))
-        found.append(_largest_changes(sums, np.concatenate(candidates, axis=2), size, whitening))
+        changes = _largest_changes(sums, np.concatenate(candidates, axis=2), size, whitening)
+        found.append(_worst_subset(changes))
     return np.concatenate(found)
 
 

@@ -1,15 +1,18 @@
 """Private bounds for samples that are never drawn, from a few hundred order statistics."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betainc, ndtri
 
 from dpplan.population.marginal import Marginal, with_jitter
 from dpplan.privacy.bounds import QuantileRule, loose_prior, private_bounds
+from dpplan.progress import silent
+from dpplan.regression.samples import batches
 from dpplan.types import Bools, Floats
 
+MOST_ORDER_STATISTICS = 3_200_000  # held at once, over runs and ranks
 # Runs whose jitter scales are within this factor share one jittered distribution.
 _JITTER_BUCKET = 1.15
 # From here a beta's skewness is under 0.02, and its exact distribution function is slow.
@@ -93,6 +96,29 @@ def draw_bounds(
     marginal: Marginal, column: int, n: int, runs: int, rule: QuantileRule, rng: np.random.Generator
 ) -> tuple[tuple[Floats, Floats, Bools], list[Tail]]:
     ranks = informative_ranks(marginal, n, rule)
+    bounds, tails = zip(
+        *(
+            _draw_at_ranks(marginal, column, ranks, batch.stop - batch.start, rule, rng)
+            for batch in batches(runs, MOST_ORDER_STATISTICS / len(ranks), silent)
+        ),
+        strict=True,
+    )
+    lower, upper, escaped = map(np.concatenate, zip(*bounds, strict=True))
+    return (lower, upper, escaped), [
+        replace(parts[0], surplus=np.concatenate([part.surplus for part in parts]))
+        for parts in zip(*tails, strict=True)
+    ]
+
+
+def _draw_at_ranks(
+    marginal: Marginal,
+    column: int,
+    ranks: Floats,
+    runs: int,
+    rule: QuantileRule,
+    rng: np.random.Generator,
+) -> tuple[tuple[Floats, Floats, Bools], list[Tail]]:
+    n = ranks[-1]
     # Uniform order statistics are running sums of exponential spacings, over their total.
     spacings = rng.standard_gamma(np.diff(np.r_[0, ranks, n + 1]), (runs, len(ranks) + 1))
     totals = spacings.cumsum(axis=1)

@@ -12,9 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpplan.population.base import Population
+from dpplan.progress import silent
 from dpplan.regression.least_squares import sums_of_products
 from dpplan.regression.order_statistics import Tail
+from dpplan.regression.samples import batches
 from dpplan.types import Bools, Floats, Ints
+
+_BLOCK_VALUES = 500_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,10 @@ def weighted_sums(counts: Floats, white: Floats) -> Floats:
     """Each run's Σ count·row·rowᵀ, over rows that all the runs share."""
     first, second = np.triu_indices(len(white))
     sums = np.empty((len(counts), len(white), len(white)))
-    sums[:, first, second] = sums[:, second, first] = counts @ (white[first] * white[second]).T
+    # All the pairs at once would take memory that grows with the cube of the columns.
+    for pairs in batches(len(first), _BLOCK_VALUES / max(white.shape[1], 1), silent):
+        i, j = first[pairs], second[pairs]
+        sums[:, i, j] = sums[:, j, i] = counts @ (white[i] * white[j]).T
     return sums
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from dpplan.errors import InputError
-from dpplan.population.base import Population
+from dpplan.population.base import Population, PublicLimits
 from dpplan.population.marginal import draw_extremes
 from dpplan.privacy.bounds import bounds_from_rows
+from dpplan.progress import portion, silent
 from dpplan.regression.least_squares import sums_of_products
 from dpplan.regression.mos import sensitivity_of_rows, subset_size
 from dpplan.regression.samples import GROUP_SAMPLES, Bounds, Samples, SampleSpec, Stream, batches
@@ -16,16 +18,17 @@ from dpplan.types import Floats, Progress
 
 MAX_VALUES_A_RUN = 4 * 10**7
 MAX_VALUES = 10**10
-_BATCH_VALUES = 300_000
+BATCH_VALUES = 300_000
+# A larger sample is held once, and drawn and summed a block at a time.
+BLOCK_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
 class RowBatch:
-    """Some runs' rows, of shape (runs, columns of [1, X, y], n)."""
+    """Some runs' rows within their bounds, of shape (runs, columns of [1, X, y], n)."""
 
     rows: Floats
-    clipped: Floats
-    bounds: Bounds
+    samples: Samples
 
 
 def check_size(n: int, runs: int, width: int) -> None:
@@ -38,24 +41,58 @@ def check_size(n: int, runs: int, width: int) -> None:
         )
 
 
+def _blocks(n: int, width: int, progress: Progress) -> Iterator[slice]:
+    return batches(n, BLOCK_VALUES / width, progress)
+
+
+def _draw_rows(
+    population: Population,
+    shape: tuple[int, int, int],
+    limits: PublicLimits | None,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[Floats, Floats]:
+    """The rows within any public limits, and their sums of products before that clipping."""
+    runs, width, n = shape
+    within, sums = np.empty(shape), np.zeros((runs, width, width))
+    for block in _blocks(n, width, progress):
+        rows, within[..., block] = population.draw(rng, runs, block.stop - block.start, limits)
+        sums += sums_of_products(population.whitening @ rows)
+    return within, sums
+
+
 def row_batches(population: Population, spec: SampleSpec, progress: Progress) -> Iterator[RowBatch]:
+    """Let go of each batch before asking for the next, or two samples are held at once."""
     check_size(spec.n, spec.runs, population.width)
     rows_rng, bounds_rng = Stream.ROWS.generator(spec.seed), Stream.BOUNDS.generator(spec.seed)
     limits, rule = spec.public_limits(population), spec.quantile_rule(population)
-    for batch in batches(spec.runs, _BATCH_VALUES / (spec.n * population.width), progress):
-        runs = batch.stop - batch.start
-        rows, clipped = population.draw(rows_rng, runs, spec.n, limits)
-        bounds = Bounds.starting(runs, population.width, limits)
+    width, whitening = population.width, population.whitening
+
+    def draw(runs: int, own: Progress) -> RowBatch:
+        shape = runs, width, spec.n
+        rows, raw = _draw_rows(population, shape, limits, rows_rng, portion(own, 0, 0.5))
+        bounds = Bounds.starting(runs, width, limits)
         if rule is not None:
             for column in population.numeric:
                 values = _with_unseen(rows[:, column], population, column, bounds_rng)
                 bounds.fill(column, *bounds_from_rows(values, rule, bounds_rng))
-            clipped = bounds.clip(rows)
+            rows.clip(bounds.lower[..., None], bounds.upper[..., None], out=rows)
         elif spec.bounds in ("local", "group"):
             for column in population.numeric:
                 bounds.fill(column, rows[:, column].min(axis=1), rows[:, column].max(axis=1))
             widen_range(bounds, population, spec, bounds_rng)
-        yield RowBatch(rows, clipped, bounds)
+        clipped, observed = raw, None
+        if rule is not None or limits is not None:
+            clipped = np.zeros_like(raw)
+            for block in _blocks(spec.n, width, portion(own, 0.9, 1)):
+                clipped += sums_of_products(whitening @ rows[..., block])
+        if spec.mos_fraction:
+            observed = sensitivity_of_rows(rows, subset_size(spec.n, spec.mos_fraction), whitening)
+        return RowBatch(rows, Samples(raw, clipped, bounds, observed))
+
+    for batch in batches(spec.runs, BATCH_VALUES / (spec.n * width), silent):
+        own = portion(progress, batch.start / spec.runs, batch.stop / spec.runs)
+        yield draw(batch.stop - batch.start, own)
 
 
 def _with_unseen(
@@ -87,21 +124,5 @@ def widen_range(
 
 
 def sample_rows(population: Population, spec: SampleSpec, progress: Progress) -> Samples:
-    raw, clipped, bounds, observed = [], [], [], []
-    for batch in row_batches(population, spec, progress):
-        white = population.whitening @ batch.rows
-        raw.append(sums_of_products(white))
-        unclipped = batch.clipped is batch.rows
-        clipped.append(
-            raw[-1] if unclipped else sums_of_products(population.whitening @ batch.clipped)
-        )
-        bounds.append(batch.bounds)
-        if spec.mos_fraction:
-            size = subset_size(spec.n, spec.mos_fraction)
-            observed.append(sensitivity_of_rows(white, size, population.whitening))
-    return Samples(
-        np.concatenate(raw),
-        np.concatenate(clipped),
-        Bounds.joined(bounds),
-        np.concatenate(observed) if observed else None,
-    )
+    # Unlike a loop's variable, map holds no batch while the next is drawn.
+    return Samples.joined([*map(attrgetter("samples"), row_batches(population, spec, progress))])

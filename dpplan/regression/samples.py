@@ -115,6 +115,16 @@ class Samples:
     bounds: Bounds
     observed_sensitivity: Floats | None = None  # χ for each run and term, under "mos"
 
+    @classmethod
+    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+        observed = [p.observed_sensitivity for p in parts if p.observed_sensitivity is not None]
+        return cls(
+            np.concatenate([part.raw for part in parts]),
+            np.concatenate([part.clipped for part in parts]),
+            Bounds.joined([part.bounds for part in parts]),
+            np.concatenate(observed) if observed else None,
+        )
+
 
 def batches(runs: int, size: float, progress: Progress) -> Iterator[slice]:
     """The runs, about `size` at a time."""

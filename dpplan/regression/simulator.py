@@ -9,22 +9,25 @@ from dpplan.cache import ResultCache
 from dpplan.errors import InputError
 from dpplan.formula.design import Design, build_design
 from dpplan.formula.intervals import Span
-from dpplan.memo import Memo
+from dpplan.formula.matrix import FEWER_ROWS
+from dpplan.memo import WORKINGS, Memo
+from dpplan.memory import need
 from dpplan.plan.fields import MIN_N
 from dpplan.population.base import Population
 from dpplan.population.file_facts import FileFacts
 from dpplan.population.planning_tables import PlanningTables
-from dpplan.population.scenario import ScenarioPopulation
+from dpplan.population.scenario import POOL_ROWS, ScenarioPopulation, scenario_terms
 from dpplan.population.table import TablePopulation
 from dpplan.progress import portion, silent
 from dpplan.regression.draws import Draws, Setting, describe_setting
 from dpplan.regression.fast_engine import sample_fast
 from dpplan.regression.least_squares import Fit, fit_ols
 from dpplan.regression.mos import with_unseen_rows
+from dpplan.regression.peak_memory import Shape, population_bytes, result_bytes
 from dpplan.regression.plan import RegressionData, RegressionPlan
 from dpplan.regression.release import release_mos, release_sums
 from dpplan.regression.result import Result, focus_terms
-from dpplan.regression.rows_engine import sample_rows
+from dpplan.regression.rows_engine import check_size, sample_rows
 from dpplan.regression.samples import Samples, SampleSpec
 from dpplan.tables.load import NOTES
 from dpplan.types import Progress
@@ -73,16 +76,22 @@ class Simulator:
         self._data = data
         self._cache = cache
         self._tables = PlanningTables(lambda source: data)
-        self._designs: Memo[Design] = Memo(_MEMO_BYTES, lambda design: design.rows.nbytes)
+        self._designs: Memo[Design] = Memo(_MEMO_BYTES, lambda each: each.rows.nbytes, WORKINGS)
+        self._shapes: Memo[tuple[int, ...]] = Memo(8)
         self._facts: Memo[FileFacts] = Memo(8)
-        self._populations: Memo[Population] = Memo(_MEMO_BYTES, lambda each: 2 * each.pool.nbytes)
-        self._stages: Memo[_Stage] = Memo(_MEMO_BYTES, lambda stage: 3 * stage.samples.raw.nbytes)
+        self._populations: Memo[Population] = Memo(
+            _MEMO_BYTES, lambda each: 2 * each.pool.nbytes, WORKINGS
+        )
+        self._stages: Memo[_Stage] = Memo(
+            _MEMO_BYTES, lambda stage: 3 * stage.samples.raw.nbytes, WORKINGS
+        )
 
     def run(self, plan: RegressionPlan, progress: Progress = silent) -> Result:
         cache = None if plan.uses_own_table or self._data is not None else self._cache
         stored = cache.get(_cache_key(plan)) if cache else None
         if stored is not None:
             draws = Draws.from_bytes(stored)
+            need(result_bytes(*draws.ols_estimate.shape), "Use fewer runs.")
         else:
             with one_thread():
                 draws = self._draw(plan, progress)
@@ -126,6 +135,7 @@ class Simulator:
 
     def population(self, plan: RegressionPlan) -> Population:
         def build() -> Population:
+            need(population_bytes(*self._pool_shape(plan), plan.data is not None), FEWER_ROWS)
             with one_thread():
                 if plan.scenario is not None and self._data is None:
                     return ScenarioPopulation(plan.scenario, plan.effects)
@@ -145,17 +155,35 @@ class Simulator:
     def _population_key(plan: RegressionPlan) -> object:
         return plan.model_dump_json(include={"scenario", "data", "effects"}), plan.folder
 
+    def _pool_shape(self, plan: RegressionPlan) -> tuple[int, int]:
+        """The population's rows and columns, without building it."""
+        if plan.scenario is not None and self._data is None:
+            return POOL_ROWS, len(scenario_terms(plan.scenario)) + 1
+        # Remembered apart from the design, which a busy server may have dropped.
+        key = _source(plan), plan.folder
+        rows, width = self._shapes.get(key, lambda: self.design(plan).rows.shape)
+        return rows, width
+
+    def make_room(self, plan: RegressionPlan) -> None:
+        """Refuse what is too large anywhere, and then ask for the memory."""
+        pool_rows, width = self._pool_shape(plan)
+        n, runs = plan.n or pool_rows, plan.simulation.runs
+        if runs > (most_runs := MAX_STORED_SUMS // width**2):
+            raise InputError(
+                f"simulation.runs = {runs:,} is too many for a model of {width - 1} terms. Use at "
+                f"most {most_runs:,}."
+            )
+        if by_rows := _draws_every_row(plan, n, width):
+            check_size(n, runs, width)
+        shape = Shape(plan, n, runs, width, pool_rows, by_rows)
+        need(shape.peak_bytes(), shape.remedy)
+
     def _draw(self, plan: RegressionPlan, progress: Progress) -> Draws:
         progress(0.0)
+        self.make_room(plan)
         population = self.population(plan)
         focus_terms(plan, population.terms)  # refuses a misspelt term before the long work
         spec = SampleSpec.of(plan, self.sample_size(plan))
-        most_runs = MAX_STORED_SUMS // population.width**2
-        if spec.runs > most_runs:
-            raise InputError(
-                f"simulation.runs = {spec.runs:,} is too many for a model of "
-                f"{len(population.terms)} terms. Use at most {most_runs:,}."
-            )
         by_rows = _draws_every_row(plan, spec.n, population.width)
 
         def sample() -> _Stage:

@@ -8,12 +8,11 @@ import numpy as np
 from dpplan.blas import one_thread
 from dpplan.privacy.margins import normal_multiplier
 from dpplan.regression.draws import Draws, describe_setting
-from dpplan.regression.least_squares import fit_ols, sums_of_products
+from dpplan.regression.least_squares import fit_ols
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.release import Release
 from dpplan.regression.result import Result
 from dpplan.regression.rows_engine import row_batches
-from dpplan.regression.samples import Bounds as RunBounds
 from dpplan.regression.samples import Samples, SampleSpec, Stream
 from dpplan.regression.simulator import Simulator
 from dpplan.study.plugins import Bounds, Budget, Estimates, Plugin
@@ -89,18 +88,17 @@ def run_plugin(
     population = simulator.population(plans[0])
     spec = SampleSpec.of(plans[0], simulator.sample_size(plans[0]))
     trials = [_Trial(plan, plugin, len(population.terms)) for plan in plans]
-    raw, clipped, bounds = [], [], []
+    parts = []
     run = 0
     with one_thread():
         for batch in row_batches(population, spec, progress):
-            raw.append(sums_of_products(population.whitening @ batch.rows))
-            clipped.append(sums_of_products(population.whitening @ batch.clipped))
-            bounds.append(batch.bounds)
-            for sample in zip(batch.clipped, batch.bounds.lower, batch.bounds.upper, strict=True):
+            parts.append(batch.samples)
+            bounds = batch.samples.bounds
+            for sample in zip(batch.rows, bounds.lower, bounds.upper, strict=True):
                 for trial in trials:
                     trial.attempt(run, *sample)
                 run += 1
-        samples = Samples(np.concatenate(raw), np.concatenate(clipped), RunBounds.joined(bounds))
+        samples = Samples.joined(parts)
         ols = fit_ols(samples.raw, spec.n, population.whitening)
         setting = describe_setting(population, spec, samples, ols)
     return [

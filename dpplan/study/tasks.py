@@ -17,7 +17,7 @@ from dpplan.population.scenario import scenario_terms
 from dpplan.progress import silent, step
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.result import focus_terms
-from dpplan.regression.rows_engine import MAX_VALUES, MAX_VALUES_A_RUN, check_size
+from dpplan.regression.rows_engine import MAX_VALUES, MAX_VALUES_A_RUN
 from dpplan.regression.samples import SampleSpec
 from dpplan.regression.simulator import MAX_STORED_SUMS, Simulator
 from dpplan.study.grid import Cell
@@ -87,7 +87,7 @@ class Workload:
         self._plugins = plugins
         self._data = data
         self._table_names: dict[str, str] = {}
-        self._simulators: dict[str, Simulator] = {}
+        self._simulators: dict[str, Simulator] = {"": Simulator()}  # by table name
         self._terms: dict[str, None] = {}
         self._specs = {cell.key: self._checked_spec(cell) for cell in self.cells}
 
@@ -148,6 +148,6 @@ class Workload:
                 f"n = {n:,} is too large for a plug-in, which needs every row drawn: with {runs:,} "
                 f"runs of this model it takes at most n = {most:,}. Lower n or the runs."
             )
-        if plan.simulation.engine == "rows":
-            check_size(n, runs, len(terms) + 1)
+        if not cell.plugin:
+            self._simulators[table_name].make_room(plan)
         return SampleSpec.of(plan, n)

@@ -20,8 +20,10 @@ from dpplan.formula.columns import (
 )
 from dpplan.formula.evaluate import evaluate
 from dpplan.formula.intervals import Span
+from dpplan.formula.matrix import FEWER_ROWS
 from dpplan.formula.ranges import possible_range
 from dpplan.formula.values import as_numbers, names_of
+from dpplan.memory import need
 from dpplan.population.file_facts import FileFacts
 from dpplan.population.planning_tables import PlanningTables
 from dpplan.population.tails import too_few_rows, unseen_tails
@@ -32,6 +34,7 @@ from dpplan.tables.source import TableSource
 from dpplan.types import Floats, Ints
 
 _FEWEST_BEYOND_A_QUANTILE = 10
+_BYTES_A_ROW = 200
 
 
 @dataclass(frozen=True)
@@ -218,6 +221,7 @@ def population_of(plan: StatisticPlan, data: pd.DataFrame | None = None) -> Popu
         assert plan.distribution is not None and plan.n is not None
         return _from_description(plan.statistic, plan.distribution, plan.n)
     frame = PlanningTables(lambda source: data).get(plan.data, plan.folder, plan.columns_used)
+    need(_BYTES_A_ROW * len(frame), FEWER_ROWS)
     notes = tuple(frame.attrs.get(NOTES, ()))
     if plan.data.where.strip():
         frame = frame[select_rows(frame, plan.data.where)]

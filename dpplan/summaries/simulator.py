@@ -8,6 +8,7 @@ import pandas as pd
 
 from dpplan.errors import InputError
 from dpplan.formatting import number
+from dpplan.memory import MB, need
 from dpplan.plan.fields import MAX_EPSILON
 from dpplan.population.tails import TOO_FEW_REMEDY
 from dpplan.summaries.counts import CountEstimator
@@ -32,11 +33,19 @@ _ESTIMATORS: dict[str, Callable[[StatisticPlan, Population, np.random.Generator]
 _EPSILONS = [float(f"{digits}e{power}") for power in range(-8, 4) for digits in range(100, 1000)]
 
 
+def _peak_bytes(plan: StatisticPlan) -> float:
+    """Fitted by benchmarks/memory.py. Histograms and quantiles cap their own draws."""
+    if plan.statistic.type == "quantile":
+        return 200 * MB
+    return 40 * MB + 2500 * plan.simulation.runs
+
+
 class StatisticSimulator:
     """Draws a plan's samples once. Each further ε then costs little."""
 
     def __init__(self, plan: StatisticPlan, data: pd.DataFrame | Population | None = None) -> None:
         self.plan = plan
+        need(_peak_bytes(plan), "Use fewer runs.")
         self.population = data if isinstance(data, Population) else population_of(plan, data)
         rng = np.random.default_rng(plan.simulation.seed)
         self._estimator = _ESTIMATORS[plan.statistic.type](plan, self.population, rng)

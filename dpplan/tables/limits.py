@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from dpplan.errors import InputError
+from dpplan.memory import need
 from dpplan.tables.memory import free_memory
 
 MAX_FILE_BYTES = 500 * 10**6
@@ -45,6 +46,7 @@ def check_shape(rows: int, columns: int, *, workbook: bool = False, so_far: bool
 
 def check_memory(needed: float) -> None:
     """`needed` is an estimate of the next step's peak, in bytes."""
+    need(needed, REMEDY)
     if needed > (free := free_memory()):
         raise InputError(
             f"The file is too large for the memory here: reading it takes about "

@@ -1,21 +1,57 @@
-"""What happens once, before the server starts."""
+"""What a server does besides its pages: as it starts, and when visitors leave."""
 
+import asyncio
+import gc
 import importlib
 import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 
-from streamlit import net_util
+from dpplan import heap, hosting
+from dpplan.memo import WORKINGS
+from dpplan.memory import limit_outside_jobs
+from dpplan.ui import internals
+
+_ROUND_SECONDS = 1.0
 
 
-def keep_address_private() -> None:
-    # When a page of another site tries to connect, Streamlit asks an outside service for this
-    # machine's address before it refuses. No setting turns that off.
-    for lookup in ("get_external_ip", "get_internal_ip"):
-        setattr(net_util, lookup, lambda: None)
+async def _clear_up_after_visitors() -> None:
+    """Streamlit keeps a closed tab's session, uploads and all, until a later one displaces it."""
+    absent_since: dict[str, float] = {}
+    while True:
+        await asyncio.sleep(_ROUND_SECONDS)
+        now = time.monotonic()
+        absent_since = {each: absent_since.get(each, now) for each in internals.absent_sessions()}
+        gone = [each for each, since in absent_since.items() if now - since > hosting.GRACE_SECONDS]
+        for session in gone:
+            internals.end_session(session)
+        if gone:
+            # Half, since an abandoned job may finish its step after its visitor has left.
+            WORKINGS.forget_unused(hosting.GRACE_SECONDS / 2)
+            gc.collect()  # a session is full of cycles, and a quiet server never collects
+            heap.give_back()
+
+
+@asynccontextmanager
+async def lifespan(app: object) -> AsyncIterator[None]:
+    """For `st.App`."""
+    internals.keep_address_private()
+    internals.keep_uploads_off_the_disk()
+    heap.share_between_threads()
+    clearing = asyncio.create_task(_clear_up_after_visitors())
+    try:
+        yield
+    finally:
+        clearing.cancel()
 
 
 def prepare_for_a_room() -> None:
-    """Load now what the first visitors would all wait for, and start on the lessons' results."""
+    """Set a room's limits, load what its first visitors would wait for, and start the lessons."""
+    heap.share_between_threads()
+    limit_outside_jobs(hosting.ROOM_JOB_MEMORY)
+    WORKINGS.most_bytes = hosting.ROOM_WORKINGS_BYTES
     # Not imported above: a server for one person starts sooner without them.
     from dpplan.charts.screen import to_plotly
     from dpplan.jobs import Priority

@@ -1,25 +1,30 @@
 """A visitor's files. They live in that visitor's session, in memory, and nowhere else."""
 
+import uuid
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pandas as pd
 import streamlit as st
-from starlette.formparsers import MultiPartParser
 
-from dpplan.hosting import uploads_allowed
+from dpplan.errors import InputError
+from dpplan.footprint import footprint
+from dpplan.hosting import ROOM_TABLES_BYTES, declared_shared, uploads_allowed
+from dpplan.memory import MB
+from dpplan.tables.limits import REMEDY
 from dpplan.tables.load import fingerprint, read_table
 from dpplan.tables.source import TableSource
 from dpplan.ui.display import callout, caption, literal, refuse
-
-# Starlette moves any upload over 1 MB to a temporary file. Zero means never; Streamlit's own
-# maxUploadSize still bounds the memory.
-MultiPartParser.spool_max_size = 0
+from dpplan.ui.work import compute_unseen
 
 _UPLOADS, _TABLES = "uploads", "upload tables"
 OWN_SIMULATORS = "own simulators"
 _TABLES_KEPT = 3
 _LONGEST_NAME = 300  # that a plan holds
+
+# Of every visitor's tables, for as long as anything holds them.
+_table_bytes: dict[int, int] = {}
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,23 @@ def _ask_for(source: TableSource) -> Upload:
     return upload
 
 
+def _read(upload: Upload, source: TableSource) -> pd.DataFrame:
+    """A shared server bounds all its visitors' tables together."""
+    table = read_table(upload.content, upload.name, source)
+    if not declared_shared():
+        return table
+    size, most = footprint(table), ROOM_TABLES_BYTES
+    if size > (free := most - sum(_table_bytes.copy().values())):
+        later = " Or try again when others have left." if size <= most else ""
+        raise InputError(
+            f"{upload.name} takes {size / MB:,.0f} MB once read, and this shared server has "
+            f"{max(free, 0) / MB:,.0f} MB free for tables. {REMEDY}{later}"
+        )
+    _table_bytes[id(table)] = size
+    weakref.finalize(table, _table_bytes.pop, id(table))
+    return table
+
+
 def table_for(source: TableSource) -> pd.DataFrame | None:
     """The visitor's table, or None for an example. Stops the page until the file is here."""
     if source.example is not None:
@@ -98,7 +120,8 @@ def table_for(source: TableSource) -> pd.DataFrame | None:
     tables: dict[object, pd.DataFrame] = st.session_state.setdefault(_TABLES, {})
     key = (upload, source.reading())
     if key not in tables:
-        tables[key] = read_table(upload.content, upload.name, source)
-        while len(tables) > _TABLES_KEPT:
+        while len(tables) >= _TABLES_KEPT:
             del tables[next(iter(tables))]
+        # A key of its own, so that no two visitors are handed one table.
+        tables[key] = compute_unseen(uuid.uuid4(), lambda progress: _read(upload, source))
     return tables[key]

@@ -1,30 +1,48 @@
 """Runs a page's work on the shared queue, with progress."""
 
-import math
 import os
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import wait
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import streamlit as st
 
+from dpplan import hosting
 from dpplan.cache import ResultCache
-from dpplan.hosting import ROOM_JOB_SECONDS, declared_shared
-from dpplan.jobs import JobQueue, Priority
+from dpplan.jobs import Job, JobQueue, Priority
+from dpplan.memo import Memo, Pool
+from dpplan.memory import MemoryBudget
+from dpplan.tables.memory import free_memory
 from dpplan.types import Progress
 from dpplan.ui.display import literal
 
 T = TypeVar("T")
 
-QUEUE = JobQueue(
-    slots=min(max(os.cpu_count() or 2, 2), 4),
-    time_limit=ROOM_JOB_SECONDS if declared_shared() else math.inf,
-)
+_SLOTS = min(max(os.cpu_count() or 2, 2), 4)
+if hosting.declared_shared():
+    QUEUE = JobQueue(_SLOTS, time_limit=hosting.ROOM_JOB_SECONDS, memory=hosting.ROOM_JOB_MEMORY)
+    _ANSWERS = Pool(hosting.ROOM_ANSWERS_BYTES)
+else:  # nothing is refused, but jobs that wouldn't fit together take turns
+    QUEUE = JobQueue(_SLOTS, memory=MemoryBudget(total=free_memory() / 2))
+    _ANSWERS = Pool()
 CACHE = ResultCache()
 
+_RECENT = "recent work"
 _REMEMBERED = 24
 _POLL_SECONDS = 0.3
+
+
+def _await(
+    key: Hashable,
+    work: Callable[[Progress], T],
+    priority: Priority,
+    poll: Callable[[Job[T]], object],
+) -> T:
+    """`poll` must call Streamlit, which can stop a page only within such a call."""
+    with QUEUE.join(key, work, priority) as job:
+        while not wait([job.future], _POLL_SECONDS).done:
+            poll(job)
+        return job.future.result()
 
 
 def compute(
@@ -38,19 +56,29 @@ def compute(
     Visitors who ask for the same key at once share one job, so a key for work on an upload holds
     the file's fingerprint. A changed input interrupts the wait, which abandons the job.
     """
-    recent: OrderedDict[Hashable, Any] = st.session_state.setdefault("recent work", OrderedDict())
-    if key not in recent:
-        bar = st.empty()
-        with QUEUE.join(key, work, priority) as job:
-            while not wait([job.future], _POLL_SECONDS).done:
-                text = label if job.started else "Waiting for a free turn"
-                bar.progress(min(max(job.share_done, 0.0), 1.0), f"{literal(text)}…")
+    bar = st.empty()  # even for a known answer, so that later elements keep their place
+
+    def show(job: Job[T]) -> None:
+        text = label if job.started else "Waiting for a free turn"
+        if job.lacks_memory:
+            text = "Waiting for other work to free the server's memory"
+        bar.progress(min(max(job.share_done, 0.0), 1.0), f"{literal(text)}…")
+
+    def answer() -> T:
+        try:
+            found = _await(key, work, priority, show)
+        except Exception:  # not Streamlit's own signals to stop, after which nothing is drawn
             bar.empty()
-            recent[key] = job.future.result()
-        while len(recent) > _REMEMBERED:
-            recent.popitem(last=False)
-    else:
-        st.empty()  # keeps later elements in the same place, so that they aren't redrawn
-    recent.move_to_end(key)
-    result: T = recent[key]
-    return result
+            raise
+        bar.empty()
+        return found
+
+    if _RECENT not in st.session_state:
+        st.session_state[_RECENT] = Memo(_REMEMBERED, pool=_ANSWERS)
+    recent: Memo[T] = st.session_state[_RECENT]
+    return recent.get(key, answer)
+
+
+def compute_unseen(key: Hashable, work: Callable[[Progress], T]) -> T:
+    """As `compute`, but it draws nothing, so a callback may use it, and it remembers nothing."""
+    return _await(key, work, Priority.ANSWER, lambda job: st.session_state.get(_RECENT))

@@ -31,13 +31,13 @@ def test_estimate_and_interval_match_a_literal_bootstrap(mechanism, calibration)
     assert not ours.repaired[0]
 
     batch, queries = next(row_batches(population, spec, silent)), Queries(population.variables)
-    lower, upper = batch.bounds.lower[0], batch.bounds.upper[0]
+    lower, upper = batch.samples.bounds.lower[0], batch.samples.bounds.upper[0]
     to_server, delta = np.eye(7), queries.sensitivities(lower, upper)
     if calibration == "tight":
         delta = np.ones(len(queries))
         for k in population.numeric:
             to_server[k, [0, k]] = np.array([-upper[k] - lower[k], 2]) / (upper[k] - lower[k])
-    rows = to_server @ batch.clipped[0]
+    rows = to_server @ batch.rows[0]
     scales = delta * noise_scale(mechanism, 5, 1e-7, 19)
     first_draw = unit_noise(mechanism, Stream.NOISE.generator(0), (len(queries),))
     noisy = rows @ rows.T + queries.as_matrix(scales * first_draw)

@@ -1,0 +1,159 @@
+"""The memory that work asks a server for, against the peak that it then takes.
+
+    python benchmarks/memory.py [WORD]
+
+Each case runs in a process of its own. WORD picks the cases whose names hold it.
+"""
+
+import resource
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from stewardship import random_table
+
+from dpplan import heap, hosting
+from dpplan.memo import WORKINGS
+from dpplan.memory import MB, granted_by
+from dpplan.plan import Plan
+from dpplan.project.example import EXAMPLE_PROJECT
+from dpplan.regression.simulator import Simulator
+from dpplan.report.evidence import gather
+from dpplan.steward_memory import make_room
+from dpplan.stewardship.variance.example import simulated_counts
+from dpplan.study import run_study
+from dpplan.summaries.simulator import StatisticSimulator
+
+Table = Callable[[], pd.DataFrame | None]
+Work = Callable[[pd.DataFrame | None], object]
+
+MECHANISMS = {
+    "dp-range": {},
+    "dp-adaptive, gaussian": {"bounds": "dp-adaptive", "mechanism": "gaussian"},
+    "dp-range at ε 1e-5": {"bounds_epsilon": 1e-5},
+    "public, tight": {"bounds": "public", "calibration": "tight"},
+    "group": {"bounds": "group"},
+    "mos": {"mechanism": "mos", "mos_fraction": 1},
+}
+
+
+def skewed_table(rows: int, columns: int) -> pd.DataFrame:
+    """Heavy tails and ties both cost the fast engine memory."""
+    values = np.random.default_rng(0).lognormal(size=(rows, columns + 1))
+    values[:, 1::2] = values[:, 1::2].round(1)
+    return pd.DataFrame(values, columns=["y", *(f"x{i}" for i in range(columns))])
+
+
+def regression(values: dict[str, Any], table: pd.DataFrame | None) -> object:
+    return Plan.from_dict(values).run(data=table).describe()
+
+
+def report(values: dict[str, Any], table: pd.DataFrame | None) -> object:
+    return gather(Simulator(table), Plan.from_dict(values))
+
+
+def statistic(values: dict[str, Any], table: pd.DataFrame | None) -> object:
+    simulator = StatisticSimulator(Plan.from_dict({"kind": "statistic", **values}), table)
+    return simulator.run().describe(), simulator.epsilon_for()
+
+
+def steward(values: dict[str, Any], table: pd.DataFrame | None) -> object:
+    make_room(plan := Plan.from_dict(values), table)
+    return plan.run(data=table)
+
+
+def regressions() -> Iterator[tuple[str, Table, Work]]:
+    def on_table(columns: int) -> dict[str, Any]:
+        return {"data": {"formula": "y ~ " + " + ".join(f"x{i}" for i in range(columns))}}
+
+    def with_extras(count: int) -> dict[str, Any]:
+        return {"scenario": {"extra_predictors": count, "skew": 50, "omit_x2": count > 0}}
+
+    shapes = {
+        "fast, the default": (None, {}, 100_000, 1000),
+        "fast, 20,000 runs": (None, {}, 100_000, 20_000),
+        "fast, 55 terms": (None, with_extras(50), 8000, 200),
+        "fast, 15 terms × 10,000 runs": (None, with_extras(10), 10**7, 10_000),
+        "fast, table of 200,000 × 12": ((200_000, 12), on_table(12), 10**7, 200),
+        "fast, table × 20,000 runs": ((20_000, 3), on_table(3), 10**8, 20_000),
+        "fast, table of 79 columns": ((20_000, 79), on_table(79), 10_000, 50),
+        "rows, n = 1,000,000": (None, {}, 10**6, 20),
+        "rows, 55 terms": (None, with_extras(50), 100_000, 20),
+        "rows, table": ((20_000, 1), on_table(1), 10**6, 20),
+    }
+    for name, (size, population, n, runs) in shapes.items():
+        table = partial(skewed_table, *size) if size else no_table
+        simulation = {"runs": runs, "engine": "rows" if name.startswith("rows") else "auto"}
+        for mechanism, privacy in MECHANISMS.items():
+            values = population | {"n": n, "simulation": simulation}
+            values["privacy"] = {"bounds": "dp-range"} | privacy
+            yield f"{name}: {mechanism}", table, partial(regression, values)
+
+
+def other_kinds() -> Iterator[tuple[str, Table, Work]]:
+    yield "kind: report, 10,000 runs", no_table, partial(report, {"simulation": {"runs": 10_000}})
+    wide = {"n": 10**6, "scenario": {"extra_predictors": 6}, "privacy": {"bounds": "public"}}
+    wide |= {"simulation": {"runs": 10_000}, "solve": {"unknown": "n"}}
+    yield "kind: report and solver, 12 terms", no_table, partial(report, wide)
+    for kind in ("mean", "sd", "difference", "histogram", "quantile"):
+        question = {"type": kind, "bins": 200}
+        values = {"statistic": question, "simulation": {"runs": 50_000}, "n": 1000}
+        yield f"kind: {kind}, 50,000 runs", no_table, partial(statistic, values)
+    values = {"statistic": {"column": "y", "type": "difference", "group": "x0 > 1"}}
+    yield (
+        "kind: difference, 2e6 rows",
+        partial(skewed_table, 2 * 10**6, 1),
+        partial(statistic, values),
+    )
+    yield "kind: project", no_table, lambda _: EXAMPLE_PROJECT.run()
+    study = Plan.from_dict({"kind": "study", "sweep": {"epsilon": [1, 5], "snr": [1, 2, 3, 4, 5]}})
+    yield "kind: study", no_table, lambda _: run_study(study, workers=1)
+    yield "kind: valuation", no_table, partial(steward, {"kind": "valuation"})
+    cells = partial(random_table, 50, 100, 0, False)
+    hiding = {"kind": "suppression", "cost": "count", "time_limit": 10}
+    yield "kind: suppression, 50 × 50", cells, partial(steward, hiding)
+    yield "kind: variance, 6,000 areas", simulated_counts, partial(steward, {"kind": "variance"})
+
+
+def no_table() -> None:
+    return None
+
+
+CASES = {name: (table, work) for name, table, work in (*regressions(), *other_kinds())}
+
+
+def measure(name: str) -> tuple[float, float]:
+    """The bytes asked for, and the growth in resident memory at its peak."""
+    heap.share_between_threads()
+    WORKINGS.most_bytes = 1  # a server budgets for what is kept between steps separately
+    make_table, work = CASES[name]
+    table, asked = make_table(), [0.0]
+    heap.give_back()
+    before = psutil.Process().memory_info().rss
+    with granted_by(lambda size, remedy: asked.append(size)):
+        work(table)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return max(asked), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit - before
+
+
+def main() -> None:
+    shares = []
+    for name in CASES:
+        if "".join(sys.argv[1:]) in name:
+            with ProcessPoolExecutor(1, get_context("fork")) as pool:
+                asked, peak = pool.submit(measure, name).result()
+            shares.append(peak / asked)
+            note = "  refused on a shared server" * (asked > hosting.ROOM_JOB_MEMORY.a_job)
+            print(f"{name:<56} asks {asked / MB:5.0f} MB, takes {peak / MB:5.0f}{note}", flush=True)
+    met = "met" if max(shares) <= 1 else "MISSED"
+    print(f"Work takes {min(shares):.0%} to {max(shares):.0%} of what it asks. Target 100%: {met}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""How work asks for memory, and how much of it a server's jobs may have.
+
+Work calls `need` before it allocates. On a server that may wait for other jobs, or refuse. From
+Python or the command line it does nothing.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from dpplan.errors import InputError
+
+MB = 10**6
+
+# What to change, in a sentence. A function is given the most bytes allowed.
+Remedy = str | Callable[[float], str]
+Grant = Callable[[float, Remedy], None]
+
+
+@dataclass(frozen=True)
+class MemoryBudget:
+    """In bytes. A job that needs no more than `light` is light."""
+
+    total: float = math.inf
+    a_job: float = math.inf
+    light: float = 0.0
+
+    def check(self, size: float, remedy: Remedy) -> None:
+        if size > self.a_job:
+            raise InputError(
+                f"This is too large for a shared server: it needs about {math.ceil(size / MB):,} "
+                f"MB of memory, and one request may use {self.a_job / MB:,.0f} MB. "
+                f"{remedy if isinstance(remedy, str) else remedy(self.a_job)} "
+                "Or install dpplan on your own computer and run it there."
+            )
+
+    def ceiling(self, size: float, is_first_answer: bool) -> float:
+        """The most that all jobs may hold once this one has its memory.
+
+        A paused job keeps what it has. So heavy jobs leave room for light ones, and light curves
+        leave room for first answers.
+        """
+        if size > self.light:
+            return self.total - 2 * self.light
+        return self.total if is_first_answer else self.total - self.light
+
+
+_of_this_job: ContextVar[Grant | None] = ContextVar("grant", default=None)
+_outside_jobs = MemoryBudget()
+
+
+def need(size: float, remedy: Remedy) -> None:
+    """Say that the coming step peaks at about `size` bytes. A job keeps the most that it asked."""
+    (_of_this_job.get() or _outside_jobs.check)(size, remedy)
+
+
+@contextmanager
+def granted_by(grant: Grant) -> Iterator[None]:
+    """Within this block, and on this thread, `grant` answers each `need`."""
+    token = _of_this_job.set(grant)
+    try:
+        yield
+    finally:
+        _of_this_job.reset(token)
+
+
+def limit_outside_jobs(budget: MemoryBudget) -> None:
+    """What a page does for itself never waits, but is refused at the same size as a job."""
+    global _outside_jobs
+    _outside_jobs = budget

@@ -1,0 +1,22 @@
+"""The memory that the stewards' plans ask for: generous figures, from the size of their files."""
+
+import pandas as pd
+
+from dpplan.memory import MB, need
+from dpplan.plan.base import Plan
+
+_EXAMPLE_ROWS = 6000
+
+
+def make_room(plan: Plan, table: pd.DataFrame | None, views: pd.DataFrame | None = None) -> None:
+    """Call this in a job before it runs a valuation, suppression or variance plan."""
+    rows = _EXAMPLE_ROWS if table is None else len(table)
+    size = 100 * MB + 1000 * (0 if views is None else len(views))
+    if plan.kind == "variance":
+        sampler = plan.to_dict()["sampler"]
+        chains = sampler["chains"]
+        size += rows * (5000 + 500 * chains) + 2500 * chains * sampler["draws"]
+        need(size, "Use fewer chains or draws, or fit the areas in several groups.")
+    else:
+        a_cell = 20_000 if plan.kind == "suppression" and table is not None else 2000
+        need(size + a_cell * rows, "Use fewer tables at a time, or fewer rows of page views.")

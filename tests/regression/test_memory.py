@@ -1,0 +1,150 @@
+"""Bytes allocated are counted exactly, so these don't depend on the machine."""
+
+import re
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from dpplan import RegressionPlan
+from dpplan.errors import InputError
+from dpplan.hosting import ROOM_JOB_MEMORY
+from dpplan.memory import MB, granted_by
+from dpplan.plan import Plan
+from dpplan.progress import silent
+from dpplan.regression import mos, order_statistics, pool_sampler, rows_engine
+from dpplan.regression.samples import SampleSpec
+from dpplan.regression.simulator import Simulator
+from dpplan.steward_memory import make_room
+from dpplan.study import run_study
+
+ROWS = {"simulation.engine": "rows", "simulation.runs": 20}
+CPS = {"scenario": None, "data": {"example": "cps", "formula": "re78 ~ educ + age + re74"}}
+
+
+def plan_with(changes):
+    return RegressionPlan().with_changes(changes)
+
+
+def on_a_shared_server(work, *arguments, **options):
+    with granted_by(ROOM_JOB_MEMORY.check):
+        return work(*arguments, **options)
+
+
+def peak_of(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"simulation.runs": 5000},
+        {"simulation.runs": 20, "scenario.extra_predictors": 30, "n": 5000},
+        CPS | {"simulation.runs": 3000, "n": 10**7},
+        ROWS | {"n": 100_000, "privacy.mechanism": "mos", "privacy.mos_fraction": 1},
+    ],
+)
+def test_a_simulation_asks_for_at_least_what_it_takes_and_under_five_times_as_much(changes):
+    asked = []
+    with granted_by(lambda size, remedy: asked.append(size)):
+        peak = peak_of(lambda: plan_with(changes).run().verdict)
+    assert peak < max(asked) < 5 * peak
+
+
+def test_the_rows_engine_holds_a_large_sample_once(monkeypatch):
+    monkeypatch.setattr(rows_engine, "BLOCK_VALUES", 20_000)
+    plan = plan_with(ROWS | {"n": 200_000, "privacy.bounds": "public"})
+    population, spec = Simulator().population(plan), SampleSpec.of(plan, plan.n)._replace(runs=3)
+    population.public_limits({}, plan.n)
+    peak = peak_of(lambda: rows_engine.sample_rows(population, spec, silent))
+    assert peak < 1.5 * plan.n * population.width * 8
+
+
+def test_blocks_of_rows_give_the_sums_of_the_whole_sample(monkeypatch):
+    monkeypatch.setattr(rows_engine, "BLOCK_VALUES", 7000)
+    monkeypatch.setattr(mos, "_BLOCK_VALUES", 1)
+    for mechanism in ("laplace", "mos"):
+        plan = plan_with(ROWS | {"n": 3500, "privacy": {"mechanism": mechanism, "mos_fraction": 1}})
+        population = Simulator().population(plan)
+        batch = next(rows_engine.row_batches(population, SampleSpec.of(plan, plan.n), silent))
+        white = population.whitening @ batch.rows
+        np.testing.assert_allclose(batch.samples.clipped, white @ white.swapaxes(1, 2), atol=1e-8)
+    np.testing.assert_allclose(batch.samples.raw, white @ white.swapaxes(1, 2), atol=1e-8)
+    monkeypatch.undo()
+    at_once = mos.sensitivity_of_rows(batch.rows, 350, population.whitening)
+    np.testing.assert_allclose(batch.samples.observed_sensitivity, at_once)
+
+
+def test_the_fast_engine_in_blocks_agrees_with_itself_in_one_piece(monkeypatch):
+    plan = plan_with({"simulation.runs": 2000})
+    whole = plan.run().summary
+    monkeypatch.setattr(pool_sampler, "_BLOCK_VALUES", 5000)
+    np.testing.assert_allclose(plan.run().summary["ci_ratio"], whole["ci_ratio"], rtol=1e-9)
+    monkeypatch.setattr(order_statistics, "MOST_ORDER_STATISTICS", 50_000)
+    difference = plan.run().summary["ci_ratio"] - whole["ci_ratio"]
+    assert (difference.abs() > 0).all()
+    assert (difference.abs() < 5 * whole["ci_ratio_se"]).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "key", "remedy"),
+    [
+        (ROWS | {"n": 5_000_000, "simulation.runs": 280}, "n", r"lower n to ([\d,]+)\."),
+        (
+            {"scenario.extra_predictors": 50, "simulation.runs": 6000},
+            "simulation.runs",
+            r"at most ([\d,]+) runs",
+        ),
+    ],
+)
+def test_a_shared_server_refuses_at_once_and_takes_the_change_that_it_names(changes, key, remedy):
+    plan, refusals = plan_with(changes), []
+
+    def ask():
+        with pytest.raises(InputError, match="too large for a shared server") as refusal:
+            on_a_shared_server(plan.run)
+        refusals.append(str(refusal.value))
+
+    assert peak_of(ask) < 5 * MB
+    named = int(re.search(remedy, refusals[0])[1].replace(",", ""))
+    on_a_shared_server(Simulator().make_room, plan.with_changes({key: named}))
+    with pytest.raises(InputError, match="shared server"):
+        on_a_shared_server(Simulator().make_room, plan.with_changes({key: int(1.1 * named)}))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"simulation.runs": 20_000},
+        {"scenario.extra_predictors": 50},
+        CPS | {"simulation.runs": 20_000},
+        ROWS | {"n": 2_000_000},
+    ],
+)
+def test_a_shared_server_takes_large_but_usual_plans(changes):
+    asked = []
+    with granted_by(lambda size, remedy: asked.append(size)):
+        Simulator().make_room(plan_with(changes))
+    assert max(asked) <= ROOM_JOB_MEMORY.a_job
+
+
+def test_a_study_with_one_cell_too_large_is_refused_before_any_cell_runs():
+    base = {"simulation": {"runs": 6000}}
+    study = Plan.from_dict({"kind": "study", "base": base, "sweep": {"extra_predictors": [0, 50]}})
+    reports = []
+    with pytest.raises(InputError, match="too large for a shared server"):
+        on_a_shared_server(run_study, study, workers=1, progress=reports.append)
+    assert not reports
+
+
+def test_the_stewards_examples_fit_a_shared_server_and_the_largest_files_do_not():
+    for kind, rows in (("valuation", 300_000), ("suppression", 30_000), ("variance", 500_000)):
+        plan = Plan.from_dict({"kind": kind})
+        on_a_shared_server(make_room, plan, None)
+        with pytest.raises(InputError, match=r"shared server.* Use fewer"):
+            on_a_shared_server(make_room, plan, range(rows))
