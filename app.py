@@ -9,7 +9,7 @@ from dpplan.ui.display import refuse
 from dpplan.ui.draft import open_link
 from dpplan.ui.pins import pinned_plans
 from dpplan.ui.saved_plans import PAGE_OF_KIND, go_to_plan
-from dpplan.ui.server import keep_address_private
+from dpplan.ui.server import lifespan
 
 PAGES = Path(__file__).parent / "pages"
 
@@ -56,6 +56,5 @@ def main() -> None:
         refuse(error)
 
 
-keep_address_private()
 # Without st.App, a deep link to a cold server would run its page without this file.
-app = st.App(main)
+app = st.App(main, lifespan=lifespan)
