@@ -5,7 +5,7 @@ thirty browsers would take the cores that are being measured. All thirty act at 
 
     python benchmarks/load.py [--memory]
 
---memory leaves out the thirty, and runs only the visitors with heavy plans and uploads.
+--memory runs only the visitors with heavy plans and uploads.
 """
 
 import asyncio
@@ -37,6 +37,7 @@ from dpplan.regression.plan import MAX_RUNS, MIN_RUNS
 from dpplan.regression.simulator import Simulator
 from dpplan.workshop.course import LESSONS
 
+ROOT = Path(__file__).parents[1]
 VISITORS = 30
 HEAVY_PLANS = 4
 CORES = 2
@@ -271,7 +272,7 @@ async def hosted_server() -> AsyncIterator[tuple[int, psutil.Process]]:
         server = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "dpplan", "serve", f"--port={port}", "--public-name=localhost"),
             "--allow-uploads",
-            cwd=Path(__file__).parents[1],
+            cwd=ROOT,
             env=os.environ | {"DPPLAN_CACHE_DIR": cache},
             stdout=asyncio.subprocess.PIPE,
         )
@@ -322,6 +323,18 @@ async def time_a_class(visitors: list[Visitor]) -> None:
     show(f"An uncached plan beside {HEAVY_PLANS} heavy ones", beside, 15)
 
 
+async def open_every_page(port: int) -> None:
+    """Each loads libraries and fills stores of its own, which count against idle memory."""
+    pages = [path.stem for path in sorted((ROOT / "pages").glob("*.py")) if path.stem != "planner"]
+    async with visiting(port, len(pages)) as visitors:
+
+        async def step(index: int, visitor: Visitor) -> None:
+            await visitor.open(pages[index])
+            await visitor.read()
+
+        await together(visitors, step)
+
+
 async def run_heavy_plans(port: int, plans: list[tuple[RegressionPlan, bytes | None]]) -> float:
     """The wait for the last answer. Each visitor stays until then, while their curves are drawn."""
     async with visiting(port, len(plans)) as visitors:
@@ -349,6 +362,7 @@ async def main() -> None:
         if "--memory" not in sys.argv:
             async with visiting(port, VISITORS) as visitors:
                 await time_a_class(visitors)
+            await open_every_page(port)
             show_memory(f"Peak memory, {VISITORS} visitors", max(memory), MEMORY_TARGET_MB)
         for name, plans in groups.items():
             start = len(memory)

@@ -97,10 +97,7 @@ def regressions() -> Iterator[tuple[str, Table, Work]]:
 
 
 def other_kinds() -> Iterator[tuple[str, Table, Work]]:
-    yield "kind: report, 10,000 runs", no_table, partial(report, {"simulation": {"runs": 10_000}})
-    wide = {"n": 10**6, "scenario": {"extra_predictors": 6}, "privacy": {"bounds": "public"}}
-    wide |= {"simulation": {"runs": 10_000}, "solve": {"unknown": "n"}}
-    yield "kind: report and solver, 12 terms", no_table, partial(report, wide)
+    yield "kind: report, 3,000 runs", no_table, partial(report, {"simulation": {"runs": 3000}})
     for kind in ("mean", "sd", "difference", "histogram", "quantile"):
         question = {"type": kind, "bins": 200}
         values = {"statistic": question, "simulation": {"runs": 50_000}, "n": 1000}
@@ -118,7 +115,8 @@ def other_kinds() -> Iterator[tuple[str, Table, Work]]:
     cells = partial(random_table, 50, 100, 0, False)
     hiding = {"kind": "suppression", "cost": "count", "time_limit": 10}
     yield "kind: suppression, 50 × 50", cells, partial(steward, hiding)
-    yield "kind: variance, 6,000 areas", simulated_counts, partial(steward, {"kind": "variance"})
+    areas = partial(simulated_counts, 6000)
+    yield "kind: variance, 6,000 areas", areas, partial(steward, {"kind": "variance"})
 
 
 def no_table() -> None:

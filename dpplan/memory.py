@@ -9,14 +9,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from dpplan.errors import InputError
+
+T = TypeVar("T")
 
 MB = 10**6
 
 # What to change, in a sentence. A function is given the most bytes allowed.
 Remedy = str | Callable[[float], str]
 Grant = Callable[[float, Remedy], None]
+# Runs a step as a job, and waits for its result.
+Runner = Callable[[Callable[[], Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class MemoryBudget:
 
 _of_this_job: ContextVar[Grant | None] = ContextVar("grant", default=None)
 _outside_jobs = MemoryBudget()
+_run_as_job: Runner | None = None
 
 
 def need(size: float, remedy: Remedy) -> None:
@@ -66,7 +72,15 @@ def granted_by(grant: Grant) -> Iterator[None]:
         _of_this_job.reset(token)
 
 
-def limit_outside_jobs(budget: MemoryBudget) -> None:
-    """What a page does for itself never waits, but is refused at the same size as a job."""
-    global _outside_jobs
-    _outside_jobs = budget
+def in_a_job(step: Callable[[], T]) -> T:
+    """For a bulky step that a page may call for itself, so that it waits its turn for memory."""
+    if _run_as_job is None or _of_this_job.get() is not None:
+        return step()
+    result: T = _run_as_job(step)
+    return result
+
+
+def limit_outside_jobs(budget: MemoryBudget, run_as_job: Runner) -> None:
+    """On a shared server. Anything else that a page does is refused at the same size as a job."""
+    global _outside_jobs, _run_as_job
+    _outside_jobs, _run_as_job = budget, run_as_job

@@ -5,7 +5,7 @@ import pandas as pd
 from dpplan.memory import MB, need
 from dpplan.plan.base import Plan
 
-_EXAMPLE_ROWS = 6000
+_EXAMPLE_ROWS = 1200
 
 
 def make_room(plan: Plan, table: pd.DataFrame | None, views: pd.DataFrame | None = None) -> None:
@@ -18,5 +18,5 @@ def make_room(plan: Plan, table: pd.DataFrame | None, views: pd.DataFrame | None
         size += rows * (5000 + 500 * chains) + 2500 * chains * sampler["draws"]
         need(size, "Use fewer chains or draws, or fit the areas in several groups.")
     else:
-        a_cell = 20_000 if plan.kind == "suppression" and table is not None else 2000
+        a_cell = 20_000 if plan.kind == "suppression" else 2000
         need(size + a_cell * rows, "Use fewer tables at a time, or fewer rows of page views.")

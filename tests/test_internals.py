@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from packaging.requirements import Requirement
 from starlette.formparsers import MultiPartParser
@@ -80,24 +81,25 @@ def test_a_disconnected_session_is_found_and_ending_it_drops_its_files(monkeypat
         await runtime.start()
         stays, leaves = (runtime.connect_session(SimpleNamespace(), {}) for _ in range(2))
         uploads.add_file(leaves, UploadedFileRec("id", "t.csv", "text/csv", b"1,2"))
-        upload = weakref.ref(uploads.file_storage[leaves].setdefault("mark", Marker()))
+        session = runtime._session_mgr.get_session_info(leaves).session  # as the main loop holds it
+        session.session_state["table"] = pd.DataFrame()
+        table = weakref.ref(session.session_state["table"])
         monkeypatch.setattr("streamlit.runtime.media_file_manager._get_session_id", lambda: leaves)
         runtime.media_file_mgr.add(b"3,4", "text/csv", "1", is_for_static_download=True)
         assert internals.absent_sessions() == []
         runtime.disconnect_session(leaves)
         assert internals.absent_sessions() == [leaves]
-        assert upload() is not None
+        assert table() is not None
+        assert uploads.get_files(leaves, ["id"])
         assert downloads._files_by_id
         internals.end_session(leaves)
         assert internals.absent_sessions() == []
-        assert upload() is None
+        assert table() is None
+        assert not uploads.get_files(leaves, ["id"])
         assert not downloads._files_by_id
         assert runtime.is_active_session(stays)
         runtime.stop()
         await runtime.stopped
-
-    class Marker:
-        data = b""
 
     asyncio.run(visit())
 

@@ -11,7 +11,7 @@ from dpplan.formula.design import Design, build_design
 from dpplan.formula.intervals import Span
 from dpplan.formula.matrix import FEWER_ROWS
 from dpplan.memo import WORKINGS, Memo
-from dpplan.memory import need
+from dpplan.memory import in_a_job, need
 from dpplan.plan.fields import MIN_N
 from dpplan.population.base import Population
 from dpplan.population.file_facts import FileFacts
@@ -106,10 +106,11 @@ class Simulator:
     def design(self, plan: RegressionPlan) -> Design:
         """The model's columns, for a plan on a table."""
         source = _source(plan)
-        return self._designs.get(
-            (source, plan.folder),
-            lambda: build_design(self.table(plan), source.formula, source.where, source.references),
-        )
+
+        def build() -> Design:
+            return build_design(self.table(plan), source.formula, source.where, source.references)
+
+        return self._designs.get((source, plan.folder), lambda: in_a_job(build))
 
     def table_notes(self, plan: RegressionPlan) -> list[str]:
         """How the table was read. What casts doubt on the results is in the verdict's notes."""
@@ -141,7 +142,7 @@ class Simulator:
                     return ScenarioPopulation(plan.scenario, plan.effects)
                 return TablePopulation(self.design(plan), plan.effects, self._file_facts(plan))
 
-        return self._populations.get(self._population_key(plan), build)
+        return self._populations.get(self._population_key(plan), lambda: in_a_job(build))
 
     def sample_size(self, plan: RegressionPlan) -> int:
         population = self.population(plan)

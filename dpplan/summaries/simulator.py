@@ -36,7 +36,7 @@ _EPSILONS = [float(f"{digits}e{power}") for power in range(-8, 4) for digits in 
 def _peak_bytes(plan: StatisticPlan) -> float:
     """Fitted by benchmarks/memory.py. Histograms and quantiles cap their own draws."""
     if plan.statistic.type == "quantile":
-        return 200 * MB
+        return 150 * MB
     return 40 * MB + 2500 * plan.simulation.runs
 
 

@@ -38,5 +38,10 @@ def absent_sessions() -> list[str]:
 def end_session(session: str) -> None:
     """Drop its state, uploads and downloads. Call this on the server's event loop."""
     server = runtime.get_instance()
+    if (found := server._session_mgr.get_session_info(session)) is None:
+        return
     server.close_session(session)
+    # A variable in Streamlit's main loop keeps the last session that it served, so empty this one.
+    found.session.session_state.clear()
+    found.session._fragment_storage.clear()
     server.media_file_mgr.remove_orphaned_files()  # closing only marks a download for removal

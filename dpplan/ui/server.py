@@ -50,18 +50,18 @@ async def lifespan(app: object) -> AsyncIterator[None]:
 def prepare_for_a_room() -> None:
     """Set a room's limits, load what its first visitors would wait for, and start the lessons."""
     heap.share_between_threads()
-    limit_outside_jobs(hosting.ROOM_JOB_MEMORY)
     WORKINGS.most_bytes = hosting.ROOM_WORKINGS_BYTES
     # Not imported above: a server for one person starts sooner without them.
     from dpplan.charts.screen import to_plotly
     from dpplan.jobs import Priority
-    from dpplan.ui.work import QUEUE
+    from dpplan.ui.work import QUEUE, compute_unseen
     from dpplan.ui.workshop import COURSE
     from dpplan.workshop.course import FIRST_DRAWS, LESSONS, experiment_key, experiments
 
     for planner_part in ("plan_editor", "results"):
         importlib.import_module(f"dpplan.ui.{planner_part}")
     to_plotly(COURSE.find(LESSONS[0], LESSONS[0].start).chart).to_json()  # Plotly loads lazily
+    limit_outside_jobs(hosting.ROOM_JOB_MEMORY, compute_unseen)
 
     def warm_lessons() -> None:
         for lesson, settings in experiments():

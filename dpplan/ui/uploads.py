@@ -1,6 +1,5 @@
 """A visitor's files. They live in that visitor's session, in memory, and nowhere else."""
 
-import uuid
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -122,6 +121,5 @@ def table_for(source: TableSource) -> pd.DataFrame | None:
     if key not in tables:
         while len(tables) >= _TABLES_KEPT:
             del tables[next(iter(tables))]
-        # A key of its own, so that no two visitors are handed one table.
-        tables[key] = compute_unseen(uuid.uuid4(), lambda progress: _read(upload, source))
+        tables[key] = compute_unseen(lambda: _read(upload, source))
     return tables[key]

@@ -79,6 +79,8 @@ def compute(
     return recent.get(key, answer)
 
 
-def compute_unseen(key: Hashable, work: Callable[[Progress], T]) -> T:
-    """As `compute`, but it draws nothing, so a callback may use it, and it remembers nothing."""
-    return _await(key, work, Priority.ANSWER, lambda job: st.session_state.get(_RECENT))
+def compute_unseen(step: Callable[[], T]) -> T:
+    """A job for this visitor alone. It draws nothing, so a callback may use it."""
+    return _await(
+        object(), lambda _: step(), Priority.ANSWER, lambda _: st.session_state.get(_RECENT)
+    )

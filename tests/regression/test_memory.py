@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from dpplan import RegressionPlan
+from dpplan import RegressionPlan, memory
 from dpplan.errors import InputError
 from dpplan.hosting import ROOM_JOB_MEMORY
 from dpplan.memory import MB, granted_by
@@ -131,6 +131,22 @@ def test_a_shared_server_takes_large_but_usual_plans(changes):
     with granted_by(lambda size, remedy: asked.append(size)):
         Simulator().make_room(plan_with(changes))
     assert max(asked) <= ROOM_JOB_MEMORY.a_job
+
+
+def test_a_population_that_a_page_builds_for_itself_takes_one_job_on_a_shared_server(monkeypatch):
+    asked_by_job = []
+
+    def run_as_job(step):
+        asked_by_job.append(asked := [])
+        with granted_by(lambda size, remedy: asked.append(size)):
+            return step()
+
+    monkeypatch.setattr(memory, "_run_as_job", run_as_job)
+    simulator = Simulator()
+    population = simulator.population(plan_with(CPS))
+    assert simulator.population(plan_with(CPS)) is population
+    (asked,) = asked_by_job
+    assert max(asked) > 3 * population.pool.nbytes
 
 
 def test_a_study_with_one_cell_too_large_is_refused_before_any_cell_runs():
