@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import attrgetter
 
 import numpy as np
 
@@ -54,6 +53,9 @@ def _draw_rows(
 ) -> tuple[Floats, Floats]:
     """The rows within any public limits, and their sums of products before that clipping."""
     runs, width, n = shape
+    if n * width <= BLOCK_VALUES:
+        rows, within = population.draw(rng, runs, n, limits)
+        return within, sums_of_products(population.whitening @ rows)
     within, sums = np.empty(shape), np.zeros((runs, width, width))
     for block in _blocks(n, width, progress):
         rows, within[..., block] = population.draw(rng, runs, block.stop - block.start, limits)
@@ -62,7 +64,6 @@ def _draw_rows(
 
 
 def row_batches(population: Population, spec: SampleSpec, progress: Progress) -> Iterator[RowBatch]:
-    """Let go of each batch before asking for the next, or two samples are held at once."""
     check_size(spec.n, spec.runs, population.width)
     rows_rng, bounds_rng = Stream.ROWS.generator(spec.seed), Stream.BOUNDS.generator(spec.seed)
     limits, rule = spec.public_limits(population), spec.quantile_rule(population)
@@ -92,6 +93,7 @@ def row_batches(population: Population, spec: SampleSpec, progress: Progress) ->
 
     for batch in batches(spec.runs, BATCH_VALUES / (spec.n * width), silent):
         own = portion(progress, batch.start / spec.runs, batch.stop / spec.runs)
+        own(0.0)
         yield draw(batch.stop - batch.start, own)
 
 
@@ -124,5 +126,11 @@ def widen_range(
 
 
 def sample_rows(population: Population, spec: SampleSpec, progress: Progress) -> Samples:
-    # Unlike a loop's variable, map holds no batch while the next is drawn.
-    return Samples.joined([*map(attrgetter("samples"), row_batches(population, spec, progress))])
+    parts = []
+    for batch in row_batches(population, spec, progress):
+        parts.append(batch.samples)
+        # A large sample must go before the next is drawn. A small one stays, or the allocator
+        # would hand its pages to the system and take them back, at twice the engine's time.
+        if batch.rows.size > BLOCK_VALUES:
+            del batch
+    return Samples.joined(parts)
