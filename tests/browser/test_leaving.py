@@ -89,10 +89,10 @@ def set_grace(server, seconds):
 def upload(page, server, seed):
     table = pd.DataFrame(np.random.default_rng(seed).normal(size=(500, 2)), columns=["y", "x"])
     content = table.to_csv(index=False).encode()
-    page.goto(address(server.url, OWN))
+    page.goto(address(server.url, OWN, "compare"))  # which draws no curves
     file = {"name": "own.csv", "mimeType": "text/csv", "buffer": content}
     page.locator("input[type=file]").last.set_input_files(file)
-    expect(page.get_by_test_id("stMetric").first).to_be_visible()
+    expect(page.get_by_test_id("stTable").first).to_be_visible()
     settle(page)
 
 
@@ -107,7 +107,7 @@ def test_an_upload_outlasts_a_dropped_connection_and_goes_when_its_tab_closes(br
     first.evaluate("sockets[0].close()")
     first.wait_for_function("sockets.length > 1 && sockets.at(-1).readyState === WebSocket.OPEN")
     settle(first)
-    expect(first.get_by_test_id("stMetric").first).to_be_visible()
+    expect(first.get_by_test_id("stTable").first).to_be_visible()
     upload(second, server, seed=1)
     until(server, lambda alive: alive["uploads"] == alive["tables"] == 2)
 
