@@ -5,6 +5,7 @@ import asyncio
 import re
 import runpy
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
@@ -25,6 +26,12 @@ from dpplan.ui import internals, server
 ROOT = Path(__file__).parents[1]
 
 
+def run(coroutine):
+    """On a thread of its own, since after a browser test Playwright's loop runs on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
+
+
 @pytest.fixture
 def start_dashboard(monkeypatch):
     """Runs what app.py asks for at the server's start, and undoes it afterwards."""
@@ -38,7 +45,7 @@ def start_dashboard(monkeypatch):
         async with runpy.run_path(str(ROOT / "app.py"))["app"](None):
             pass
 
-    return lambda: asyncio.run(start())
+    return lambda: run(start())
 
 
 def test_the_server_never_asks_the_outside_for_its_address(start_dashboard):
@@ -61,9 +68,9 @@ def test_a_large_upload_is_never_moved_to_a_temporary_file(start_dashboard):
         async with Request({"type": "http", "headers": headers}, receive).form() as form:
             return form["f"].file.name is not None
 
-    assert asyncio.run(is_on_disk())
+    assert run(is_on_disk())
     start_dashboard()
-    assert not asyncio.run(is_on_disk())
+    assert not run(is_on_disk())
 
 
 def test_a_disconnected_session_is_found_and_ending_it_drops_its_files(monkeypatch):
@@ -101,7 +108,7 @@ def test_a_disconnected_session_is_found_and_ending_it_drops_its_files(monkeypat
         runtime.stop()
         await runtime.stopped
 
-    asyncio.run(visit())
+    run(visit())
 
 
 def test_no_other_module_imports_from_inside_streamlit_or_starlette():
