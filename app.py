@@ -6,7 +6,7 @@ import streamlit as st
 
 from dpplan.errors import InputError
 from dpplan.ui.display import refuse
-from dpplan.ui.server import keep_address_private
+from dpplan.ui.server import lifespan
 from dpplan.ui.visit import begin_page
 
 PAGES = Path(__file__).parent / "pages"
@@ -47,6 +47,5 @@ def main() -> None:
         refuse(error)
 
 
-keep_address_private()
 # Without st.App, a deep link to a cold server would run its page without this file.
-app = st.App(main)
+app = st.App(main, lifespan=lifespan)

@@ -24,6 +24,7 @@ class ValueRefused(InputError):
     """One key's value is at fault, whatever the other keys hold."""
 
     path: tuple[int | str, ...] = ()
+    value: object = None
     reason: str = ""
     span: Span | None = None
 
@@ -32,11 +33,13 @@ class ValueRefused(InputError):
         """A list is set as a whole, so the key stops at one."""
         return tuple(map(str, takewhile(lambda part: isinstance(part, str), self.path)))
 
-    def in_words(self, label: str, scale: float = 1.0) -> str:
-        """For an input named `label`, which shows the value times `scale`."""
-        if self.span is not None:
-            return f"{label} must be {self.span.in_units(scale)}."
-        return f"{label}: {self.reason}."
+    def in_words(self, scale: float = 1.0) -> str:
+        """What follows the name of an input that shows the value times `scale`."""
+        if self.span is None:
+            return self.reason.removeprefix("it ") + "."
+        if isinstance(self.value, str):
+            return f"must be in figures, and “{self.value[:40]}” is not a number."
+        return f"must be {self.span.in_units(scale)}."
 
 
 def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
@@ -97,5 +100,6 @@ def refusal(error: ValidationError, model: type[BaseModel]) -> InputError:
     else:
         reason = fault["msg"].replace("Input should", "it must")
     refused = ValueRefused(f"{setting} is not allowed: {reason}.")
-    refused.path, refused.reason, refused.span = fault["loc"], reason, span
+    refused.path, refused.value = fault["loc"], fault["input"]
+    refused.reason, refused.span = reason, span
     return refused

@@ -12,6 +12,7 @@ from typing import Any
 import streamlit as st
 
 from dpplan.plan.base import Key
+from dpplan.ui.display import literal
 from dpplan.ui.draft import Draft, Field
 from dpplan.ui.tab import current_tab
 
@@ -73,7 +74,7 @@ def number_box(
         )
         if field.refusal is not None:
             in_use = "" if field.in_use is None else f", {show(field.in_use):,.12g}"
-            _not_taken(label, field.refusal.in_words(label, scale), in_use)
+            _not_taken(label, f"{label} {literal(field.refusal.in_words(scale))}", in_use)
 
 
 def percent_box(label: str, field: Field, step: float = 1, **options: Any) -> None:
@@ -118,7 +119,7 @@ def text_box(label: str, field: Field, lines: bool = False, **options: Any) -> N
         else:
             st.text_input(label, field.shown, **options, **box)
         if field.refusal is not None:
-            _not_taken(label, field.refusal.in_words(label), "")
+            _not_taken(label, f"{label} {literal(field.refusal.in_words())}", "")
 
 
 def toggle(label: str, field: Field, **options: Any) -> None:

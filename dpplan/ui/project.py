@@ -18,7 +18,7 @@ from dpplan.types import Progress
 from dpplan.ui.draft import Draft
 from dpplan.ui.inputs import button
 from dpplan.ui.tab import current_tab, undoable
-from dpplan.ui.uploads import find_upload, table_for
+from dpplan.ui.uploads import OWN_BENCH, find_upload, table_for
 from dpplan.ui.work import compute
 
 T = TypeVar("T")
@@ -83,12 +83,12 @@ def _bench(project: ProjectPlan) -> _Bench:
     """If the project needs a file that this visitor hasn't uploaded, the page asks and stops."""
     tables = {source: table_for(source) for source in _own_sources(project)}
     if not tables:
-        st.session_state.pop("project bench", None)
+        st.session_state.pop(OWN_BENCH, None)
         return _SHARED_BENCH
     held = frozenset((source, find_upload(source) or id(each)) for source, each in tables.items())
-    bench: _Bench | None = st.session_state.get("project bench")
+    bench: _Bench | None = st.session_state.get(OWN_BENCH)
     if bench is None or bench.tables != held:
-        bench = st.session_state["project bench"] = _Bench(Workbench(tables.get), held)
+        bench = st.session_state[OWN_BENCH] = _Bench(Workbench(tables.get), held)
     return bench
 
 

@@ -97,7 +97,7 @@ def _item_form(item: Item) -> None:
         try:
             change_project(editing.edit, item.name, changes)
         except ValueRefused as error:
-            tab.news[_ITEM_REFUSED] = error.in_words(_ITEM_LABELS[str(error.path[-1])])
+            tab.news[_ITEM_REFUSED] = f"{_ITEM_LABELS[str(error.path[-1])]} {error.in_words()}"
         except InputError as error:
             tab.news[_ITEM_REFUSED] = str(error)
 

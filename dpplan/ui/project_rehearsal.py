@@ -63,7 +63,7 @@ def _entry_actions(project: ProjectPlan, entry: Entry, at: int) -> None:
         try:
             change_project(editing.rerun, name, st.session_state[box])
         except ValueRefused as error:
-            raise InputError(error.in_words("ε for the rerun")) from None
+            raise InputError(f"ε for the rerun {error.in_words()}") from None
 
     # A popover stays open while its key stays the same.
     state = f"{at}-{len(project.all_items)}-{entry.deleted}"

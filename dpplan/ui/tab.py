@@ -66,6 +66,9 @@ class Tab:
             action(*arguments)
         except InputError as error:
             self.workspace, self.news = before, {REFUSAL: str(error)}
+        except BaseException:  # as when a later message stops the run, which then tries again
+            self.workspace = before
+            raise
 
 
 def current_tab() -> Tab:
@@ -80,8 +83,6 @@ def undoable(words: str) -> Iterator[None]:
     """If what is done within replaces any work, `words` say so, beside an Undo button."""
     tab = current_tab()
     before = tab.workspace
-    try:
-        yield
-    finally:
-        if words:
-            tab.workspace = tab.workspace.undoable(before, words)
+    yield
+    if words:
+        tab.workspace = tab.workspace.undoable(before, words)

@@ -162,7 +162,7 @@ def test_from_a_stata_file_to_a_verdict_that_leaves_no_trace(server, browser, pa
     assert not any(text in log for text in (MARKER, "people.dta", "region"))
 
 
-def test_a_new_outcome_drops_the_effect_and_a_pin_on_a_lost_file_can_go(server, page, people):
+def test_a_new_outcome_sets_the_effect_aside_and_a_pin_on_a_lost_file_can_go(server, page, people):
     data = {"file": "first.dta", "formula": "pay ~ age"}
     plan = RegressionPlan.from_dict({"data": data, "effects": {"age": 20}, "n": 1_000_000})
     pin = plan.with_changes({"data.file": "lost.dta"})
@@ -172,8 +172,9 @@ def test_a_new_outcome_drops_the_effect_and_a_pin_on_a_lost_file_can_go(server, 
     expect(page.get_by_text("Left out:")).to_be_visible()
     settle(page)
     page.get_by_text("Take its log").click()
-    expect(page.get_by_text("Dropped with the change of model: the effect of age")).to_be_visible()
+    expect(page.get_by_text("has room for it again: the effect of age")).to_be_visible()
 
+    page = page.context.new_page()
     page.goto(f"{server.url}/compare?pin={to_link(pin)}")
     expect(page.get_by_text("a file that is no longer here")).to_be_visible()
     page.get_by_role("button", name="Unpin Plan A").click()
@@ -186,7 +187,7 @@ def test_a_plan_by_link_or_upload_opens_no_file_of_the_server(server, page, peop
     plan = RegressionPlan.from_dict({"data": {"file": str(path), "formula": "pay ~ age"}})
     page.goto(f"{server.url}/data?plan={to_link(plan)}")
     expect(page.get_by_text("plan needs its table.")).to_be_visible()
-    # A fresh visitor, whose first plan is the uploaded one.
+    page = page.context.new_page()  # a fresh visitor, whose first plan is the uploaded one
     page.goto(f"{server.url}/report")
     expect(page.get_by_text("Open a saved plan")).to_be_visible()
     upload(page, "plan.toml", plan.to_toml().encode())

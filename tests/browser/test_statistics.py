@@ -2,7 +2,7 @@ import tomllib
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import choose, enter, settle
+from tests.browser.driving import box, choose, enter, settle
 
 
 def metric(page, label):
@@ -13,7 +13,7 @@ def test_accuracy_and_epsilon_convert_both_ways_and_survive_a_reload(page, url):
     page.goto(f"{url}/statistics")
     expect(page.get_by_test_id("stPlotlyChart")).to_have_count(4)
     page.get_by_role("button", name="Use the range with the least error").click()
-    expect(page.get_by_label("Lower limit")).to_have_value("0")
+    expect(box(page, "Lower limit")).to_have_value("0")
 
     choose(page, "Statistic", "Count")
     expect(metric(page, "True value")).to_have_text("5,000")
@@ -66,7 +66,7 @@ def test_a_column_of_an_upload_is_transformed_binned_and_saved(page, url, tmp_pa
     expect(metric(page, "Average bin")).to_have_text("20")
     settle(page)
     enter(page, "Or your own bin edges", "0 2 four")
-    expect(page.get_by_test_id("stAlert")).to_contain_text('"four" is not allowed')
+    expect(page.get_by_text("“four” is not a number")).to_be_visible()
     enter(page, "Or your own bin edges", "0, 2, 4")
     expect(metric(page, "Average bin")).to_have_text("100")
     settle(page)
