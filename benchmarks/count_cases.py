@@ -1,0 +1,148 @@
+"""Simulated true and noisy counts, none of them drawn from the model that is fitted to them.
+
+A case is a kind of true count, a kind of noise and a formula. The model was developed on TUNING
+with seeds under 100. HELD_OUT has other kinds of count and of noise, and seeds from 100.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from dpplan.stewardship.variance.example import discrete_gaussian, post_process
+
+Rng = np.random.Generator
+Counts = Callable[[pd.DataFrame, Rng], np.ndarray]
+
+
+def lognormal_share(areas: pd.DataFrame, rng: Rng, median: float, spread: float) -> np.ndarray:
+    share = median * rng.lognormal(0, spread, len(areas))
+    return rng.binomial(areas["population"], np.minimum(share, 1))
+
+
+def negative_binomial(areas: pd.DataFrame, rng: Rng, share: float, size: float) -> np.ndarray:
+    return rng.negative_binomial(size, size / (size + share * areas["population"]))
+
+
+def zero_inflated(areas: pd.DataFrame, rng: Rng, zeros: float, share: float) -> np.ndarray:
+    return (rng.random(len(areas)) > zeros) * (1 + rng.poisson(share * areas["population"]))
+
+
+def clustered(areas: pd.DataFrame, rng: Rng, share: float) -> np.ndarray:
+    """Neighbours have like shares, and in a few districts the group is the majority."""
+    district = np.arange(len(areas)) // 20
+    local = share * rng.gamma(1, 1, district[-1] + 1)[district]
+    is_home = rng.random(district[-1] + 1)[district] < 0.03
+    return rng.binomial(areas["population"], np.where(is_home, rng.beta(4, 2, len(areas)), local))
+
+
+def pareto(areas: pd.DataFrame, rng: Rng, scale: float) -> np.ndarray:
+    return np.minimum(scale * rng.pareto(1.2, len(areas)), areas["population"]).astype(int)
+
+
+def growing(areas: pd.DataFrame, rng: Rng, power: float = 0.3) -> np.ndarray:
+    """Normal noise that grows with the count, rounded and cut off at 0."""
+    truth = areas["reference"]
+    return np.maximum(np.rint(rng.normal(truth, 1.5 * (1 + truth) ** power)), 0)
+
+
+def _to_state_totals(noisy: np.ndarray, areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    counts = np.empty(len(areas))
+    for rows in areas.groupby("state").indices.values():
+        counts[rows] = post_process(noisy[rows], areas["reference"].iloc[rows].sum(), rng)
+    return counts
+
+
+def exact_totals(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Discrete Gaussian noise, then no negative counts and exact state totals."""
+    noisy = areas["reference"].to_numpy(float) + discrete_gaussian(16, len(areas), rng)
+    return _to_state_totals(noisy, areas, rng)
+
+
+def unclipped(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Logistic noise that grows with the population, with fractions and negative counts."""
+    return rng.logistic(areas["reference"], np.sqrt(areas["population"]) / 20)
+
+
+def geometric(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Discrete Laplace noise, cut off at 0."""
+    one, other = rng.geometric(0.3, (2, len(areas)))
+    return np.maximum(areas["reference"] + one - other, 0)
+
+
+def detailed_cells(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """As in the TopDown algorithm, the count is a sum of cells that are post-processed apart."""
+    cells = rng.multinomial(areas["reference"], [0.5, 0.2, 0.1, 0.1, 0.05, 0.03, 0.01, 0.01]).T
+    return sum(
+        _to_state_totals(rng.laplace(cell, 2), areas.assign(reference=cell), rng) for cell in cells
+    )
+
+
+def uneven(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Student's t noise that differs between states and grows with the count's square root."""
+    truth = areas["reference"]
+    scale = (0.5 + areas["state"] % 3) * np.sqrt(1 + truth / 8)
+    return np.maximum(np.rint(truth + scale * rng.standard_t(5, len(areas))), 0)
+
+
+def laplace(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """The plain Laplace mechanism, with fractions and negative counts."""
+    return rng.laplace(areas["reference"], 2)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    truth: Counts
+    noise: Counts
+    mean: str
+
+    def draw(self, seed: int, size: int = 2500) -> pd.DataFrame:
+        rng = np.random.default_rng([seed, *self.name.encode()])
+        population = np.ceil(rng.lognormal(7.1, 0.6, size)).astype(int)
+        areas = pd.DataFrame({"state": np.arange(size) // 300, "population": population})
+        areas["reference"] = truth = self.truth(areas, rng)
+        return areas.assign(
+            published=self.noise(areas, rng),
+            demonstration=self.noise(areas, rng),
+            survey=2 * rng.binomial(truth, 0.5),
+            earlier=rng.poisson(0.2 + truth * rng.lognormal(0, 0.3, size)),
+            useless=rng.normal(size=size),
+        )
+
+
+def _cases(truths: dict[str, Counts], noises: list[Counts], means: list[str]) -> dict[str, Case]:
+    cases = (
+        Case(f"{name} | {noise.__name__} | {mean}", truths[name], noise, f"published ~ {mean}")
+        for name, noise, mean in product(truths, noises, means)
+    )
+    return {case.name: case for case in cases}
+
+
+TUNING = _cases(
+    {
+        "lognormal, dense": partial(lognormal_share, median=0.03, spread=1.5),
+        "lognormal, 40% zeros": partial(lognormal_share, median=0.001, spread=2),
+        "lognormal, 90% zeros": partial(lognormal_share, median=0.000012, spread=2.5),
+        "negative binomial, dense": partial(negative_binomial, share=0.05, size=20),
+        "negative binomial, 90% zeros": partial(negative_binomial, share=0.0002, size=0.08),
+    },
+    [growing, exact_totals, unclipped],
+    ["survey + population", "useless"],
+)
+HELD_OUT = _cases(
+    {
+        "zero-inflated, dense": partial(zero_inflated, zeros=0.02, share=0.1),
+        "zero-inflated, 50% zeros": partial(zero_inflated, zeros=0.5, share=0.01),
+        "zero-inflated, 90% zeros": partial(zero_inflated, zeros=0.9, share=0.004),
+        "clustered, 15% zeros": partial(clustered, share=0.005),
+        "clustered, 85% zeros": partial(clustered, share=0.0001),
+        "Pareto, 10% zeros": partial(pareto, scale=11),
+        "Pareto, 90% zeros": partial(pareto, scale=0.17),
+    },
+    [geometric, detailed_cells, uneven, laplace],
+    ["earlier + population", "log(population)", "useless"],
+)
