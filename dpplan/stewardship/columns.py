@@ -46,7 +46,7 @@ class FromFile(Section):
 
     @property
     def source(self) -> TableSource:
-        return self.data.model_copy(update={"file": self.file})
+        return self.data.model_copy(update={"file": self.file, "keep_text": True})
 
     def table(self, given: pd.DataFrame | None, folder: Path | None) -> pd.DataFrame | None:
         """The table given in memory, or else the file's. None means the example."""
