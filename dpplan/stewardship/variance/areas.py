@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from dpplan.errors import InputError
+from dpplan.formatting import listing
 from dpplan.formula.columns import evaluate_column
 from dpplan.formula.design import build_design, model_of
 from dpplan.formula.values import column_named
@@ -15,18 +17,24 @@ from dpplan.plan.fields import Text
 from dpplan.stewardship.columns import EMPTY, Columns, counted, plain_name
 from dpplan.stewardship.variance import example
 from dpplan.stewardship.variance.chain import Areas
+from dpplan.stewardship.variance.codes import area_codes
+from dpplan.stewardship.variance.counts.noise import are_whole
 from dpplan.stewardship.variance.initial import deciles, floored, initial_variances
-from dpplan.stewardship.variance.sampler import SPARE_AREAS
-from dpplan.types import Floats
+from dpplan.tables.load import NOTES
+from dpplan.types import Bools, Floats, Ints
+
+Model = Literal["auto", "counts", "fay-herriot"]
 
 MAX_AREAS, MAX_TERMS = 500_000, 100
-_CODE_NAMES = ("area", "area_code", "geoid", "geocode", "gisjoin", "fips", "code", "id")
+# With fewer areas to spare, flat priors leave φ² and τ² with no posterior mean.
+SPARE_AREAS = 5
 # As the Census Bureau's and IPUMS's files name the state: STATEFP20, STUSAB, STATEA and the like.
 _STATE_NAME = re.compile(
     r"(states?_?(fp|fips|fip|icp|a|ab|abbr|abbrev|id|name)?|st_?(fips|usps|usab)|fips_?state)"
     r"(_?code)?_?(\d\d|\d{4})?"
 )
 _STAND_IN = "stand_in_outcome"
+_DERIVED = ("s2", "d", "group_size", "decile", "mape")  # which formulas may use
 
 
 class Roles(Section):
@@ -41,7 +49,7 @@ class Roles(Section):
     def find(self, columns: Columns, role: str) -> str | None:
         if (named := getattr(self, role)) is not None:
             return columns.need(named)
-        names = list(_CODE_NAMES) if role == "area" else [role]
+        names = [role]
         if role == "state":  # where no state repeats, the states are themselves the areas
             alike = (name for name in columns.others(()) if _STATE_NAME.fullmatch(plain_name(name)))
             names += [name for name in alike if not columns.frame[name].is_unique]
@@ -54,6 +62,9 @@ class Prepared:
     table: pd.DataFrame  # what is known of each area before the fit
     terms: tuple[tuple[str, ...], tuple[str, ...]]
     deciles: str  # what they are of, and among which areas
+    model: Model  # never auto
+    noise_groups: Ints | None  # areas that may share a level of noise, if it is to be learnt
+    notes: tuple[str, ...]
 
 
 def area_columns(frame: pd.DataFrame) -> Columns:
@@ -66,25 +77,6 @@ def first_formulas(frame: pd.DataFrame) -> dict[str, str]:
         return {"mean": example.MEAN, "variance": example.VARIANCE}
     names = "published", "y", "count", "estimate", "demonstration"
     return {"mean": f"{area_columns(frame).find(*names) or names[0]} ~ 1", "variance": "s2 ~ 1"}
-
-
-def _codes(columns: Columns, name: str | None, in_use: set[str]) -> "pd.Series[str]":
-    """With no column named, the first if it looks like codes, or else the rows' numbers."""
-    if name is None:
-        first = columns.frame.iloc[:, 0]
-        is_code = first.dtype.kind != "f" and first.notna().all() and first.is_unique
-        if not is_code or str(first.name).casefold() in in_use:
-            return pd.Series(np.arange(len(columns)) + 1).astype(str)
-        name = str(first.name)
-    codes = columns.labels(name, any_case=False)
-    if len(again := codes[codes.duplicated()]):
-        rows = np.flatnonzero(codes == again.iloc[0]) + 1
-        raise InputError(
-            f'The area code "{again.iloc[0]}" is repeated, in rows {rows[0]:,} and {rows[1]:,} '
-            f"under the header ({counted(len(again), 'repeat')} in all). Give each area one row, "
-            "and a code that no area of another state has."
-        )
-    return codes
 
 
 def _covariates(columns: pd.DataFrame, right: str) -> tuple[Floats, tuple[str, ...]]:
@@ -142,6 +134,17 @@ def _read_formula(
         raise InputError(f'In the {which} formula, "{formula[:200]}": {error}') from None
 
 
+def _without(frame: pd.DataFrame, formula: str, names: set[str]) -> tuple[str, list[str]]:
+    """The formula less the terms that use any of those columns, and those terms."""
+    left, _, right = formula.partition("~")
+    kept: list[str] = []
+    dropped: list[str] = []
+    for term in () if right.strip() == "1" else model_of(frame, formula).terms:
+        used = {str(column_named(frame, name).name) for node in term for name in node.names()}
+        (dropped if used & names else kept).append(":".join(node.spelling for node in term))
+    return f"{left}~ {' + '.join(kept) or 1}", dropped
+
+
 def _known_before(columns: Columns, roles: Roles) -> pd.DataFrame:
     """The reference counts, deciles and initial variances, as far as the file allows."""
     known = pd.DataFrame(index=columns.frame.index)
@@ -165,20 +168,57 @@ def _known_before(columns: Columns, roles: Roles) -> pd.DataFrame:
     return known.assign(demonstration=released, **{str(name): initial[name] for name in initial})
 
 
-def prepare(frame: pd.DataFrame, roles: Roles, mean: str, variance: str, degrees: str) -> Prepared:
+def _chosen(model: Model, known: pd.DataFrame, published: Floats) -> Model:
+    if "demonstration" in known:
+        are_counts = is_likely = are_whole(known["reference"].to_numpy())
+    else:
+        # A survey's figures may be whole too, as incomes are, but only counts reach 0.
+        are_counts = "reference" not in known or are_whole(known["reference"].to_numpy())
+        is_likely = are_counts and are_whole(published) and published.min() == 0
+    if model == "counts" and not are_counts:
+        raise InputError(
+            "The model for counts needs reference counts that are whole numbers, and under a "
+            'trillion. For rates or amounts, set model = "fay-herriot".'
+        )
+    return model if model != "auto" else "counts" if is_likely else "fay-herriot"
+
+
+def _check_size(formula: str, terms: int, count: int, which: str = "") -> None:
+    if count < terms + SPARE_AREAS:
+        raise InputError(
+            f"There are too few areas: the {formula} formula needs at least "
+            f"{terms + SPARE_AREAS}, which is {SPARE_AREAS} more than its terms, and there are "
+            f"{count}{which}. Add areas or drop covariates."
+        )
+
+
+def _check_degrees(z: Floats, has_degrees: Bools) -> None:
+    which = "" if has_degrees.all() else " with degrees of freedom above 0"
+    _check_size("variance", z.shape[1], int(has_degrees.sum()), which)
+    if which and np.linalg.matrix_rank(z[has_degrees] / np.linalg.norm(z, axis=0)) < z.shape[1]:
+        raise InputError(
+            "A term of the variance formula rests only on areas with 0 degrees of freedom, such "
+            "as a state with one area, so nothing is known of it. Remove the term."
+        )
+
+
+def prepare(
+    frame: pd.DataFrame, roles: Roles, mean: str, variance: str, degrees: str, model: Model = "auto"
+) -> Prepared:
     columns = area_columns(frame)
     words = set(re.findall(r"[\w.]+", f"{mean} {variance}".casefold()))
     if len(columns) <= SPARE_AREAS:
         raise InputError(
-            f"There are too few areas for the model's flat priors: it needs at least "
-            f"{SPARE_AREAS + 1}, and the file has {len(columns)}."
+            f"There are too few areas: the model needs at least {SPARE_AREAS + 1}, and the file "
+            f"has {len(columns)}."
         )
-    parts = {role: roles.find(columns, role) for role in Roles.model_fields}
+    parts = {role: roles.find(columns, role) for role in Roles.model_fields if role != "area"}
     in_use = words | {name.casefold() for name in (degrees, *parts.values()) if name}
-    codes = _codes(columns, parts["area"], in_use)
+    codes, notes = area_codes(columns, roles.area, in_use)
+    notes = [*frame.attrs.get(NOTES, ()), *notes]
     known = _known_before(columns, roles)
-    derived = [name for name in ("s2", "d", "group_size", "decile", "mape") if name in known]
-    frame = columns.frame.join(known[[name for name in derived if name not in columns]])
+    derived = [name for name in _DERIVED if name in known and name not in columns]
+    frame = columns.frame.join(known[derived])
     if "s2" not in columns and "s2" not in known and "s2" in words:
         raise InputError(
             'The areas need either the columns "demonstration" and "reference", from which the '
@@ -190,19 +230,29 @@ def prepare(frame: pd.DataFrame, roles: Roles, mean: str, variance: str, degrees
     d = area_columns(frame).numbers(degrees)
     if (s2 < 0).any():
         raise InputError(f'Area "{codes[s2.argmin()]}" has a negative variance. Correct it.')
-    if (d > 0).sum() >= z.shape[1] + SPARE_AREAS and not _spans(z[d > 0], z):
-        raise InputError(
-            "A term of the variance formula rests only on areas with 0 degrees of freedom, such "
-            "as a state with one area, so nothing is known of it. Remove the term."
-        )
-    table = known.assign(area=codes, published=y, s2=s2, degrees=d, floored=s2 == 0)
+    _check_size("mean", x.shape[1], len(y))
+
+    model, groups = _chosen(model, known, y), None
+    if model == "counts":
+        # An area's own count among the noise's covariates would come back as its own prior.
+        outcome = columns.find(mean.partition("~")[0].strip().strip("`"))
+        counts = {name for name in (outcome, parts["demonstration"], parts["reference"]) if name}
+        by_population = parts["population"] not in (None, *counts)
+        fewer, dropped = _without(frame, variance, counts | set(() if by_population else derived))
+        if dropped:
+            _, z, variance_terms = _read_formula(frame, fewer, "variance")
+            notes.append(
+                f"The variance formula is used without {listing(dropped)}: in the model for "
+                "counts, the noise's covariates can't be the counts themselves."
+            )
+        if "s2" in derived and variance.partition("~")[0].strip().casefold() == "s2":
+            states = pd.factorize(known["state"])[0] if parts["state"] else np.zeros(len(y), int)
+            groups = pd.factorize(100 * states + known["decile"] * by_population)[0]
+    _check_degrees(z, (d > 0) | (groups is not None))
+
+    table = known.assign(area=codes, published=y, s2=s2, degrees=d)
+    table["floored"] = (s2 == 0) & (groups is None)
     ranked = "Population decile" if parts["population"] else "Decile of the reference count"
     among = "within the state" if parts["state"] else "over all areas"
-    areas = Areas(y, floored(s2, d), d, x, z)
-    return Prepared(areas, table, (mean_terms, variance_terms), f"{ranked} {among}")
-
-
-def _spans(some: Floats, every: Floats) -> bool:
-    if len(some) == len(every):
-        return True
-    return bool(np.linalg.matrix_rank(some / np.linalg.norm(every, axis=0)) == every.shape[1])
+    areas, terms = Areas(y, floored(s2, d), d, x, z), (mean_terms, variance_terms)
+    return Prepared(areas, table, terms, f"{ranked} {among}", model, groups, tuple(notes))

@@ -10,9 +10,10 @@ from dpplan.plan.fields import Confidence, Seed, Text, at_most, whole
 from dpplan.progress import silent
 from dpplan.stewardship.columns import FromFile
 from dpplan.stewardship.variance import example
-from dpplan.stewardship.variance.areas import Roles, prepare
+from dpplan.stewardship.variance.areas import Model, Roles, prepare
+from dpplan.stewardship.variance.counts.model import fit_counts
+from dpplan.stewardship.variance.fay_herriot import fit_fay_herriot
 from dpplan.stewardship.variance.result import CountNoise
-from dpplan.stewardship.variance.sampler import sample
 from dpplan.types import Progress
 
 Formula = Annotated[StrictStr, at_most(2000)]
@@ -27,6 +28,7 @@ class Sampler(Section):
 
 class VariancePlan(FromFile, Plan):
     kind: Literal["variance"] = "variance"
+    model: Model = "auto"
     mean: Formula = "published ~ 1"
     variance: Formula = "s2 ~ 1"
     degrees: Text = "d"
@@ -44,7 +46,9 @@ class VariancePlan(FromFile, Plan):
     def run(self, *, data: pd.DataFrame | None = None, progress: Progress = silent) -> CountNoise:
         data = self.table(data, self.folder)
         frame = example.simulated_counts() if data is None else data
-        prepared = prepare(frame, self.columns, self.mean, self.variance, self.degrees)
-        options = self.sampler.model_dump()
-        posterior = sample(prepared.areas, **options, level=self.confidence, progress=progress)
-        return CountNoise.of(prepared, posterior, self.confidence, simulated=data is None)
+        prepared = prepare(frame, self.columns, self.mean, self.variance, self.degrees, self.model)
+        if prepared.model == "counts":
+            fit = fit_counts(prepared, self.confidence, progress)
+        else:
+            fit = fit_fay_herriot(prepared, self.confidence, progress, **self.sampler.model_dump())
+        return CountNoise.of(prepared, fit, self.confidence, simulated=data is None)

@@ -10,15 +10,14 @@ import pandas as pd
 from dpplan.charts.spec import Axis, Chart, Series
 from dpplan.formatting import number, percent
 from dpplan.stewardship.columns import counted
-from dpplan.stewardship.variance.areas import Prepared
+from dpplan.stewardship.variance.areas import Model, Prepared
+from dpplan.stewardship.variance.fit import ESTIMATES, Fit
 from dpplan.stewardship.variance.initial import percent_errors
-from dpplan.stewardship.variance.sampler import Posterior
 from dpplan.stewardship.wording import paragraphs, shown
 
-# With φ² under this share of σ², overstating σ² by a tenth takes about half of φ² away.
-_FRAGILE_SHARE = 0.2
-_CLEARLY_WORSE = 0.1
-_FITTED = ("estimate", "sd", "variance", "variance_sd", "lower", "upper")
+_CLEARLY_WORSE = 0.02
+_UNLIKE = 2  # two releases whose errors differ this many times over aren't alike
+_LARGEST_SHARE = 0.05
 _KNOWN = ("published", "s2", "degrees", "floored", "state", "decile", "mape")
 _DECILE_HEADINGS = {
     "decile": "Decile",
@@ -40,48 +39,38 @@ _PARAMETER_HEADINGS = {
 }
 
 
-def _parameters(prepared: Prepared, posterior: Posterior) -> pd.DataFrame:
-    mean_terms, variance_terms = prepared.terms
-    names = [
-        *(("mean", term) for term in mean_terms),
-        *(("log variance", term) for term in variance_terms),
-        ("mean", "φ² (unexplained variance)"),
-        ("log variance", "τ² (unexplained variance)"),
-    ]
-    draws = posterior.parameters.reshape(len(names), -1)
-    return pd.DataFrame(names, columns=["part", "term"]).assign(
-        mean=draws.mean(axis=1),
-        sd=draws.std(axis=1),
-        rhat=posterior.rhat,
-        effective_draws=posterior.effective_draws.astype(int),
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class CountNoise:
     summary: pd.DataFrame  # one row an area, without the reference counts, which may be secret
     parameters: pd.DataFrame
     reference: "pd.Series[float] | None"
     demonstration: "pd.Series[float] | None"
-    chains: int
-    draws: int
+    model: Model  # the one that was fitted
+    account: str
+    fit_cautions: tuple[str, ...]
     confidence: float
     simulated: bool
     deciles: str
+    file_notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, prepared: Prepared, posterior: Posterior, level: float, *, simulated: bool) -> Self:
+    def of(cls, prepared: Prepared, fit: Fit, level: float, *, simulated: bool) -> Self:
+        """Both models give the same columns. Those about the sampler are empty without one."""
         known = prepared.table
-        fitted = pd.DataFrame({name: getattr(posterior, name) for name in _FITTED})
-        if "demonstration" in known:  # these are counts, so none can be negative
-            ends = ["estimate", "lower", "upper"]
-            fitted[ends] = fitted[ends].clip(lower=0)
-        before = known[[name for name in _KNOWN if name in known]]
-        summary = known[["area"]].join(fitted).join(before).assign(rhat=posterior.area_rhat)
-        _, chains, draws = posterior.parameters.shape
-        parameters = _parameters(prepared, posterior)
-        counts = known.get("reference"), known.get("demonstration")
-        return cls(summary, parameters, *counts, chains, draws, level, simulated, prepared.deciles)
+        names = ["area", *ESTIMATES, *(name for name in _KNOWN if name in known), "rhat"]
+        return cls(
+            summary=known.join(fit.areas).reindex(columns=names),
+            parameters=fit.parameters.reindex(columns=list(_PARAMETER_HEADINGS)),
+            reference=known.get("reference"),
+            demonstration=known.get("demonstration"),
+            model=prepared.model,
+            account=fit.account,
+            fit_cautions=fit.cautions,
+            confidence=level,
+            simulated=simulated,
+            deciles=prepared.deciles,
+            file_notes=prepared.notes,
+        )
 
     def _accuracy(self, groups: "pd.Series[int]") -> pd.DataFrame:
         assert self.reference is not None
@@ -111,6 +100,14 @@ class CountNoise:
             return None
         return self._accuracy(self.summary["decile"] * 0).drop(columns="decile").iloc[0]
 
+    @cached_property
+    def largest(self) -> "pd.Series[float] | None":
+        """Accuracy in the 5% of areas with the largest reference counts, and any that tie."""
+        if (truth := self.reference) is None:
+            return None
+        is_large = (truth >= truth.quantile(1 - _LARGEST_SHARE)) & (truth > truth.min())
+        return self._accuracy(is_large.astype(int)).iloc[-1, 1:]
+
     @property
     def noise_sd(self) -> float:
         return float(np.sqrt(self.summary["variance"].mean()))
@@ -139,22 +136,34 @@ class CountNoise:
         )
 
     @property
-    def convergence(self) -> str:
-        return (
-            f"{self.chains} chains of {self.draws:,} draws converged. R-hat is at most "
-            f"{self.parameters['rhat'].max():.3f} for the parameters and "
-            f"{self.summary['rhat'].max():.3f} for the areas, and every parameter has at least "
-            f"{self.parameters['effective_draws'].min():,} effective draws."
+    def _advice(self) -> str:
+        if self.model == "counts":
+            return "Check that the noise in the published counts is like the noise you described."
+        return 'This model gives all areas the same unexplained variance. For counts, use "counts".'
+
+    def _unlike_releases(self) -> list[str]:
+        if self.demonstration is None or self.reference is None:
+            return []
+        published, trial = (
+            float(np.abs(counts - self.reference).mean())
+            for counts in (self.summary["published"], self.demonstration)
         )
+        # The allowance is for releases in which only a few counts are off at all.
+        if max(published, trial) <= _UNLIKE * min(published, trial) + 10 / len(self.summary):
+            return []
+        return [
+            f"The published counts are on average {number(published)} from the reference counts, "
+            f"and the demonstration counts {number(trial)}. If the published counts are of another "
+            "year, ignore the errors and coverage shown. If not, the two releases have different "
+            "noise, and the variances and intervals are wrong."
+        ]
 
     @property
     def cautions(self) -> list[str]:
-        cautions = []
+        cautions = self._unlike_releases()
         if (self._change_in_error or 0) > _CLEARLY_WORSE:
             cautions.append(
-                "Keep the published counts: the model's estimates are worse, and its intervals "
-                "can't be trusted. That is common when most counts are 0 and a few are large. "
-                "Try other covariates, or fit the large areas apart."
+                f"Keep the published counts: the model's estimates are worse. {self._advice}"
             )
         if count := int(self.summary["floored"].sum()):
             cautions.append(
@@ -166,36 +175,35 @@ class CountNoise:
                 "The model is fitted to the release that gave the initial variances, which "
                 "flatters it. Fit it to a second release if you have one."
             )
-        if self.parameters["mean"].iloc[-2] < _FRAGILE_SHARE * self.summary["variance"].median():
-            cautions.append(
-                "The noise is far larger than what the covariates leave unexplained, so initial "
-                "variances that are even a little too high make the intervals much too narrow."
-            )
-        return cautions + self._short_coverage()
+        return [*cautions, *self.fit_cautions, *self._short_coverage()]
 
     def _short_coverage(self) -> list[str]:
-        if self.by_decile is None:
+        if self.by_decile is None or self.largest is None:
             return []
         # Zeros are easy to cover, and can hide how badly the other areas fare.
         counted_in = self._accuracy((self.summary["published"] != 0).astype(int)).tail(1)
-        table = pd.concat([self.by_decile, counted_in], ignore_index=True)
+        table = pd.concat([self.by_decile, counted_in, self.largest.to_frame().T])
         table["place"] = [f"In decile {decile}" for decile in self.by_decile["decile"]] + [
-            "Where the published count isn't 0,"
+            "Where the published count isn't 0,",
+            "In the largest 5% of areas",
         ]
         level = self.confidence
         chance = 3 * np.sqrt(level * (1 - level) / table["areas"])
         short = table[table["coverage"] < level - np.maximum(chance, 0.05)]
         return [
             f"{worst['place']} only {percent(worst['coverage'])} of the {level * 100:g}% intervals "
-            "hold the reference count. The model gives all areas the same unexplained variance: "
-            "try other covariates, or fit large and small areas apart."
+            f"hold the reference count. {self._advice}"
             for worst in short.nsmallest(1, "coverage").to_dict("records")
         ]
 
     @property
     def shown_deciles(self) -> pd.DataFrame:
-        assert self.by_decile is not None and self.overall is not None
-        rows = [*self.by_decile.to_dict("records"), {"decile": "All", **self.overall}]
+        assert self.by_decile is not None and self.overall is not None and self.largest is not None
+        rows = [
+            *self.by_decile.to_dict("records"),
+            {"decile": "All", **self.overall},
+            {"decile": "Largest 5%", **self.largest},
+        ]
         table = pd.DataFrame(rows).astype({"areas": int})
         for name in {"mape", "coverage"}.intersection(table.columns):
             table[name] = table[name].map(lambda share: percent(share, 1))
@@ -203,8 +211,10 @@ class CountNoise:
 
     @property
     def shown_parameters(self) -> pd.DataFrame:
-        table = self.parameters.assign(rhat=self.parameters["rhat"].map("{:.3f}".format))
-        return shown(table, _PARAMETER_HEADINGS)
+        rhat = self.parameters["rhat"].map("{:.3f}".format, na_action="ignore")
+        return shown(
+            self.parameters.assign(rhat=rhat).dropna(axis=1, how="all"), _PARAMETER_HEADINGS
+        )
 
     def chart(self) -> Chart:
         if (table := self.by_decile) is None:
@@ -229,7 +239,8 @@ class CountNoise:
             "" if self.by_decile is None else f"{self.deciles}:",
             accuracy,
             self.shown_parameters,
-            self.convergence,
+            self.account,
             *self.cautions,
+            *self.file_notes,
             "Add --csv for each area's estimate, variance and interval.",
         )

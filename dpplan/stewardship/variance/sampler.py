@@ -18,8 +18,6 @@ from dpplan.types import Floats, Progress
 MAX_RHAT, MIN_EFFECTIVE_DRAWS = 1.01, 400
 # Looser, since it is the worst of up to hundreds of thousands of noisy figures.
 MAX_AREA_RHAT = 1.05
-# With fewer areas to spare, flat priors leave φ² and τ² with no posterior mean.
-SPARE_AREAS = 5
 
 _KEPT_DRAWS = 400
 _KEPT_NUMBERS = 50_000_000
@@ -135,20 +133,6 @@ def _diagnose(parameters: Floats) -> tuple[Floats, Floats]:
     return arviz.rhat(parameters), arviz.ess(parameters)
 
 
-def _check_size(areas: Areas) -> None:
-    for model, count, terms in (
-        ("mean", len(areas.y), areas.x.shape[1]),
-        ("variance", int((areas.degrees > 0).sum()), areas.z.shape[1]),
-    ):
-        if count < terms + SPARE_AREAS:
-            which = " with degrees of freedom above 0" if count < len(areas.y) else ""
-            raise InputError(
-                f"There are too few areas for the model's flat priors: the {model} formula needs "
-                f"at least {terms + SPARE_AREAS}, which is {SPARE_AREAS} more than its terms, and "
-                f"there are {count}{which}. Add areas or drop covariates."
-            )
-
-
 def _rescue_stranded(chains: list[Chain], areas: Areas, parameters: Floats) -> None:
     latest = parameters[:, :, parameters.shape[2] // 2 :]
     if latest.shape[2] > 2 * len(latest):  # enough draws to measure a volume
@@ -168,7 +152,6 @@ def sample(
     progress: Progress = silent,
 ) -> Posterior:
     """The posterior. Chains that disagree run on for twice as long, and in the end are refused."""
-    _check_size(areas)
     (x, x_scale), (z, z_scale) = np.linalg.qr(areas.x), np.linalg.qr(areas.z)
     rotated = replace(areas, x=np.asfortranarray(x), z=np.asfortranarray(z))
     streams = np.random.default_rng(seed).spawn(chains)
@@ -203,7 +186,7 @@ def sample(
     if rhat.max() > _APART:
         remedy = (
             "The data fit two accounts of the noise about equally well, as when most counts are 0 "
-            "and a few are large. Try other covariates, or fit the large areas apart."
+            'and a few are large. For counts, set model = "counts".'
         )
     raise InputError(
         f"The chains had not converged after {draws << _DOUBLINGS:,} draws each, so there is no "

@@ -1,0 +1,210 @@
+"""The noise in a release, learnt from a demonstration release and the counts behind it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import expit, log_expit
+
+from dpplan.progress import portion
+from dpplan.stewardship.variance.counts.noise import Curve, Noise, Rounding, hats, log_between
+from dpplan.stewardship.variance.fit import coefficients
+from dpplan.types import Floats, Ints, Progress
+
+# Normal priors, as standard deviations. They matter only where areas are few.
+_LEVEL_SD, _TERM_SD = 2.0, 0.5  # of the log scale: overall, and for one SD of a covariate
+_SLOPE_SD, _BEND_SD, _ZERO_SD = 0.4, 0.15, 0.7  # of its curve: a true 0 may be a case apart
+_BIAS_SD = 1.0
+# The wide share's logit and the log of the wide ratio less 1: 15% of areas, 2.5 times as wide.
+_TAIL_CENTRE, _TAIL_SD = np.array([-1.75, 0.4]), np.array([1.0, 0.7])
+_KNOT_GAP = 0.5  # in log(1 + count)
+_GROUP_ROUNDS = 3
+_MOST_STEPS = 200
+
+
+def _knots(reference: Floats, shares: tuple[float, ...]) -> Floats:
+    """The least count, and quantiles of the counts above 0 that are far enough apart."""
+    knots = [reference.min()]
+    if reference.any():
+        for count in np.quantile(reference[reference > 0], shares, method="nearest"):
+            if np.log1p(count) - np.log1p(knots[-1]) >= _KNOT_GAP:
+                knots.append(count)
+    return np.array(knots)
+
+
+def _growth_precision(knots: Floats) -> Floats:
+    """Of the heights at the later knots, given that each slope is near the one before."""
+    gaps = np.diff(np.log1p(knots))
+    rises = np.diff(np.eye(len(knots)), axis=0)[:, 1:]
+    order = np.arange(len(gaps))
+    slopes = _SLOPE_SD**2 + _BEND_SD**2 * np.minimum.outer(order, order)
+    covariance = np.outer(gaps, gaps) * slopes + np.diag((knots[:-1] == 0) * _ZERO_SD**2)
+    precision: Floats = rises.T @ np.linalg.solve(covariance, rises)
+    return precision
+
+
+@dataclass(frozen=True)
+class _Model:
+    """Its parameters are the log scale's coefficients, the tail's two, and the bias's if any."""
+
+    low: Floats  # the span of each area's error before rounding, in units of a rough noise
+    high: Floats
+    scale_terms: Floats
+    scale_precision: Floats
+    pull_terms: Floats
+    bias_terms: int  # the first is the shift, and the others are the pull
+    offset: Floats
+
+    @cached_property
+    def prior(self) -> tuple[Floats, Floats]:
+        centre = np.r_[np.zeros(len(self.scale_precision)), _TAIL_CENTRE, np.zeros(self.bias_terms)]
+        others = np.r_[_TAIL_SD, np.full(self.bias_terms, _BIAS_SD)]
+        return centre, block_diag(self.scale_precision, np.diag(others**-2))
+
+    def split(self, values: Floats) -> list[Floats]:
+        """The scale's, the tail's, the shift and the pull. A bias that is left out is 0."""
+        count = len(self.scale_precision)
+        whole = np.pad(values, (0, 1 + self.pull_terms.shape[1] - self.bias_terms))
+        return np.split(whole, [count, count + 2, count + 3])
+
+    def likelihood_and_scores(self, values: Floats) -> tuple[float, Floats]:
+        """The log likelihood, and its gradient for each area."""
+        of_scale, (logit, log_extra), shift, of_pull = self.split(values)
+        scale = np.exp(np.clip(self.scale_terms @ of_scale + self.offset, -20, 20))
+        pull, ratios = self.pull_terms @ of_pull, np.array([[1], [1 + np.exp(min(log_extra, 20))]])
+        low, high = (((end - shift) / scale - pull) / ratios for end in (self.low, self.high))
+        shares = log_expit(np.array([[-logit], [logit]]))
+        parts = shares + log_between(low, high)
+        total = np.logaddexp(*parts)
+        at_low, at_high = (
+            np.exp(np.minimum(shares - end**2 / 2 - total, 50)) / np.sqrt(2 * np.pi)
+            for end in (low, high)
+        )
+        by_pull = ((at_low - at_high) / ratios).sum(axis=0)
+        by_width = np.where(np.isfinite(low), low, 0) * at_low - high * at_high
+        scores = np.column_stack(
+            [
+                self.scale_terms * (by_width.sum(axis=0) + pull * by_pull)[:, None],
+                np.exp(parts[1] - total) - expit(logit),
+                by_width[1] * expit(log_extra),
+                by_pull / scale,
+                self.pull_terms * by_pull[:, None],
+            ]
+        )
+        return float(total.sum()), scores[:, : len(values)]
+
+
+@dataclass(frozen=True)
+class _Mode:
+    model: _Model
+    values: Floats
+    scores: Floats
+    loss: float  # minus the log posterior
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return np.linalg.inv(self.scores.T @ self.scores + self.model.prior[1])
+
+    @property
+    def evidence(self) -> float:
+        """The log marginal likelihood, by Laplace's method."""
+        volume = np.linalg.slogdet(self.covariance @ self.model.prior[1]).logabsdet
+        return float(volume / 2 - self.loss)
+
+
+def _mode(model: _Model, start: Floats, progress: Progress) -> _Mode:
+    centre, precision = model.prior
+
+    def at(values: Floats) -> _Mode:
+        likelihood, scores = model.likelihood_and_scores(values)
+        penalty = (values - centre) @ precision @ (values - centre) / 2
+        return _Mode(model, values, scores, float(penalty - likelihood))
+
+    first = at(np.pad(start, (0, len(centre) - len(start))))
+    # In units of rough standard errors, the search takes few steps and one tolerance serves all.
+    units, steps = np.linalg.cholesky(first.covariance), iter(range(1, 10**6))
+
+    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        progress(1 - 0.9 ** next(steps))
+        here = at(first.values + units @ point)
+        return here.loss, (precision @ (here.values - centre) - here.scores.sum(axis=0)) @ units
+
+    options = {"gtol": 0.01, "maxiter": _MOST_STEPS}
+    found = minimize(loss_and_gradient, 0 * centre, jac=True, method="BFGS", options=options)
+    return at(first.values + units @ found.x)
+
+
+def _group_effects(mode: _Mode, groups: Ints, before: Floats) -> tuple[Floats, Floats]:
+    """Each group's own part of the log scale, shrunk towards 0, and its variance."""
+    score = mode.scores[:, 0]  # the intercept's, and so the log scale's
+    # A group's own squared scores are too erratic a measure of what it can tell.
+    information = np.bincount(groups) * max(float(np.mean(score**2)), 1e-6)
+    raw = before + np.clip(np.bincount(groups, score) / information, -1, 1)
+
+    def loss(spread: float) -> float:
+        total = spread + 1 / information
+        return float((np.log(total) + raw**2 / total).sum())
+
+    spread = minimize_scalar(loss, bounds=(0, 4), method="bounded").x
+    variance = spread / (1 + spread * information)
+    return raw * information * variance, variance
+
+
+def learn_noise(
+    demonstration: Floats,
+    reference: Floats,
+    published: Floats,
+    z: Floats,
+    terms: tuple[str, ...],
+    groups: Ints,
+    progress: Progress,
+) -> tuple[Noise, pd.DataFrame]:
+    """The noise and its parameters. `z` starts with an intercept; `groups` count from 0."""
+    unit = np.sqrt(np.mean((demonstration - reference) ** 2) or 1 / len(reference))
+    rounding = Rounding.of(np.r_[demonstration, published], unit)
+    low, high = ((end - reference) / unit for end in rounding.span(demonstration))
+    # The pull is level at the top, where a few areas would decide it and bear its error.
+    growth_knots = _knots(reference, (0, 0.25, 0.5, 0.75, 0.95, 1))
+    pull_knots = _knots(reference, (0, 0.4, 0.8))
+    growth, pull = (hats(np.log1p(reference), np.log1p(k)) for k in (growth_knots, pull_knots))
+
+    design, count = np.column_stack([z, growth[:, 1:]]), z.shape[1]
+    standardise = np.diag(1 / np.r_[1, z[:, 1:].std(axis=0), np.ones(len(growth_knots) - 1)])
+    standardise[0, 1:] = -(design.mean(axis=0) @ standardise)[1:]
+    sds = np.r_[_LEVEL_SD, np.full(count - 1, _TERM_SD)]
+    precision = block_diag(np.diag(sds**-2), _growth_precision(growth_knots))
+    model = _Model(low, high, design @ standardise, precision, pull, 0, np.zeros(len(z)))
+
+    # An estimated bias adds its own error to every estimate, so it must earn its place.
+    modes = [_mode(model, model.prior[0], portion(progress, 0, 0.3))]
+    for index, size in enumerate((1, 1 + len(pull_knots))):
+        part = portion(progress, 0.3 + 0.2 * index, 0.5 + 0.2 * index)
+        modes.append(_mode(replace(model, bias_terms=size), modes[-1].values, part))
+    mode = max(modes, key=lambda each: each.evidence)
+    effects = np.zeros(groups.max() + 1)
+    for done in range(_GROUP_ROUNDS):
+        effects, unsure = _group_effects(mode, groups, effects)
+        part = portion(progress, 0.7 + 0.1 * done, 0.8 + 0.1 * done)
+        mode = _mode(replace(mode.model, offset=effects[groups]), mode.values, part)
+
+    of_scale, (logit, log_extra), shift, of_pull = mode.model.split(mode.values)
+    of_design = standardise @ of_scale + np.log(unit) * np.eye(len(of_scale))[0]
+    covariance = standardise @ mode.covariance[: len(of_scale), : len(of_scale)] @ standardise.T
+    # At a typical count, since an area's own reference count must not show in its result.
+    typical = np.column_stack([z, np.tile(growth[:, 1:].mean(axis=0), (len(z), 1))])
+    noise = Noise(
+        rounding,
+        z @ of_design[:count] + effects[groups],
+        np.sqrt(((typical @ covariance) * typical).sum(axis=1) + unsure[groups]),
+        float(expit(logit)),
+        float(1 + np.exp(log_extra)),
+        Curve(growth_knots, np.r_[0, of_design[count:]]),
+        float(shift[0] * unit),
+        Curve(pull_knots, of_pull),
+    )
+    least, *later = growth_knots
+    names = [*terms, *(f"A count of {knot:,.0f}, against {least:,.0f}" for knot in later)]
+    return noise, coefficients("log variance", names, 2 * of_design, 4 * covariance)

@@ -1,0 +1,38 @@
+"""Fits the noise, then the expected counts, then each area's true count."""
+
+import pandas as pd
+
+from dpplan.blas import one_thread
+from dpplan.progress import portion
+from dpplan.stewardship.variance.areas import Prepared
+from dpplan.stewardship.variance.counts.expected import expected_counts
+from dpplan.stewardship.variance.counts.given_noise import given_noise
+from dpplan.stewardship.variance.counts.learnt_noise import learn_noise
+from dpplan.stewardship.variance.counts.noise import Noise
+from dpplan.stewardship.variance.counts.posterior import true_counts
+from dpplan.stewardship.variance.fit import Fit
+from dpplan.types import Progress
+
+
+def _noise(prepared: Prepared, progress: Progress) -> tuple[Noise, pd.DataFrame]:
+    areas, terms = prepared.areas, prepared.terms[1]
+    if prepared.noise_groups is None:
+        return given_noise(areas, terms)
+    released, truth = (prepared.table[name].to_numpy() for name in ("demonstration", "reference"))
+    return learn_noise(released, truth, areas.y, areas.z, terms, prepared.noise_groups, progress)
+
+
+@one_thread()
+def fit_counts(prepared: Prepared, level: float, progress: Progress) -> Fit:
+    areas = prepared.areas
+    noise, of_noise = _noise(prepared, portion(progress, 0, 0.2))
+    expected = expected_counts(areas.y, areas.x, prepared.terms[0], noise)
+    found = true_counts(areas.y, expected, noise, level, portion(progress, 0.2, 1))
+    source = "has the variances that were given"
+    if prepared.noise_groups is not None:
+        source = "is learnt from the demonstration release, and depends on the true count"
+    account = (
+        f"The model for counts. The noise {source}. How far true counts stray from their "
+        "covariates is learnt from the published counts."
+    )
+    return Fit(found, pd.concat([expected.parameters, of_noise], ignore_index=True), account)
