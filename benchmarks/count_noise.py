@@ -54,7 +54,7 @@ def accuracy(options: argparse.Namespace) -> None:
     ).dropna()
     worst = {"rmse_ratio": "max", "coverage": "min", "largest": "min"}
     by_case = fits.groupby("case", sort=False)
-    print(by_case.mean().join(by_case.agg(worst), rsuffix="_worst").round(3).to_string())
+    print(by_case.mean().join(by_case.agg(worst).add_prefix("worst_")).round(3).to_string())
     print(f"\nOver {len(fits)} fits:")
     print(fits.drop(columns="case").describe().loc[["min", "50%", "max"]].round(3).to_string())
     covariates = fits["case"].str.rpartition("| ")[2].rename("covariates")

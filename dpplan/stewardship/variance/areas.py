@@ -35,6 +35,7 @@ _STATE_NAME = re.compile(
 )
 _STAND_IN = "stand_in_outcome"
 _DERIVED = ("s2", "d", "group_size", "decile", "mape")  # which formulas may use
+_MANY_ZEROS = 0.05
 
 
 class Roles(Section):
@@ -169,12 +170,10 @@ def _known_before(columns: Columns, roles: Roles) -> pd.DataFrame:
 
 
 def _chosen(model: Model, known: pd.DataFrame, published: Floats) -> Model:
-    if "demonstration" in known:
-        are_counts = is_likely = are_whole(known["reference"].to_numpy())
-    else:
-        # A survey's figures may be whole too, as incomes are, but only counts reach 0.
-        are_counts = "reference" not in known or are_whole(known["reference"].to_numpy())
-        is_likely = are_counts and are_whole(published) and published.min() == 0
+    are_counts = "reference" not in known or are_whole(known["reference"].to_numpy())
+    # A survey's figures may be whole too, as incomes are, but few of them are 0.
+    are_sparse = are_whole(published) and np.mean(published == 0) >= _MANY_ZEROS
+    is_likely = are_counts and ("demonstration" in known or are_sparse)
     if model == "counts" and not are_counts:
         raise InputError(
             "The model for counts needs reference counts that are whole numbers, and under a "

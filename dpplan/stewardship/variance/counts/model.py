@@ -13,6 +13,16 @@ from dpplan.stewardship.variance.counts.posterior import true_counts
 from dpplan.stewardship.variance.fit import Fit
 from dpplan.types import Progress
 
+_ACCOUNT = (
+    "The model for counts. The noise {}. How far true counts stray from what their covariates "
+    "predict is learnt from the published counts."
+)
+_GIVEN = (
+    "Given variances can't show a bias from post-processing, or how noise grows with the true "
+    "count, so the largest areas' intervals may be much too narrow. A demonstration release and "
+    "its reference counts show both."
+)
+
 
 def _noise(prepared: Prepared, progress: Progress) -> tuple[Noise, pd.DataFrame]:
     areas, terms = prepared.areas, prepared.terms[1]
@@ -28,11 +38,7 @@ def fit_counts(prepared: Prepared, level: float, progress: Progress) -> Fit:
     noise, of_noise = _noise(prepared, portion(progress, 0, 0.2))
     expected = expected_counts(areas.y, areas.x, prepared.terms[0], noise)
     found = true_counts(areas.y, expected, noise, level, portion(progress, 0.2, 1))
-    source = "has the variances that were given"
-    if prepared.noise_groups is not None:
-        source = "is learnt from the demonstration release, and depends on the true count"
-    account = (
-        f"The model for counts. The noise {source}. How far true counts stray from their "
-        "covariates is learnt from the published counts."
-    )
-    return Fit(found, pd.concat([expected.parameters, of_noise], ignore_index=True), account)
+    parameters = pd.concat([expected.parameters, of_noise], ignore_index=True)
+    if prepared.noise_groups is None:
+        return Fit(found, parameters, _ACCOUNT.format("has the given variances"), (_GIVEN,))
+    return Fit(found, parameters, _ACCOUNT.format("is learnt from the demonstration release"))
