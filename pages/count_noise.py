@@ -16,7 +16,7 @@ with st.sidebar:
 
 areas, plan = file.table(), draft.plan()
 result = compute(
-    (plan, file.key), lambda progress: plan.run(data=areas, progress=progress), "Running the chains"
+    (plan, file.key), lambda progress: plan.run(data=areas, progress=progress), "Fitting the model"
 )
 
 callout("", result.headline)
@@ -48,7 +48,7 @@ if result.by_decile is not None:
     caption(
         f"{result.deciles}. MAPE is the demonstration release's mean absolute percent error, over "
         "areas whose reference count isn't 0. RMSE is the root mean squared error against the "
-        "reference counts."
+        "reference counts. The last row is the 5% of areas with the largest reference counts."
     )
 
 st.subheader("Each area")
@@ -56,12 +56,14 @@ caption(
     "estimate is the true count's posterior mean, with its sd and its interval from lower to "
     "upper. variance is that of the noise in the published count, and s2 the first guess at it."
 )
-columns = ["area", "published", "estimate", "sd", "lower", "upper", "variance", "s2", "floored"]
+columns = ["area", "published", "estimate", "sd", "lower", "upper", "variance", "s2"]
+columns += ["floored"] * bool(result.summary["floored"].any())
+for note in result.file_notes:
+    caption(note)
 st.dataframe(result.summary[columns].head(5000).round(3), hide_index=True, height=300)
 if len(result.summary) > 5000:
     caption("These are the first 5,000 areas. The download has them all.")
 
 st.subheader("The model")
-caption(f"A joint Fay-Herriot model of counts and variances (Irimata 2024). {result.convergence}")
+caption(result.account)
 show_table(result.shown_parameters)
-file.show_notes()

@@ -20,11 +20,16 @@ _ROLES = {
     "reference": "Reference counts",
     "population": "Population, for the deciles",
 }
+_MODELS = {
+    "auto": "Choose for me",
+    "counts": "For counts",
+    "fay-herriot": "Fay-Herriot, as in Irimata (2024)",
+}
 
 
 def count_noise_inputs(draft: Draft[VariancePlan]) -> StewardFile:
-    default = VariancePlan()
-    resets = {"mean": default.mean, "variance": default.variance, "degrees": "d", "columns": None}
+    default = VariancePlan().to_dict()
+    resets = {key: default[key] for key in ("model", "mean", "variance", "degrees", "columns")}
     needs = "Columns: area, state, published, demonstration, reference, and any predictors."
     file = file_input(draft, "Your areas, one row each", "areas", needs, resets=resets)
     frame = simulated_counts() if file.upload is None else file.readable()
@@ -38,8 +43,8 @@ def count_noise_inputs(draft: Draft[VariancePlan]) -> StewardFile:
     st.text_area("What predicts the true count", height="content", **draft.bind("mean"))
     st.text_area("What predicts its noise", height="content", **draft.bind("variance"))
     caption(
-        "s2 is a first guess at an area's noise variance: the mean squared error of a trial "
-        "(demonstration) release against the true (reference) counts, in areas of its size. "
+        "s2 stands for the noise's variance, as measured by a trial (demonstration) release "
+        "against the true (reference) counts. "
         f"The columns: {listing(names, 15) or 'none yet'}."
     )
     with st.expander("Which column is which"):
@@ -47,14 +52,17 @@ def count_noise_inputs(draft: Draft[VariancePlan]) -> StewardFile:
             named = draft.get(("columns", role))
             options = list(dict.fromkeys([*names, *filter(None, [named])]))
             binding = draft.bind(("columns", role))
-            st.selectbox(_ROLES[role], options, None, placeholder=f'Named "{role}"', **binding)
+            st.selectbox(_ROLES[role], options, None, placeholder="Work it out", **binding)
         options = list(dict.fromkeys(["d", *names, draft.get("degrees")]))
         st.selectbox("Degrees of freedom of s2", options, **draft.bind("degrees"))
-    with st.expander("Intervals and sampler"):
+    with st.expander("Model and intervals"):
+        st.radio("Model", list(_MODELS), format_func=_MODELS.__getitem__, **draft.bind("model"))
         st.number_input("Interval level", 0.5, 0.999, format="%g", **draft.bind("confidence"))
-        st.number_input("Chains", 2, MAX_CHAINS, **draft.bind("sampler.chains"))
-        st.number_input(
-            "Draws a chain", MIN_DRAWS, MAX_DRAWS, step=500, **draft.bind("sampler.draws")
-        )
-        st.number_input("Seed", 0, 2**53 - 1, **draft.bind("sampler.seed"))
+        if draft.get("model") != "counts":
+            caption("The sampler is for the Fay-Herriot model, which suits survey estimates.")
+            st.number_input("Chains", 2, MAX_CHAINS, **draft.bind("sampler.chains"))
+            st.number_input(
+                "Draws a chain", MIN_DRAWS, MAX_DRAWS, step=500, **draft.bind("sampler.draws")
+            )
+            st.number_input("Seed", 0, 2**53 - 1, **draft.bind("sampler.seed"))
     return file

@@ -1,3 +1,5 @@
+import re
+from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -22,9 +24,12 @@ def fit(areas, mean="published ~ survey", **options):
     return VariancePlan(mean=mean, **options).run(data=areas)
 
 
+talks_fit = partial(fit, model="fay-herriot")
+
+
 @pytest.fixture(scope="module")
 def example():
-    return VariancePlan().run()
+    return VariancePlan(model="fay-herriot").run()
 
 
 def test_matches_jags_on_the_milk_data():
@@ -38,6 +43,7 @@ def test_matches_jags_on_the_milk_data():
         variance="I(std_error^2) ~ z",
         sampler={"draws": 2500},
     )
+    assert result.model == "fay-herriot"
     jags = pd.read_csv(Path(__file__).with_name("milk_joint_model.csv"), comment="#")
     areas, parameters = result.summary, result.parameters
     means = np.concatenate([areas["estimate"], areas["variance"], parameters["mean"]])
@@ -134,18 +140,20 @@ def mostly_zeros(seed, count=300):
 def test_small_groups_of_zeros_give_one_answer_from_any_seed(monkeypatch):
     weighed, log_mass = [], sampler.log_mass
     monkeypatch.setattr(sampler, "log_mass", lambda *a: weighed.append(m := log_mass(*a)) or m)
-    first, second = (fit(mostly_zeros(0), sampler={"seed": seed, "draws": 500}) for seed in (0, 1))
+    first, second = (
+        talks_fit(mostly_zeros(0), sampler={"seed": seed, "draws": 500}) for seed in (0, 1)
+    )
     assert np.ptp(weighed) > 50, "this posterior should have a second, negligible mode"
     assert first.summary["floored"].sum() > 100
     assert np.isfinite(first.summary[["estimate", "sd", "variance", "upper"]]).all(axis=None)
     gap = abs(first.parameters["mean"] - second.parameters["mean"]) / first.parameters["sd"]
     assert gap.max() < 4 * np.sqrt(2 / sampler.MIN_EFFECTIVE_DRAWS)
     cautions = " ".join(first.cautions)
-    assert "Keep the published counts" in cautions and "published count isn't 0" in cautions
+    assert "Keep the published counts" in cautions and "intervals hold the reference" in cautions
 
 
 def test_counts_that_are_all_zero_work_with_the_default_formulas():
-    result = fit(COUNTS.assign(published=0, demonstration=0, reference=0), "published ~ 1")
+    result = talks_fit(COUNTS.assign(published=0, demonstration=0, reference=0), "published ~ 1")
     assert result.summary["floored"].all() and result.summary["estimate"].max() < 0.01
     assert any("fitted to the release that gave" in caution for caution in result.cautions)
 
@@ -178,17 +186,19 @@ def test_mixture_quantiles_invert_the_distribution():
 
 def test_short_chains_run_longer_and_repeat_exactly():
     shares = []
-    plan = VariancePlan(mean="published ~ survey", sampler={"draws": 200})
+    plan = VariancePlan(model="fay-herriot", mean="published ~ survey", sampler={"draws": 200})
     result = plan.run(data=COUNTS, progress=shares.append)
-    assert result.draws > 200 and result.parameters["effective_draws"].min() >= 400
+    assert re.search("4 chains of (400|800|1,600) draws converged", result.describe())
+    assert result.parameters["effective_draws"].min() >= 400
     assert result.parameters["rhat"].max() < 1.01
     assert shares == sorted(shares) and len(shares) > 100 and shares[-1] <= 1
     pd.testing.assert_frame_equal(plan.run(data=COUNTS).summary, result.summary)
 
 
 def test_chains_that_never_converge_are_refused():
+    plan = VariancePlan(model="fay-herriot", sampler={"draws": 100, "chains": 2})
     with pytest.raises(InputError, match="had not converged after 800 draws"):
-        VariancePlan(sampler={"draws": 100, "chains": 2}).run(data=simulated_counts(600))
+        plan.run(data=simulated_counts(600))
 
 
 @pytest.mark.parametrize(
@@ -214,6 +224,7 @@ def test_chains_that_never_converge_are_refused():
         (COUNTS, {"mean": "sqrt(published) ~ 1"}, "count itself on the left"),
         (COUNTS, {"variance": "log(s2) ~ 1"}, "variance itself on the left"),
         (COUNTS, {"mean": "published ~ reference"}, "would give it away"),
+        (COUNTS.assign(reference=0.5), {"model": "counts"}, "counts that are whole numbers"),
     ],
 )
 def test_refusals_name_the_cause(areas, options, cause):

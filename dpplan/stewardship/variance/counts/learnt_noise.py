@@ -165,6 +165,8 @@ def learn_noise(
     """The noise and its parameters. `z` starts with an intercept; `groups` count from 0."""
     unit = np.sqrt(np.mean((demonstration - reference) ** 2) or 1 / len(reference))
     rounding = Rounding.of(np.r_[demonstration, published], unit)
+    if rounding.step > 1 and not (reference % rounding.step).any():  # so nothing was rounded
+        rounding = replace(rounding, step=1.0)
     low, high = ((end - reference) / unit for end in rounding.span(demonstration))
     # The pull is level at the top, where a few areas would decide it and bear its error.
     growth_knots = _knots(reference, (0, 0.25, 0.5, 0.75, 0.95, 1))
