@@ -1,7 +1,7 @@
 """Simulated true and noisy counts, none of them drawn from the model that is fitted to them.
 
-A case is a kind of true count, a kind of noise and a formula. The model was developed on TUNING
-with seeds under 100. HELD_OUT has other kinds of count and of noise, and seeds from 100.
+A case is a kind of true count, a kind of noise and a formula. The model was developed on TUNING.
+HELD_OUT has other kinds of count and of noise, and the model was not changed to suit it.
 """
 
 from collections.abc import Callable
@@ -41,6 +41,21 @@ def clustered(areas: pd.DataFrame, rng: Rng, share: float) -> np.ndarray:
 
 def pareto(areas: pd.DataFrame, rng: Rng, scale: float) -> np.ndarray:
     return np.minimum(scale * rng.pareto(1.2, len(areas)), areas["population"]).astype(int)
+
+
+def institutions(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """A few areas have a home for a handful, and fewer a prison or a college."""
+    size = rng.choice([0, 6, 400], len(areas), p=[0.9, 0.07, 0.03])
+    return np.ceil(size * rng.weibull(1, len(areas))).astype(int)
+
+
+def poisson(areas: pd.DataFrame, rng: Rng, share: float) -> np.ndarray:
+    return rng.poisson(share * areas["population"])
+
+
+def segregated(areas: pd.DataFrame, rng: Rng, low: float) -> np.ndarray:
+    """Shares are mostly near 0 or near 1."""
+    return rng.binomial(areas["population"], rng.beta(low, 0.6, len(areas)))
 
 
 def growing(areas: pd.DataFrame, rng: Rng, power: float = 0.3) -> np.ndarray:
@@ -93,6 +108,35 @@ def laplace(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
     return rng.laplace(areas["reference"], 2)
 
 
+def nested(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Districts get noisy totals first, and their areas are made to add up to those."""
+    district = np.arange(len(areas)) // 10
+    totals = np.bincount(district, areas["reference"]).astype(int)
+    totals = post_process(rng.normal(totals, 3), totals.sum(), rng)
+    noisy = rng.normal(areas["reference"], 3)
+    return np.concatenate(
+        [post_process(noisy[district == d], n, rng) for d, n in enumerate(totals)]
+    )
+
+
+def randomised(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Some members are lost and some others are counted, as in randomised response."""
+    truth = areas["reference"]
+    return rng.binomial(truth, 0.95) + rng.binomial((areas["population"] - truth).clip(0), 0.002)
+
+
+def thresholded(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Laplace noise, after which a count under 5 is published as 0."""
+    noisy = np.rint(rng.laplace(areas["reference"], 2))
+    return np.where(noisy < 5, 0, noisy)
+
+
+def in_threes(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Uniform noise that grows with the count, rounded to a multiple of 3."""
+    reach = 3 + np.sqrt(areas["reference"])
+    return 3 * np.maximum(np.rint((areas["reference"] + rng.uniform(-reach, reach)) / 3), 0)
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -132,8 +176,7 @@ TUNING = _cases(
     },
     [growing, exact_totals, unclipped],
     ["survey + population", "useless"],
-)
-HELD_OUT = _cases(
+) | _cases(
     {
         "zero-inflated, dense": partial(zero_inflated, zeros=0.02, share=0.1),
         "zero-inflated, 50% zeros": partial(zero_inflated, zeros=0.5, share=0.01),
@@ -145,4 +188,15 @@ HELD_OUT = _cases(
     },
     [geometric, detailed_cells, uneven, laplace],
     ["earlier + population", "log(population)", "useless"],
+)
+HELD_OUT = _cases(
+    {
+        "institutions, 90% zeros": institutions,
+        "Poisson, dense": partial(poisson, share=0.02),
+        "Poisson, 60% zeros": partial(poisson, share=0.0004),
+        "segregated, dense": partial(segregated, low=0.6),
+        "segregated, 50% zeros": partial(segregated, low=0.08),
+    },
+    [nested, randomised, thresholded, in_threes],
+    ["earlier + factor(state)", "survey + population", "1"],
 )
