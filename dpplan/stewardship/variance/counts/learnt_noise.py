@@ -17,7 +17,8 @@ from dpplan.types import Floats, Ints, Progress
 # Normal priors, as standard deviations. They matter only where areas are few.
 _LEVEL_SD, _TERM_SD = 2.0, 0.5  # of the log scale: overall, and for one SD of a covariate
 _SLOPE_SD, _BEND_SD, _ZERO_SD = 0.4, 0.15, 0.7  # of its curve: a true 0 may be a case apart
-_BIAS_SD = 1.0
+_BIAS_SD = 1.0  # in units of the noise
+_BIAS_SLOPE_SD = 0.25  # or a few areas could make a count of 1 look more like 0 than 0 does
 # The wide share's logit and the log of the wide ratio less 1: 15% of areas, 2.5 times as wide.
 _TAIL_CENTRE, _TAIL_SD = np.array([-1.75, 0.4]), np.array([1.0, 0.7])
 _KNOT_GAP = 0.5  # in log(1 + count)
@@ -54,28 +55,28 @@ class _Model:
     high: Floats
     scale_terms: Floats
     scale_precision: Floats
-    pull_terms: Floats
-    bias_terms: int  # the first is the shift, and the others are the pull
+    bias_terms: Floats  # a constant, then a curve
+    biases: int  # how many of those are in use
     offset: Floats
 
     @cached_property
     def prior(self) -> tuple[Floats, Floats]:
-        centre = np.r_[np.zeros(len(self.scale_precision)), _TAIL_CENTRE, np.zeros(self.bias_terms)]
-        others = np.r_[_TAIL_SD, np.full(self.bias_terms, _BIAS_SD)]
+        centre = np.r_[np.zeros(len(self.scale_precision)), _TAIL_CENTRE, np.zeros(self.biases)]
+        others = np.r_[_TAIL_SD, np.full(self.biases, _BIAS_SD)]
         return centre, block_diag(self.scale_precision, np.diag(others**-2))
 
     def split(self, values: Floats) -> list[Floats]:
-        """The scale's, the tail's, the shift and the pull. A bias that is left out is 0."""
+        """The scale's, the tail's and the bias's. A bias that is left out is 0."""
         count = len(self.scale_precision)
-        whole = np.pad(values, (0, 1 + self.pull_terms.shape[1] - self.bias_terms))
-        return np.split(whole, [count, count + 2, count + 3])
+        whole = np.pad(values, (0, self.bias_terms.shape[1] - self.biases))
+        return np.split(whole, [count, count + 2])
 
     def likelihood_and_scores(self, values: Floats) -> tuple[float, Floats]:
         """The log likelihood, and its gradient for each area."""
-        of_scale, (logit, log_extra), shift, of_pull = self.split(values)
+        of_scale, (logit, log_extra), of_bias = self.split(values)
         scale = np.exp(np.clip(self.scale_terms @ of_scale + self.offset, -20, 20))
-        pull, ratios = self.pull_terms @ of_pull, np.array([[1], [1 + np.exp(min(log_extra, 20))]])
-        low, high = (((end - shift) / scale - pull) / ratios for end in (self.low, self.high))
+        bias, ratios = self.bias_terms @ of_bias, np.array([[1], [1 + np.exp(min(log_extra, 20))]])
+        low, high = ((end - bias) / scale / ratios for end in (self.low, self.high))
         shares = log_expit(np.array([[-logit], [logit]]))
         parts = shares + log_between(low, high)
         total = np.logaddexp(*parts)
@@ -83,15 +84,14 @@ class _Model:
             np.exp(np.minimum(shares - end**2 / 2 - total, 50)) / np.sqrt(2 * np.pi)
             for end in (low, high)
         )
-        by_pull = ((at_low - at_high) / ratios).sum(axis=0)
+        by_bias = ((at_low - at_high) / ratios).sum(axis=0) / scale
         by_width = np.where(np.isfinite(low), low, 0) * at_low - high * at_high
         scores = np.column_stack(
             [
-                self.scale_terms * (by_width.sum(axis=0) + pull * by_pull)[:, None],
+                self.scale_terms * by_width.sum(axis=0)[:, None],
                 np.exp(parts[1] - total) - expit(logit),
                 by_width[1] * expit(log_extra),
-                by_pull / scale,
-                self.pull_terms * by_pull[:, None],
+                self.bias_terms * by_bias[:, None],
             ]
         )
         return float(total.sum()), scores[:, : len(values)]
@@ -168,23 +168,26 @@ def learn_noise(
     if rounding.step > 1 and not (reference % rounding.step).any():  # so nothing was rounded
         rounding = replace(rounding, step=1.0)
     low, high = ((end - reference) / unit for end in rounding.span(demonstration))
-    # The pull is level at the top, where a few areas would decide it and bear its error.
+    # The bias is level at the top, where a few areas would decide it and bear its error.
     growth_knots = _knots(reference, (0, 0.25, 0.5, 0.75, 0.95, 1))
-    pull_knots = _knots(reference, (0, 0.4, 0.8))
-    growth, pull = (hats(np.log1p(reference), np.log1p(k)) for k in (growth_knots, pull_knots))
+    bias_knots = _knots(reference, (0, 0.4, 0.8))
+    growth, bias = (hats(np.log1p(reference), np.log1p(k)) for k in (growth_knots, bias_knots))
+    # The first term is the bias at the least count, and each other a rise to the next knot.
+    rises = np.r_[1, np.minimum(_BIAS_SLOPE_SD * np.diff(bias_knots) / unit, 1)]
+    heights = np.tril(np.ones((len(rises),) * 2)) * rises
 
     design, count = np.column_stack([z, growth[:, 1:]]), z.shape[1]
     standardise = np.diag(1 / np.r_[1, z[:, 1:].std(axis=0), np.ones(len(growth_knots) - 1)])
     standardise[0, 1:] = -(design.mean(axis=0) @ standardise)[1:]
     sds = np.r_[_LEVEL_SD, np.full(count - 1, _TERM_SD)]
     precision = block_diag(np.diag(sds**-2), _growth_precision(growth_knots))
-    model = _Model(low, high, design @ standardise, precision, pull, 0, np.zeros(len(z)))
+    model = _Model(low, high, design @ standardise, precision, bias @ heights, 0, np.zeros(len(z)))
 
     # An estimated bias adds its own error to every estimate, so it must earn its place.
     modes = [_mode(model, model.prior[0], portion(progress, 0, 0.3))]
-    for index, size in enumerate((1, 1 + len(pull_knots))):
+    for index, size in enumerate((1, len(bias_knots))):
         part = portion(progress, 0.3 + 0.2 * index, 0.5 + 0.2 * index)
-        modes.append(_mode(replace(model, bias_terms=size), modes[-1].values, part))
+        modes.append(_mode(replace(model, biases=size), modes[-1].values, part))
     mode = max(modes, key=lambda each: each.evidence)
     effects = np.zeros(groups.max() + 1)
     for done in range(_GROUP_ROUNDS):
@@ -192,7 +195,7 @@ def learn_noise(
         part = portion(progress, 0.7 + 0.1 * done, 0.8 + 0.1 * done)
         mode = _mode(replace(mode.model, offset=effects[groups]), mode.values, part)
 
-    of_scale, (logit, log_extra), shift, of_pull = mode.model.split(mode.values)
+    of_scale, (logit, log_extra), of_bias = mode.model.split(mode.values)
     of_design = standardise @ of_scale + np.log(unit) * np.eye(len(of_scale))[0]
     covariance = standardise @ mode.covariance[: len(of_scale), : len(of_scale)] @ standardise.T
     # At a typical count, since an area's own reference count must not show in its result.
@@ -204,8 +207,7 @@ def learn_noise(
         float(expit(logit)),
         float(1 + np.exp(log_extra)),
         Curve(growth_knots, np.r_[0, of_design[count:]]),
-        float(shift[0] * unit),
-        Curve(pull_knots, of_pull),
+        Curve(bias_knots, unit * heights @ of_bias),
     )
     least, *later = growth_knots
     names = [*terms, *(f"A count of {knot:,.0f}, against {least:,.0f}" for knot in later)]

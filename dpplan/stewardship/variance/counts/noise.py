@@ -105,16 +105,14 @@ class Noise:
     wide_share: float
     wide_ratio: float
     growth: Curve = Curve()  # added to the log scale
-    shift: float = 0.0  # the bias that all areas share, in counts
-    pull: Curve = Curve()  # the rest of the bias, in scales
+    bias: Curve = Curve()
 
     @property
     def _parts(self) -> tuple[tuple[float, float], ...]:
         return (1 - self.wide_share, 1.0), (self.wide_share, self.wide_ratio)
 
     def bias_and_scale(self, rows: slice, counts: Floats) -> tuple[Floats, Floats]:
-        scale = np.exp(self.log_scale[rows, None] + self.growth(counts))
-        return self.shift + scale * self.pull(counts), scale
+        return self.bias(counts), np.exp(self.log_scale[rows, None] + self.growth(counts))
 
     def log_likelihood(self, rows: slice, counts: Floats, published: Floats) -> Floats:
         bias, scale = self.bias_and_scale(rows, counts)

@@ -63,7 +63,9 @@ def true_counts(
     for done, rows in enumerate(blocks):
         progress(0.3 * done / len(blocks))
         likelihoods[rows] = joint(rows)[1].sum(axis=2).T
-    weights = part_weights(likelihoods, expected.counts, portion(progress, 0.3, 0.5))
+    weights = part_weights(
+        likelihoods, expected.counts, published <= 0, portion(progress, 0.3, 0.5)
+    )
 
     posteriors = []
     for done, rows in enumerate(blocks):

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from dpplan.stewardship.variance.counts.noise import hats
-from dpplan.types import Floats, Progress
+from dpplan.types import Bools, Floats, Progress
 
 _ROOT_SDS = 2.0 ** np.arange(-6, 2)  # a Poisson count's square root has 1/2
 _LOG_SDS = 2.0 ** np.arange(-6, 2)
@@ -64,7 +64,9 @@ def _neighbourhoods(predicted: Floats) -> Floats:
     return hats(places, np.array(knots))
 
 
-def part_weights(likelihoods: Floats, predicted: Floats, progress: Progress) -> Floats:
+def part_weights(
+    likelihoods: Floats, predicted: Floats, is_zero: Bools, progress: Progress
+) -> Floats:
     """Areas × parts. An area's weights come from the others with like predictions.
 
     This is the EM algorithm with each area's own vote taken out, so that an odd area can't make
@@ -72,14 +74,16 @@ def part_weights(likelihoods: Floats, predicted: Floats, progress: Progress) -> 
     """
     shares = _neighbourhoods(predicted)
     own = (shares**2).sum(axis=1, keepdims=True)
-    weights = np.ones_like(likelihoods)
-    before = np.zeros((shares.shape[1], likelihoods.shape[1]))
+    prior = np.full((shares.shape[1], likelihoods.shape[1]), _PRIOR_AREAS / likelihoods.shape[1])
+    # Post-processing can make 0 and 1 look alike. Then 1 would win by having more parts.
+    prior[:, 0] += _PRIOR_AREAS * (is_zero @ shares) / shares.sum(axis=0)
+    weights, before = shares @ prior, np.zeros_like(prior)
     for done in range(_MOST_ROUNDS):
         progress(done / _MOST_ROUNDS)
         votes = weights * likelihoods
         votes /= votes.sum(axis=1, keepdims=True)
         tally = shares.T @ votes
-        weights = shares @ (tally + _PRIOR_AREAS / tally.shape[1]) - own * votes
+        weights = shares @ (tally + prior) - own * votes
         if np.abs(tally - before).sum() < _SETTLED * len(shares):
             break
         before = tally
