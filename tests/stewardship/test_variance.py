@@ -225,6 +225,7 @@ def test_chains_that_never_converge_are_refused():
         (COUNTS, {"variance": "log(s2) ~ 1"}, "variance itself on the left"),
         (COUNTS, {"mean": "published ~ reference"}, "would give it away"),
         (COUNTS.assign(reference=0.5), {"model": "counts"}, "counts that are whole numbers"),
+        (COUNTS.assign(published=1e20 * COUNTS["published"]), {}, "in the same units"),
     ],
 )
 def test_refusals_name_the_cause(areas, options, cause):

@@ -9,23 +9,21 @@ import pandas as pd
 
 from dpplan.errors import InputError
 from dpplan.formatting import listing
-from dpplan.formula.columns import evaluate_column
-from dpplan.formula.design import build_design, model_of
-from dpplan.formula.values import column_named
 from dpplan.plan.base import Section
 from dpplan.plan.fields import Text
-from dpplan.stewardship.columns import EMPTY, Columns, counted, plain_name
+from dpplan.stewardship.columns import Columns, plain_name
 from dpplan.stewardship.variance import example
 from dpplan.stewardship.variance.chain import Areas
 from dpplan.stewardship.variance.codes import area_codes
-from dpplan.stewardship.variance.counts.noise import are_whole
+from dpplan.stewardship.variance.counts.noise import LARGEST_COUNT, are_whole
+from dpplan.stewardship.variance.formulas import outcome_columns, read_formula, without
 from dpplan.stewardship.variance.initial import deciles, floored, initial_variances
 from dpplan.tables.load import NOTES
 from dpplan.types import Bools, Floats, Ints
 
 Model = Literal["auto", "counts", "fay-herriot"]
 
-MAX_AREAS, MAX_TERMS = 500_000, 100
+MAX_AREAS = 500_000
 # With fewer areas to spare, flat priors leave φ² and τ² with no posterior mean.
 SPARE_AREAS = 5
 # As the Census Bureau's and IPUMS's files name the state: STATEFP20, STUSAB, STATEA and the like.
@@ -33,7 +31,6 @@ _STATE_NAME = re.compile(
     r"(states?_?(fp|fips|fip|icp|a|ab|abbr|abbrev|id|name)?|st_?(fips|usps|usab)|fips_?state)"
     r"(_?code)?_?(\d\d|\d{4})?"
 )
-_STAND_IN = "stand_in_outcome"
 _DERIVED = ("s2", "d", "group_size", "decile", "mape")  # which formulas may use
 _MANY_ZEROS = 0.05
 
@@ -80,72 +77,6 @@ def first_formulas(frame: pd.DataFrame) -> dict[str, str]:
     return {"mean": f"{area_columns(frame).find(*names) or names[0]} ~ 1", "variance": "s2 ~ 1"}
 
 
-def _covariates(columns: pd.DataFrame, right: str) -> tuple[Floats, tuple[str, ...]]:
-    # A regression refuses an outcome that is constant or fitted exactly. Here that is fine.
-    noise = np.random.default_rng(0).random(len(columns))
-    design = build_design(columns.assign(**{_STAND_IN: noise}), f"{_STAND_IN} ~ {right}")
-    if design.incomplete_rows:
-        raise InputError(f"It is undefined for {counted(design.incomplete_rows, 'area')}.")
-    if design.dropped:
-        raise InputError(design.notes[0])
-    if len(design.terms) > MAX_TERMS:
-        raise InputError(f"It has {len(design.terms):,} terms. Use at most {MAX_TERMS}.")
-    return design.rows[:, :-1], design.terms
-
-
-def _read_formula(
-    frame: pd.DataFrame, formula: str, which: str, reference: str | None = None
-) -> tuple[Floats, Floats, tuple[str, ...]]:
-    """The outcome, the covariates and their names. `reference` is what judges the fit."""
-    left, tilde, right = formula.partition("~")
-    constant = right.strip() == "1"  # which a regression's formula may not be
-    try:
-        if not tilde:
-            raise InputError("Write it as outcome ~ covariates, or outcome ~ 1 for none.")
-        if constant:
-            model = model_of(frame.assign(**{_STAND_IN: 0}), f"{left} ~ {_STAND_IN}")
-        else:
-            model = model_of(frame, formula)
-        if which == "variance" and model.outcome.calls("log", "log2", "log10", "sqrt"):
-            raise InputError("Put the variance itself on the left: the model takes its log.")
-        if reference and model.outcome.kind != "name":
-            raise InputError("Put the count itself on the left: the reference is on that scale.")
-        outcomes, used = (
-            {str(column_named(frame, name).name) for node in nodes for name in node.names()}
-            for nodes in ([model.outcome], () if constant else sum(model.terms, ()))
-        )
-        if both := sorted(used & outcomes):
-            raise InputError(f'"{both[0]}" is on both sides. Remove it from the right.')
-        if reference in used | outcomes:
-            raise InputError(
-                f'Leave out "{reference}": the estimates are judged against it, and would give it '
-                "away."
-            )
-        columns = area_columns(frame)
-        for name in sorted(used):
-            columns.refuse_rows(frame[name].isna(), name, EMPTY, "Fill it in, or drop the area.")
-        frame = frame.assign(**{name: columns.numbers(name, signed=True) for name in outcomes})
-        outcome = evaluate_column(frame, model.outcome.spelling).to_numpy(dtype=float)
-        if undefined := int((~np.isfinite(outcome)).sum()):
-            raise InputError(f"Its left side is undefined for {counted(undefined, 'area')}.")
-        if constant:
-            return outcome, np.ones((len(frame), 1)), ("Intercept",)
-        return outcome, *_covariates(frame[sorted(used)], right)
-    except InputError as error:
-        raise InputError(f'In the {which} formula, "{formula[:200]}": {error}') from None
-
-
-def _without(frame: pd.DataFrame, formula: str, names: set[str]) -> tuple[str, list[str]]:
-    """The formula less the terms that use any of those columns, and those terms."""
-    left, _, right = formula.partition("~")
-    kept: list[str] = []
-    dropped: list[str] = []
-    for term in () if right.strip() == "1" else model_of(frame, formula).terms:
-        used = {str(column_named(frame, name).name) for node in term for name in node.names()}
-        (dropped if used & names else kept).append(":".join(node.spelling for node in term))
-    return f"{left}~ {' + '.join(kept) or 1}", dropped
-
-
 def _known_before(columns: Columns, roles: Roles) -> pd.DataFrame:
     """The reference counts, deciles and initial variances, as far as the file allows."""
     known = pd.DataFrame(index=columns.frame.index)
@@ -171,13 +102,14 @@ def _known_before(columns: Columns, roles: Roles) -> pd.DataFrame:
 
 def _chosen(model: Model, known: pd.DataFrame, published: Floats) -> Model:
     are_counts = "reference" not in known or are_whole(known["reference"].to_numpy())
+    are_counts &= bool(np.abs(published).max() < LARGEST_COUNT)
     # A survey's figures may be whole too, as incomes are, but few of them are 0.
     are_sparse = are_whole(published) and np.mean(published == 0) >= _MANY_ZEROS
     is_likely = are_counts and ("demonstration" in known or are_sparse)
     if model == "counts" and not are_counts:
         raise InputError(
-            "The model for counts needs reference counts that are whole numbers, and under a "
-            'trillion. For rates or amounts, set model = "fay-herriot".'
+            "The model for counts needs reference counts that are whole numbers, and counts under "
+            'a trillion. For rates or amounts, set model = "fay-herriot".'
         )
     return model if model != "auto" else "counts" if is_likely else "fay-herriot"
 
@@ -224,8 +156,8 @@ def prepare(
             'initial variances are worked out, or those variances in "s2" and their degrees of '
             'freedom in "d".'
         )
-    y, x, mean_terms = _read_formula(frame, mean, "mean", parts["reference"])
-    s2, z, variance_terms = _read_formula(frame, variance, "variance")
+    y, x, mean_terms = read_formula(frame, mean, "mean", parts["reference"])
+    s2, z, variance_terms = read_formula(frame, variance, "variance")
     d = area_columns(frame).numbers(degrees)
     if (s2 < 0).any():
         raise InputError(f'Area "{codes[s2.argmin()]}" has a negative variance. Correct it.')
@@ -234,17 +166,17 @@ def prepare(
     model, groups = _chosen(model, known, y), None
     if model == "counts":
         # An area's own count among the noise's covariates would come back as its own prior.
-        outcome = columns.find(mean.partition("~")[0].strip().strip("`"))
-        counts = {name for name in (outcome, parts["demonstration"], parts["reference"]) if name}
+        counts = outcome_columns(frame, mean)
+        counts |= {name for name in (parts["demonstration"], parts["reference"]) if name}
         by_population = parts["population"] not in (None, *counts)
-        fewer, dropped = _without(frame, variance, counts | set(() if by_population else derived))
+        fewer, dropped = without(frame, variance, counts | set(() if by_population else derived))
         if dropped:
-            _, z, variance_terms = _read_formula(frame, fewer, "variance")
+            _, z, variance_terms = read_formula(frame, fewer, "variance")
             notes.append(
                 f"The variance formula is used without {listing(dropped)}: in the model for "
                 "counts, the noise's covariates can't be the counts themselves."
             )
-        if "s2" in derived and variance.partition("~")[0].strip().casefold() == "s2":
+        if "s2" in derived and np.array_equal(s2, known["s2"]):  # no variances were given
             states = pd.factorize(known["state"])[0] if parts["state"] else np.zeros(len(y), int)
             groups = pd.factorize(100 * states + known["decile"] * by_population)[0]
     _check_degrees(z, (d > 0) | (groups is not None))

@@ -1,7 +1,9 @@
 """The talk's joint Fay-Herriot model, fitted and summed up."""
 
+import numpy as np
 import pandas as pd
 
+from dpplan.errors import InputError
 from dpplan.stewardship.variance.areas import Prepared
 from dpplan.stewardship.variance.fit import ESTIMATES, Fit
 from dpplan.stewardship.variance.sampler import sample
@@ -18,9 +20,15 @@ _FRAGILE = (
 def fit_fay_herriot(
     prepared: Prepared, level: float, progress: Progress, *, chains: int, draws: int, seed: int
 ) -> Fit:
-    posterior = sample(
-        prepared.areas, chains=chains, draws=draws, seed=seed, level=level, progress=progress
-    )
+    try:
+        posterior = sample(
+            prepared.areas, chains=chains, draws=draws, seed=seed, level=level, progress=progress
+        )
+    except np.linalg.LinAlgError:
+        raise InputError(
+            "The figures and their variances are too far apart in size to be fitted. Check that "
+            "they are in the same units."
+        ) from None
     areas = pd.DataFrame({name: getattr(posterior, name) for name in ESTIMATES})
     if "demonstration" in prepared.table:  # these are counts, so none can be negative
         ends = ["estimate", "lower", "upper"]

@@ -44,7 +44,8 @@ class Bands:
 def _quantiles(weights: Floats, shares: Iterable[float]) -> Ints:
     """The first places at which the running total passes each share of the whole."""
     totals = weights.cumsum()
-    return np.searchsorted(totals, totals[-1] * np.array([*shares]), side="right")
+    places: Ints = np.searchsorted(totals, totals[-1] * np.array([*shares]), side="right")
+    return places
 
 
 @dataclass(frozen=True)
@@ -81,5 +82,5 @@ class Cutoffs:
         ):
             inside = (tail >= cutoff) & (bands.chances > 0)
             share = (tail - cutoff) / np.maximum(bands.chances, 1e-300)
-            reach = np.minimum(np.floor(np.minimum(share, 1) * bands.widths), bands.widths - 1)
+            reach = np.minimum(np.floor(np.clip(share, 0, 1) * bands.widths), bands.widths - 1)
             yield sign * np.where(inside, sign * origin + reach, -np.inf).max(axis=1)

@@ -106,7 +106,7 @@ class _Mode:
 
     @cached_property
     def covariance(self) -> Floats:
-        return np.linalg.inv(self.scores.T @ self.scores + self.model.prior[1])
+        return np.asarray(np.linalg.inv(self.scores.T @ self.scores + self.model.prior[1]), float)
 
     @property
     def evidence(self) -> float:
@@ -151,6 +151,16 @@ def _group_effects(mode: _Mode, groups: Ints, before: Floats) -> tuple[Floats, F
     spread = minimize_scalar(loss, bounds=(0, 4), method="bounded").x
     variance = spread / (1 + spread * information)
     return raw * information * variance, variance
+
+
+def _parameters(
+    terms: tuple[str, ...], knots: Floats, values: Floats, covariance: Floats
+) -> pd.DataFrame:
+    """The growth is shown at round counts: the knots are reference counts, which may be secret."""
+    counts = np.array([10.0**power for power in range(12) if knots[0] < 10**power <= knots[-1]])
+    shown = block_diag(np.eye(len(terms)), hats(np.log1p(counts), np.log1p(knots))[:, 1:])
+    names = [*terms, *(f"A count of {count:,.0f}, against the least" for count in counts)]
+    return coefficients("log variance", names, shown @ values, shown @ covariance @ shown.T)
 
 
 def learn_noise(
@@ -209,6 +219,4 @@ def learn_noise(
         Curve(growth_knots, np.r_[0, of_design[count:]]),
         Curve(bias_knots, unit * heights @ of_bias),
     )
-    least, *later = growth_knots
-    names = [*terms, *(f"A count of {knot:,.0f}, against {least:,.0f}" for knot in later)]
-    return noise, coefficients("log variance", names, 2 * of_design, 4 * covariance)
+    return noise, _parameters(terms, growth_knots, 2 * of_design, 4 * covariance)

@@ -14,7 +14,7 @@ from dpplan.types import Floats
 
 _EXACT_STEPS = 3  # rounding matters only to the smallest errors
 _FEWEST_MULTIPLES = 8  # fewer different figures may share a factor by chance
-_LARGEST_COUNT = 1e12  # whole steps are still far larger than a double's error
+LARGEST_COUNT = 1e12  # whole steps are still far larger than a double's error
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def _squares_beyond(start: Floats, mean: Floats, sd: Floats) -> Floats:
 
 
 def are_whole(figures: Floats) -> bool:
-    return bool(((figures == np.rint(figures)) & (np.abs(figures) < _LARGEST_COUNT)).all())
+    return bool(((figures == np.rint(figures)) & (np.abs(figures) < LARGEST_COUNT)).all())
 
 
 @dataclass(frozen=True)

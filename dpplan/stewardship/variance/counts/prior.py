@@ -57,7 +57,7 @@ def _neighbourhoods(predicted: Floats) -> Floats:
     places = np.log(predicted + 0.25)
     ordered = np.sort(places)
     at = min(_AREAS_A_KNOT, len(ordered)) // 2
-    knots = []
+    knots: list[float] = []
     while not knots or at < len(ordered) - _AREAS_A_KNOT // 2:
         knots.append(ordered[at])
         at = max(at + _AREAS_A_KNOT, int(np.searchsorted(ordered, ordered[at] + _KNOT_GAP)))
@@ -87,4 +87,5 @@ def part_weights(
         if np.abs(tally - before).sum() < _SETTLED * len(shares):
             break
         before = tally
-    return weights / weights.sum(axis=1, keepdims=True)
+    scaled: Floats = weights / weights.sum(axis=1, keepdims=True)
+    return scaled
