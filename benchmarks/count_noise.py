@@ -21,7 +21,7 @@ from dpplan.stewardship.variance.example import MEAN, VARIANCE, simulated_counts
 from dpplan.stewardship.variance.plan import VariancePlan
 
 TARGET_SECONDS = 30
-SETS = {"tuning": (TUNING, 0), "held-out": (HELD_OUT, 100)}
+SETS = {"tuning": (TUNING, 0), "held-out": (HELD_OUT, 300)}
 
 
 def judge(case: Case, seed: int, size: int, model: str) -> dict[str, float]:

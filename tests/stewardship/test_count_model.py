@@ -44,6 +44,7 @@ def rmse(figures, truth):
         ("zero-inflated, 50% zeros | geometric | earlier + population", 0.9),
         ("clustered, 85% zeros | detailed_cells | earlier + population", 0.9),
         ("zero-inflated, 90% zeros | detailed_cells | useless", 1.02),
+        ("segregated, 50% zeros | randomised | survey + population", 0.9),
         ("Pareto, 10% zeros | uneven | log(population)", 1.02),
         ("zero-inflated, dense | laplace | useless", 1.02),
     ],
@@ -91,7 +92,7 @@ def test_the_noise_matches_a_sum_over_every_published_figure(step, scale, clippe
     noise = Noise(Rounding(step, clipped), np.log([scale]), np.zeros(1), 0.1, 3, bias=biases)
     figures = step * np.arange(-int(30 * scale / step), int((50 + 30 * scale) / step))
     figures = figures[figures >= 0] if clipped else figures
-    for count, bias in ((0, 0.5), (1, 0.125), (7, -0.25), (41, -0.25)):
+    for count, bias in ((0, 0.5), (1, 0.25), (7, -0.25), (41, -0.25)):
         below = sum(
             share * stats.norm.cdf(figures + step / 2, count + bias * scale, width * scale)
             for share, width in ((0.9, 1), (0.1, 3))

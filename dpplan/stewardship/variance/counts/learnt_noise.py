@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit
 
-from dpplan.progress import portion
+from dpplan.progress import portion, step
 from dpplan.stewardship.variance.counts.noise import Curve, Noise, Rounding, hats, log_between
 from dpplan.stewardship.variance.fit import coefficients
 from dpplan.types import Floats, Ints, Progress
@@ -17,10 +17,11 @@ from dpplan.types import Floats, Ints, Progress
 # Normal priors, as standard deviations. They matter only where areas are few.
 _LEVEL_SD, _TERM_SD = 2.0, 0.5  # of the log scale: overall, and for one SD of a covariate
 _SLOPE_SD, _BEND_SD, _ZERO_SD = 0.4, 0.15, 0.7  # of its curve: a true 0 may be a case apart
-_BIAS_SD = 1.0  # in units of the noise
+_BIAS_SD, _RISE_SD = 1.0, 3.0  # in units of the noise
 _BIAS_SLOPE_SD = 0.25  # or a few areas could make a count of 1 look more like 0 than 0 does
 # The wide share's logit and the log of the wide ratio less 1: 15% of areas, 2.5 times as wide.
 _TAIL_CENTRE, _TAIL_SD = np.array([-1.75, 0.4]), np.array([1.0, 0.7])
+_ODDS_A_BIAS = 0.5  # the prior's log odds against each further term
 _KNOT_GAP = 0.5  # in log(1 + count)
 _GROUP_ROUNDS = 3
 _MOST_STEPS = 200
@@ -178,12 +179,11 @@ def learn_noise(
     if rounding.step > 1 and not (reference % rounding.step).any():  # so nothing was rounded
         rounding = replace(rounding, step=1.0)
     low, high = ((end - reference) / unit for end in rounding.span(demonstration))
-    # The bias is level at the top, where a few areas would decide it and bear its error.
     growth_knots = _knots(reference, (0, 0.25, 0.5, 0.75, 0.95, 1))
-    bias_knots = _knots(reference, (0, 0.4, 0.8))
-    growth, bias = (hats(np.log1p(reference), np.log1p(k)) for k in (growth_knots, bias_knots))
+    bias_knots = _knots(reference, (0, 0.4, 0.8, 1))
+    growth, bias = hats(np.log1p(reference), np.log1p(growth_knots)), hats(reference, bias_knots)
     # The first term is the bias at the least count, and each other a rise to the next knot.
-    rises = np.r_[1, np.minimum(_BIAS_SLOPE_SD * np.diff(bias_knots) / unit, 1)]
+    rises = np.r_[1, np.minimum(_BIAS_SLOPE_SD * np.diff(bias_knots) / unit, _RISE_SD)]
     heights = np.tril(np.ones((len(rises),) * 2)) * rises
 
     design, count = np.column_stack([z, growth[:, 1:]]), z.shape[1]
@@ -193,16 +193,18 @@ def learn_noise(
     precision = block_diag(np.diag(sds**-2), _growth_precision(growth_knots))
     model = _Model(low, high, design @ standardise, precision, bias @ heights, 0, np.zeros(len(z)))
 
-    # An estimated bias adds its own error to every estimate, so it must earn its place.
+    # An estimated bias adds its own error to every estimate, so it must earn its place. So must
+    # its last rise, which a few large areas would decide.
     modes = [_mode(model, model.prior[0], portion(progress, 0, 0.3))]
-    for index, size in enumerate((1, len(bias_knots))):
-        part = portion(progress, 0.3 + 0.2 * index, 0.5 + 0.2 * index)
+    sizes = sorted({1, len(bias_knots) - 1, len(bias_knots)} - {0})
+    for done, size in enumerate(sizes):
+        part = step(portion(progress, 0.3, 0.7), done, len(sizes))
         modes.append(_mode(replace(model, biases=size), modes[-1].values, part))
-    mode = max(modes, key=lambda each: each.evidence)
+    mode = max(modes, key=lambda each: each.evidence - _ODDS_A_BIAS * each.model.biases)
     effects = np.zeros(groups.max() + 1)
     for done in range(_GROUP_ROUNDS):
         effects, unsure = _group_effects(mode, groups, effects)
-        part = portion(progress, 0.7 + 0.1 * done, 0.8 + 0.1 * done)
+        part = step(portion(progress, 0.7, 1), done, _GROUP_ROUNDS)
         mode = _mode(replace(mode.model, offset=effects[groups]), mode.values, part)
 
     of_scale, (logit, log_extra), of_bias = mode.model.split(mode.values)
@@ -216,7 +218,7 @@ def learn_noise(
         np.sqrt(((typical @ covariance) * typical).sum(axis=1) + unsure[groups]),
         float(expit(logit)),
         float(1 + np.exp(log_extra)),
-        Curve(growth_knots, np.r_[0, of_design[count:]]),
+        Curve(growth_knots, np.r_[0, of_design[count:]], logged=True),
         Curve(bias_knots, unit * heights @ of_bias),
     )
     return noise, _parameters(terms, growth_knots, 2 * of_design, 4 * covariance)

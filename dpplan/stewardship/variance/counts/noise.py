@@ -19,13 +19,15 @@ LARGEST_COUNT = 1e12  # whole steps are still far larger than a double's error
 
 @dataclass(frozen=True)
 class Curve:
-    """A broken line in log(1 + count), which is level beyond its ends."""
+    """A broken line in the count, or in log(1 + count), which is level beyond its ends."""
 
     counts: Floats = field(default_factory=lambda: np.zeros(1))
     heights: Floats = field(default_factory=lambda: np.zeros(1))
+    logged: bool = False
 
     def __call__(self, counts: Floats) -> Floats:
-        return np.interp(np.log1p(counts), np.log1p(self.counts), self.heights)
+        place = np.log1p if self.logged else np.asarray
+        return np.interp(place(counts), place(self.counts), self.heights)
 
 
 def hats(values: Floats, knots: Floats) -> Floats:
