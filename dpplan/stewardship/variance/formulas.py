@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from dpplan.errors import InputError
+from dpplan.formula.cells import Term
 from dpplan.formula.columns import evaluate_column
 from dpplan.formula.design import build_design, model_of
 from dpplan.formula.syntax import Node
-from dpplan.formula.terms import Term
 from dpplan.formula.values import column_named
 from dpplan.stewardship.columns import EMPTY, Columns, counted
 from dpplan.types import Floats
