@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import NoReturn
 
 from dpplan.errors import InputError
 from dpplan.version import __version__
+
+_CLOSED_PIPE = 141  # what a shell reports for any other command that SIGPIPE ends
 
 
 class _Parser(argparse.ArgumentParser):
@@ -45,6 +48,11 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("plan", type=Path)
     run.add_argument("--csv", action="store_true", help="print only the table, as CSV")
     run.add_argument(
+        "--audit",
+        action="store_true",
+        help="for cell suppression: print the confidential audit, as CSV, in place of the table",
+    )
+    run.add_argument(
         "--against",
         type=Path,
         metavar="FILE",
@@ -78,13 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
-        words.insert(0, "serve")
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8")  # Windows' default can't write ε
+def _run(words: list[str]) -> int:
     try:
         arguments = _parser().parse_args(words)
         importlib.import_module(f"dpplan.commands.{arguments.command}").main(arguments)
@@ -93,4 +95,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    finally:
+        if sys.stdout:  # None if it was closed from the start
+            sys.stdout.flush()
     return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
+        words.insert(0, "serve")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")  # Windows' default can't write ε
+    try:
+        return _run(words)
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would meet the same error again as it exits.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return _CLOSED_PIPE

@@ -2,15 +2,20 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from dpplan.cache import ResultCache
 from dpplan.commands.terminal import show_notes, shown_progress
+from dpplan.errors import InputError
 from dpplan.export import to_csv
 from dpplan.plan import Outcome, Plan
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulator import Simulator
 from dpplan.tables.load import NOTES
 from dpplan.types import Progress
+
+if TYPE_CHECKING:
+    from dpplan.stewardship.suppression.plan import SuppressionPlan
 
 
 def _against(plan: Plan, path: Path, progress: Progress) -> tuple[Outcome, list[str]]:
@@ -21,8 +26,29 @@ def _against(plan: Plan, path: Path, progress: Progress) -> tuple[Outcome, list[
     return run_against(plan, None, table, progress), [size, *table.attrs.get(NOTES, ())]
 
 
+def _suppress(plan: "SuppressionPlan", arguments: Namespace) -> None:
+    """Standard output holds nothing confidential, unless the audit is asked for."""
+    with shown_progress("Running") as progress:
+        result = plan.run(progress=progress)
+    said = [result.assurance, result.optimality, *result.notes, *result.file_notes]
+    if preferences := result.preferences:
+        said += [preferences.origin, *preferences.cautions]
+    if arguments.audit:
+        print(to_csv(result.summary), end="")
+        said.insert(0, f"The audit is confidential. {result.headline}")
+    else:
+        print(to_csv(result.publishable) if arguments.csv else f"{result.describe()}\n", end="")
+        said.insert(0, "Publish the tables alone, without these notes. --audit gives the audit.")
+    show_notes(said, beside_data=True)
+
+
 def main(arguments: Namespace) -> None:
     plan = Plan.load(arguments.plan)
+    if arguments.audit and plan.kind != "suppression":
+        raise InputError(f"--audit is for a suppression plan, and this is a {plan.kind} plan.")
+    if plan.kind == "suppression" and not arguments.against:
+        _suppress(cast("SuppressionPlan", plan), arguments)
+        return
     outcome: Outcome
     notes: list[str] = []
     with shown_progress("Running") as progress:

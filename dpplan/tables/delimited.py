@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
-import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from dpplan.errors import InputError
 from dpplan.tables import layout, limits
-from dpplan.tables.cells import Cells, matches, typed, usual_mark
+from dpplan.tables.as_typed import frame_of
+from dpplan.tables.cells import Cells, matches, usual_mark
 from dpplan.tables.encoding import decoded
 from dpplan.tables.layout import SAMPLE_ROWS
 from dpplan.tables.limits import LONG_ROW, LONGEST_ROW
@@ -136,6 +136,5 @@ def read_delimited(content: bytes, options: TableSource, selection: limits.Selec
             break
     if len(chosen) < width:
         columns = {names[p]: columns[names[p]] for p in chosen if names[p] in columns}
-    usual = usual_mark(below, separator)
-    series = {name: typed(name, columns.pop(name), options, usual) for name in list(columns)}
-    return Reading(pd.DataFrame(series, copy=False), notes + skipped, encoding)
+    frame = frame_of(columns, options, usual_mark(below, separator))
+    return Reading(frame, notes + skipped, encoding)

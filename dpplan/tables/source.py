@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, StrictBool, StrictStr, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, StrictStr, model_validator
 
 from dpplan.plan.base import Section
 from dpplan.plan.fields import Named, Text, whole
@@ -40,6 +40,7 @@ class TableSource(Section):
     decimal: Literal[".", ","] | None = None
     encoding: Text | None = None
     keep_summary_rows: StrictBool = False
+    keep_text: StrictBool = Field(False, exclude=True)  # asked for by code, so never saved
     types: Named[ColumnType] = {}
     missing: MissingCodes = ()
     column_missing: Named[MissingCodes] = {}

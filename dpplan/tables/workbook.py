@@ -11,14 +11,14 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import psutil
 import pyarrow as pa
 
 from dpplan.errors import InputError, suggest
 from dpplan.formatting import listing
 from dpplan.tables import limits, sheet_process
-from dpplan.tables.cells import Cells, tidy, typed, usual_mark
+from dpplan.tables.as_typed import frame_of
+from dpplan.tables.cells import Cells, tidy, usual_mark
 from dpplan.tables.layout import SAMPLE_ROWS, find_header, table_body
 from dpplan.tables.memory import free_memory
 from dpplan.tables.reading import Reading
@@ -144,6 +144,4 @@ def read_workbook(content: bytes, options: TableSource) -> Reading:
     columns, notes = table_body(header, body, options.keep_summary_rows)
     if options.sheet is None and len(book["sheets"]) > 1:
         notes.insert(0, f'The table is on the sheet "{sheet}".')
-    usual = usual_mark(rows)
-    series = {name: typed(name, cells, options, usual) for name, cells in columns.items()}
-    return Reading(pd.DataFrame(series, copy=False), notes)
+    return Reading(frame_of(columns, options, usual_mark(rows)), notes)

@@ -3,20 +3,27 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from dpplan.formatting import percent
+from dpplan.formatting import listing, percent
 from dpplan.stewardship.columns import counted
-from dpplan.stewardship.suppression.layout import Layout, exact, label_order
-from dpplan.stewardship.suppression.links import Links
-from dpplan.stewardship.suppression.problem import Problem
-from dpplan.stewardship.suppression.search import Pattern
-from dpplan.stewardship.suppression.twins import SMALL
+from dpplan.stewardship.suppression.links.finding import Links
+from dpplan.stewardship.suppression.printing import Printer
+from dpplan.stewardship.suppression.solving.pattern import Pattern
+from dpplan.stewardship.suppression.solving.problem import DOWN, UP
+from dpplan.stewardship.suppression.structure import marks
+from dpplan.stewardship.suppression.structure.layout import Layout, exact
+from dpplan.stewardship.suppression.worth import Worth
 from dpplan.stewardship.valuation.preferences import Preferences
+from dpplan.stewardship.valuation.values import CELL_COLUMNS
 from dpplan.stewardship.wording import paragraphs
-from dpplan.types import Floats
+from dpplan.types import Bools, Floats
+
+if TYPE_CHECKING:
+    from dpplan.stewardship.suppression.plan import SuppressionPlan
 
 HIDDEN = "x"
 MARKS = {"primary": "●", "secondary": "○"}
@@ -24,83 +31,87 @@ MARKS = {"primary": "●", "secondary": "○"}
 
 @dataclass(frozen=True, eq=False)
 class Suppression:
+    plan: "SuppressionPlan"
     layout: Layout
     links: Links
-    problem: Problem
     pattern: Pattern
-    costs: Floats
-    measure: str  # of the costs: valuation, count or cells
-    preferences: Preferences | None
+    worth: Worth
+    all_worth: float
+    file_notes: tuple[str, ...]
 
-    def __post_init__(self) -> None:
-        if not self.pattern.audit.passed:
-            raise RuntimeError("A pattern that fails its audit can't be offered.")
-
-    def _with_labels(self, **columns: object) -> pd.DataFrame:
-        names = ["table", "row", "col"] if len(self.layout.grids) > 1 else ["row", "col"]
-        return self.layout.cells[names].assign(**columns)  # type: ignore[arg-type]
+    @property
+    def preferences(self) -> Preferences | None:
+        return self.worth.preferences
 
     @cached_property
-    def status(self) -> "pd.Series[str]":
-        kinds = [self.problem.sensitive, self.pattern.hidden]
+    def _kinds(self) -> "pd.Series[str]":
+        kinds = [self.pattern.problem.sensitive, self.pattern.hidden]
         names = np.select(kinds, ["primary", "secondary"], "published")
         return pd.Series(names[self.links.variables], dtype="str")
 
     @property
+    def status(self) -> "pd.Series[str]":
+        """For each row of the audit."""
+        return self._kinds[self.layout.printed].reset_index(drop=True)
+
+    @cached_property
+    def _printer(self) -> Printer:
+        return Printer(self.layout, (self._kinds != "published").to_numpy())
+
+    def _end(self, sign: int) -> Floats:
+        """Of each sensitive cell's feasible interval."""
+        end = self.layout.values + sign * self.pattern.audit.reach[sign][self.links.variables]
+        return np.where(self._kinds == "primary", end.clip(0), np.nan)
+
+    @cached_property
+    def _is_unsettled(self) -> Bools:
+        """Where there was no time to find the whole interval. What was found is wide enough."""
+        settled = self.pattern.audit.settled
+        unsettled = self.pattern.problem.sensitive & ~(settled[UP] & settled[DOWN])
+        return np.asarray(unsettled[self.links.variables])
+
+    @property
     def summary(self) -> pd.DataFrame:
         """The audit, which is confidential: each sensitive cell's feasible interval."""
-        audit, of_cell = self.pattern.audit, self.links.variables
-        return self._with_labels(
-            status=self.status, lower=audit.lower[of_cell], upper=audit.upper[of_cell]
-        )
-
-    @property
-    def _by_label(self) -> dict[str, pd.DataFrame]:
-        """The file's order is not published: if it follows size, it brackets each hidden cell."""
-        grids = self.layout.grids
-        return {
-            name: grids[name].reindex(
-                index=sorted(grids[name].index, key=label_order),
-                columns=sorted(grids[name].columns, key=label_order),
-            )
-            for name in sorted(grids, key=label_order)
-        }
+        found = {"status": self._kinds, "lower": self._end(DOWN), "upper": self._end(UP)}
+        if self._is_unsettled.any():
+            found["may_be_wider"] = self._is_unsettled
+        labels = self._printer.labels().rename(columns={name: f"{name}_label" for name in found})
+        return labels.assign(**found).iloc[self.layout.printed].reset_index(drop=True)
 
     def _published_values(self, style: str) -> "pd.Series[str]":
-        spelt = self.layout.cells["value"].map(lambda value: format(value, style))
-        return spelt.where(self.status == "published", HIDDEN)
+        spelt = pd.Series([format(value, style) for value in self.layout.values], dtype="str")
+        return spelt.where(self._kinds == "published", HIDDEN)
 
-    @property
+    @cached_property
     def publishable(self) -> pd.DataFrame:
         """No hidden value, and no sign of which hidden cells are the sensitive ones."""
-        order = np.concatenate([grid.to_numpy().ravel() for grid in self._by_label.values()])
-        cells = self._with_labels(value=self._published_values(".15g"))
-        return cells.iloc[order].reset_index(drop=True)
+        return self._printer.table(self._published_values(".15g"))
 
     def grids(self, *, confidential: bool = False) -> dict[str, pd.DataFrame]:
         """Each table as text. The steward's own view shows and marks the hidden values."""
         text = self._published_values(",.15g")
         if confidential:
-            values = zip(self.status, self.layout.cells["value"], strict=True)
+            values = zip(self._kinds, self.layout.values, strict=True)
             text = pd.Series(
                 [f"{MARKS.get(kind, '')} {exact(value)}".strip() for kind, value in values]
             )
-        return {
-            name: pd.DataFrame(text.to_numpy()[grid.to_numpy()], [*grid.index], [*grid.columns])
-            for name, grid in (self.layout.grids if confidential else self._by_label).items()
-        }
+        return self._printer.grids(text)
 
     @property
     def intervals(self) -> pd.DataFrame:
         """One row a sensitive cell, as text."""
-        rows = []
-        for position in np.flatnonzero(self.status == "primary"):
-            cell, audit = self.links.variables[position], self.pattern.audit
-            value, level = self.problem.values[cell], self.problem.protection[cell]
-            low, high = f"{audit.lower[cell]:,.12g}", f"{audit.upper[cell]:,.12g}"
-            known = f"{low} or more" if math.isinf(audit.upper[cell]) else f"{low} to {high}"
-            needed = f"{value - level:,.12g} to {value + level:,.12g}"
-            rows.append((self.layout.name(int(position)), exact(value), needed, known))
+        problem, lower, upper = self.pattern.problem, self._end(DOWN), self._end(UP)
+        rows, printed = [], self.layout.printed
+        for cell in printed[self.status == "primary"].tolist():
+            value, variable = self.layout.values[cell], self.links.variables[cell]
+            low, high = f"{lower[cell]:,.12g}", f"{upper[cell]:,.12g}"
+            known = f"{low} or more" if math.isinf(upper[cell]) else f"{low} to {high}"
+            known += ", or wider" * bool(self._is_unsettled[cell])
+            least, most = value - problem.down[variable], value + problem.up[variable]
+            rows.append(
+                (self.layout.names[cell], exact(value), f"{least:,.12g} to {most:,.12g}", known)
+            )
         headings = ["Sensitive cell", "Value", "Must stay possible", "A reader can narrow it to"]
         return pd.DataFrame(rows, columns=headings)
 
@@ -109,42 +120,83 @@ class Suppression:
         primary, secondary = (int((self.status == name).sum()) for name in ("primary", "secondary"))
         if not primary:
             return "No cell is sensitive, so nothing needs to be hidden."
-        lost = f"{percent(self.pattern.cost / (self.costs.sum() or 1), 1)} of the value"
-        if self.measure == "count":
+        lost = f"{percent(self.pattern.cost / (self.all_worth or 1), 1)} of the value"
+        if self.worth.measure == "count":
             lost = f"counts that sum to {exact(self.pattern.cost)}"
-        cost = f", which loses {lost}" if secondary and self.measure != "cells" else ""
+        cost = f", which loses {lost}" if secondary and self.worth.measure != "cells" else ""
         return (
             f"To protect {counted(primary, 'sensitive cell')}, hide "
             f"{f'{secondary:,} more' if secondary else 'no others'}{cost}."
         )
 
     @property
+    def assurance(self) -> str:
+        """What was audited, and no more."""
+        known = ["the published cells", "the totals"]
+        known += ["the links listed below"] * bool(self.links.found)
+        known += ["the threshold"] * bool(self.plan.sensitive_up_to)
+        is_sensitive = (self._kinds == "primary").to_numpy()
+        may_be_zero = self.plan.hide_zeros or (self.layout.values[is_sensitive] == 0).any()
+        known.append("that no cell is negative" if may_be_zero else "that no hidden cell is 0")
+        return f"The pattern passed its audit, against a reader who knows {listing(known, 6)}."
+
+    @property
     def optimality(self) -> str:
         if not self.pattern.gap:
             return "No safe pattern loses less."
+        cause = "when the solver failed," if self.pattern.solver_failed else "at its time limit"
         return (
-            f"The search stopped at its time limit with an optimality gap of "
+            f"The search stopped {cause} with an optimality gap of "
             f"{percent(self.pattern.gap, 1)}: the best safe pattern may lose up to that much less."
         )
 
-    @property
-    def notes(self) -> list[str]:
+    def _link_notes(self) -> list[str]:
         notes = []
-        if self.links.by_chance:
-            notes.append(
-                f"{self.links.by_chance:,} figures under {SMALL} match a cell with the same labels "
-                "in a table that differs in most others, as tables for many places do by chance. "
-                "They are not linked."
-            )
         if links := self.links.found:
             notes.append(f"The tables are audited together: {self.links.described}.")
-        if len(self.layout.grids) > 1:
+        if self.links.by_chance:
             notes.append(
-                f"If {'other' if links else 'any'} cells of one table repeat or sum to a cell of "
-                'another, give them one label in a column named "link": the audit can\'t allow '
-                "for a link that it doesn't know."
+                f"{self.links.by_chance:,} matches between tables are of a kind that this many "
+                "tables make by chance. They are not linked, and the audit doesn't cover them."
             )
-        if self.measure == "cells":
+        if len(self.layout.tables) > 1:
+            notes.append(
+                f"The audit covers no {'other ' * bool(links)}link between the tables. If one is "
+                'a part or the sum of others, put them in one table with a column such as "sex" '
+                'and its Total. Give other shared cells one label in a column named "link".'
+            )
+        return notes
+
+    def _shape_notes(self) -> list[str]:
+        sheet, notes = self.layout.sheet, [*self.layout.notes]
+        names = [f'"{name}"' for name in sheet.labels.columns]
+        if sheet.rest is None:
+            notes.insert(
+                0, f"The file is read as a cross-tab, with labels in {listing(names[:-1], 6)}."
+            )
+        elif names != ['"row"', '"col"']:
+            notes.insert(0, f'The figures are in "{sheet.heading}", by {listing(names, 6)}.')
+        if sheet.rest is not None:
+            traits = self.preferences.coefficients if self.preferences else ()
+            if spare := sheet.rest.others([*CELL_COLUMNS, *marks.read_marks(sheet.rest), *traits]):
+                names = [f'"{name}"' for name in spare]
+                notes.append(f"Left out of the tables to publish: {listing(names, 6)}.")
+        if self._printer.by_size:
+            notes.append(
+                "The table was in order of size, which would hint at the hidden values. It is now "
+                "sorted by label."
+            )
+        return notes
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [*self._link_notes(), *self._shape_notes()]
+        if count := int(self._is_unsettled[self.layout.printed].sum()):
+            notes.append(
+                f"For {counted(count, 'sensitive cell')} the audit shows enough to pass, but did "
+                "not find the whole range. A longer time limit gives it more time."
+            )
+        if self.worth.measure == "cells":
             notes.append(
                 "The file has no characteristics or valuations, so all cells are worth the same, "
                 "and the pattern hides the fewest."
@@ -152,14 +204,6 @@ class Suppression:
         return notes
 
     def describe(self) -> str:
+        """The tables to publish, and nothing that is confidential."""
         tables = [f"{name}\n{grid.to_string()}" for name, grid in self.grids().items()]
-        audit = self.intervals
-        return paragraphs(
-            "Confidential, but for the tables at the end.",
-            f"{self.headline} The pattern passed its audit. {self.optimality}",
-            audit if len(audit) else "",
-            *self.notes,
-            *((self.preferences.origin, *self.preferences.cautions) if self.preferences else ()),
-            f"To publish, with {HIDDEN} for a hidden cell:",
-            *tables,
-        )
+        return paragraphs(*tables, f"{HIDDEN} is a hidden cell.")

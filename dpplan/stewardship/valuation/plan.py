@@ -16,6 +16,7 @@ from dpplan.stewardship.valuation.preferences import PUBLISHED, Preferences
 from dpplan.stewardship.valuation.result import Valuation
 from dpplan.stewardship.valuation.values import Rule, value_tables
 from dpplan.stewardship.valuation.views import Views, estimate_preferences, publications
+from dpplan.tables.source import TableSource
 from dpplan.types import Progress
 
 
@@ -24,6 +25,11 @@ class Valuing(FromFile):
 
     views: Views | None = None
     coefficients: Named[Finite] = {}
+
+    @property
+    def source(self) -> TableSource:
+        """A row named Total is a cell like any other, and labels stay as they were typed."""
+        return super().source.model_copy(update={"keep_summary_rows": True, "keep_text": True})
 
     def page_views(self, given: pd.DataFrame | None, folder: Path | None) -> pd.DataFrame | None:
         """The user's own, if there are any."""

@@ -24,14 +24,17 @@ CELL_COLUMNS = (
 _LEAST_VALUATION = 1e-12
 
 
-def cell_labels(columns: Columns) -> pd.DataFrame:
+def is_total(labels: "pd.Series[str]") -> "pd.Series[bool]":
+    return labels.str.normalize("NFKC").str.fullmatch(_TOTAL_SPELLINGS, case=False)
+
+
+def _cell_labels(columns: Columns) -> pd.DataFrame:
     """The table, row and col of each cell, as far as the file has them."""
     labels = pd.DataFrame({"table": "Table"}, index=columns.frame.index)
     for name in ("table", "row", "col"):
         if name in columns:
             text = columns.labels(name)
-            is_total = text.str.normalize("NFKC").str.fullmatch(_TOTAL_SPELLINGS, case=False)
-            labels[name] = text if name == "table" else text.mask(is_total, TOTAL)
+            labels[name] = text if name == "table" else text.mask(is_total(text), TOTAL)
     if labels.shape[1] == 3 and (again := labels[labels.duplicated()]).size:
         table, row, col = again.iloc[0]
         raise InputError(
@@ -63,7 +66,7 @@ def value_tables(
     """One row a table, one row a cell, and the tables' mean characteristics."""
     columns = Columns(frame, "the candidate tables", MAX_CELLS)
     columns.need("table")
-    labels = cell_labels(columns)
+    labels = _cell_labels(columns)
     traits = preferences.characteristics(columns, besides=CELL_COLUMNS)
     if traits.empty:
         raise InputError(

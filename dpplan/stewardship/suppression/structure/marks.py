@@ -3,13 +3,10 @@
 import re
 from difflib import get_close_matches
 
-import numpy as np
-
 from dpplan.errors import InputError
 from dpplan.stewardship.columns import NO_WORDS, Columns, plain_name
-from dpplan.stewardship.suppression.layout import Layout, exact
 from dpplan.stewardship.valuation.values import CELL_COLUMNS
-from dpplan.types import Bools, Floats
+from dpplan.types import Bools
 
 # Columns that a pattern's safety rests on, and other names that people give them.
 _SAFETY_COLUMNS = {
@@ -21,8 +18,6 @@ _SENSITIVE = ("sensitive", "primary", "confidential", "unsafe", "disclosive", "s
 _MARKING_NAMES = (*_SENSITIVE, "suppression", "protect", "protected", "hide", "hidden")
 _FILLER = {"", "is", "to", "cell", "cells", "flag", "mark", "marked", "status"}
 _UNMARKED = ("", *NO_WORDS, "-", "safe", "public", "published", "secondary")
-# A fraction under this share of its cell is taken for a percentage. So is 1, as 100%, of this cell.
-_LEAST_SHARE, _LARGE_CELL = 0.05, 1_000
 
 
 def _is_marking_name(name: str) -> bool:
@@ -37,6 +32,10 @@ def _marks_by_sensitivity(columns: Columns) -> bool:
     """A valuation's sensitivity is above 0 and 1 by default, so 1 among 0s or gaps is a mark."""
     filled = set(columns.words("sensitivity"))
     return bool(filled & {*NO_WORDS, "yes", "y", "x"}) or filled == {"", "1"}
+
+
+def says_yes_or_no(columns: Columns, name: str) -> bool:
+    return _is_marking_name(name) or columns.has_flags(name)
 
 
 def read_marks(columns: Columns) -> dict[str, Bools]:
@@ -77,29 +76,3 @@ def refuse_unprotected(columns: Columns, protected: Bools) -> None:
             'in the column "protection": how far above and below its value must stay possible. '
             f'If "{name}" means something else, remove it.',
         )
-
-
-def in_whole_tables(layout: Layout) -> Bools:
-    cells = layout.cells
-    return (cells["value"] % 1 == 0).groupby(cells["table"]).transform("all").to_numpy(dtype=bool)
-
-
-def refuse_shares(layout: Layout, levels: Floats) -> None:
-    """The reader, like Excel, turns 15% into 0.15, so only its size can give a percentage away."""
-    values, whole = layout.cells["value"].to_numpy(), in_whole_tables(layout)
-    for row in np.flatnonzero((levels > 0) & (levels <= 1)).tolist():
-        level, value = levels[row], values[row]
-        if level == 1:
-            doubtful, cause, least = value >= _LARGE_CELL, "is negligible beside it", "more than 1"
-        elif whole[row]:
-            doubtful, cause, least = True, "is under 1 in a table of whole numbers", "1 or more"
-        else:
-            doubtful, cause = level < _LEAST_SHARE * value, "is negligible beside it"
-            least = f"at least {min(_LEAST_SHARE * value, 1):.12g}"
-        if doubtful:
-            raise InputError(
-                f"The cell {layout.name(row)} holds {exact(value)}, and its protection of "
-                f"{exact(level)} {cause}, so it looks like the percentage {level * 100:.12g}%. "
-                "Give a protection in the cell's own units: that percentage is "
-                f"{level * value:,.12g}. If it is in those units already, make it {least}."
-            )

@@ -1,0 +1,109 @@
+"""Every link of a file, and the system of sums that they make with the tables' own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse.csgraph import connected_components
+
+from dpplan.stewardship.suppression.equations import Equations
+from dpplan.stewardship.suppression.links import repeats
+from dpplan.stewardship.suppression.links.declared import declared_links
+from dpplan.stewardship.suppression.links.relation import MOST_DOUBTFUL, Match, Relation, sift
+from dpplan.stewardship.suppression.links.sums import Sums
+from dpplan.stewardship.suppression.links.tables import Tables
+from dpplan.stewardship.suppression.links.twins import Twins
+from dpplan.stewardship.suppression.solving.clock import Clock
+from dpplan.stewardship.suppression.structure.layout import Layout
+from dpplan.types import Floats, Ints
+
+_MOST_INSIDE = 12  # tables for places of different size lie inside one another by chance
+_MOST_DESCRIBED = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    variables: Ints  # of each cell; those that tables share have the same
+    remainders: Floats  # further variables, for what a table has beyond the parts inside it
+    sums: sparse.csr_array  # over all the variables
+    found: tuple[str, ...]
+    by_chance: int  # matches between tables that are not linked
+
+    @property
+    def described(self) -> str:
+        more = len(self.found) - _MOST_DESCRIBED
+        return "; ".join(self.found[:_MOST_DESCRIBED]) + f"; and {more:,} more" * (more > 0)
+
+
+def _searches(tables: Tables, zeros: bool) -> Iterator[tuple[Iterator[Match], int]]:
+    """The widest relations first, since they explain the narrower ones."""
+    sums = Sums(tables)
+    for matches in (
+        sums.under_same_labels(),
+        sums.with_differences(),
+        repeats.under_same_labels(tables, lines=False),
+        repeats.under_other_labels(tables, lines=False),
+        sums.under_other_labels(),
+        sums.nearly(),
+        repeats.regrouped_tables(tables),
+        repeats.under_same_labels(tables, lines=True),
+        repeats.under_other_labels(tables, lines=True),
+        repeats.regrouped_lines(tables),
+        repeats.totals(tables),
+    ):
+        yield matches, MOST_DOUBTFUL
+    twins = Twins(tables, zeros=zeros)
+    yield twins.in_tables_that_agree(), MOST_DOUBTFUL
+    yield twins.in_tables_that_differ(), MOST_DOUBTFUL
+    yield twins.large_in_other_tables(), _MOST_INSIDE
+    yield sums.inside_others(), _MOST_INSIDE
+
+
+def _described(relations: list[Relation]) -> tuple[str, ...]:
+    """Less those that only repeat what earlier ones say."""
+    same, said = DisjointSet(), []
+    for relation in relations:
+        pairs = relation.equations.pairs()
+        is_news = not relation.is_exact or 2 * len(pairs) < len(relation.equations.cell)
+        for cell in pairs.ravel().tolist() if relation.is_exact else ():
+            same.add(cell)
+        for first, second in pairs.tolist() if relation.is_exact else ():
+            is_news |= same.merge(first, second)
+        said += [relation.said] * is_news
+    return tuple(dict.fromkeys(said))
+
+
+def _system(layout: Layout, relations: list[Relation], by_chance: int) -> Links:
+    cells = len(layout.values)
+    pairs = Equations.joined([each.equations for each in relations if each.is_exact]).pairs()
+    graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(cells, cells))
+    count, variables = connected_components(graph, directed=False)
+    every = [sums for table in layout.tables for sums in table.sums()]
+    remainders: list[float] = []
+    for relation in relations:
+        sums = relation.equations
+        if relation.remainders is not None:
+            lines = np.arange(sums.lines)
+            rest = lines, cells + len(remainders) + lines, np.ones(len(lines))
+            sums = Equations(*map(np.append, sums, rest))
+            remainders += relation.remainders.tolist()
+        every.append(sums)
+    matrix = Equations.joined(every).matrix(
+        np.append(variables, count + np.arange(len(remainders)))
+    )
+    return Links(variables, np.array(remainders), matrix, _described(relations), by_chance)
+
+
+def read_links(layout: Layout, clock: Clock, *, search: bool, zeros: bool) -> Links:
+    """`zeros` says that some may be hidden."""
+    relations, by_chance = declared_links(layout), 0
+    if search and len(layout.tables) > 1:
+        tables = Tables(layout, clock)
+        for matches, most in _searches(tables, zeros):
+            found, dropped = sift(matches, most)
+            relations, by_chance = relations + found, by_chance + dropped
+            for relation in found:
+                tables.tie(relation.tables)
+    return _system(layout, relations, by_chance)

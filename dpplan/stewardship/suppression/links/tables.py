@@ -1,0 +1,79 @@
+"""The tables of one file, side by side, with what has been found between them so far."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from dpplan.stewardship.suppression.links.blocks import Block, blocks_of
+from dpplan.stewardship.suppression.solving.clock import Clock
+from dpplan.stewardship.suppression.structure.layout import Layout
+from dpplan.types import Bools, Floats, Ints
+
+
+def shared_by(left: sparse.csr_array, right: sparse.csr_array) -> Floats:
+    """For each two tables, the sum of products over the columns that they share."""
+    return np.asarray((left @ right.T).toarray())
+
+
+class Tables:
+    def __init__(self, layout: Layout, clock: Clock) -> None:
+        self.layout, self.clock = layout, clock
+        self.blocks: list[list[Block]] = []
+        for index in range(len(layout.tables)):
+            clock.tick()
+            self.blocks.append([*blocks_of(layout, index)])
+        self.wholes = [own[0] for own in self.blocks]
+        self.totals = np.array([whole.total for whole in self.wholes])
+        # Any further match between tables that are tied in full follows from that, or is chance.
+        self.tied: Bools = np.eye(len(self.wholes), dtype=bool)
+
+    def __len__(self) -> int:
+        return len(self.wholes)
+
+    def tie(self, tables: tuple[int, ...]) -> None:
+        self.tied[np.ix_([*tables], [*tables])] = True
+
+    def _by_column(self, entries: Floats, column: Ints) -> sparse.csr_array:
+        table = np.repeat(np.arange(len(self)), [whole.values.size for whole in self.wholes])
+        matrix = sparse.csr_array((entries, (table, column)))
+        matrix.eliminate_zeros()
+        return matrix
+
+    @cached_property
+    def _inner(self) -> tuple[Floats, Ints]:
+        values = np.concatenate([whole.values.ravel() for whole in self.wholes])
+        return values, pd.factorize(np.concatenate([own.keys.ravel() for own in self.wholes]))[0]
+
+    @cached_property
+    def figures(self) -> sparse.csr_array:
+        """One row a table, and one column for each combination of labels."""
+        return self._by_column(*self._inner)
+
+    def inside(self, whole: int) -> Ints:
+        """The smaller tables that nowhere exceed this one."""
+        figures = self.figures
+        over = figures.data > figures[[whole]].toarray()[0, figures.indices] * (1 + 1e-12)
+        counts = np.diff(np.append(0, over.cumsum())[figures.indptr])
+        return np.flatnonzero(
+            (counts == 0) & (self.totals > 0) & (self.totals < self.totals[whole])
+        )
+
+    @cached_property
+    def _parallel(self) -> Bools:
+        values, label = self._inner
+        present = self._by_column(np.ones(len(values)), label)
+        counts = present.sum(axis=1)
+        return np.asarray(4 * shared_by(present, present) >= 3 * np.minimum.outer(counts, counts))
+
+    @cached_property
+    def siblings(self) -> Bools:
+        """Tables that a dimension such as the year separates."""
+        source = pd.factorize(np.array([table.source for table in self.layout.tables]))[0]
+        return np.asarray(np.equal.outer(source, source))
+
+    @cached_property
+    def of_others(self) -> Bools:
+        """Tables with much the same labels and other totals, which count different people."""
+        return (self._parallel | self.siblings) & ~np.equal.outer(self.totals, self.totals)

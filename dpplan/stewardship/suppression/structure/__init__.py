@@ -1,0 +1,1 @@
+"""From a file to tables that add up, with the structure that the steward states."""

@@ -1,0 +1,90 @@
+"""A table as it is printed: labels at the left, and a column of figures under each heading."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from dpplan.errors import InputError
+from dpplan.stewardship.columns import Columns, plain_name
+from dpplan.stewardship.suppression.structure.axes import named_total
+from dpplan.stewardship.valuation.values import TOTAL, is_total
+
+_NOTHING = r"[-–—]*"  # how a printed table shows a zero
+_SHARES = re.compile(r"%|\b(?:per ?cent(?:age)?s?|pct|shares?|rates?)\b", re.IGNORECASE)
+_GIVES_AWAY = "They would give hidden cells away. Remove them, and give the counts alone."
+
+
+def holds_labels(columns: Columns, name: str) -> bool:
+    is_filled = ~columns.typed(name).str.fullmatch(_NOTHING).to_numpy()
+    numeric = columns.looks_numeric(name)
+    return bool(2 * (is_filled & ~numeric).sum() > is_filled.sum())
+
+
+def _holds_years(columns: Columns, name: str) -> bool:
+    text = columns.typed(name)
+    return bool((text.str.fullmatch(r"(?:19|20)\d\d|") | is_total(text)).all())
+
+
+def has_total(headings: list[str]) -> bool:
+    return len(headings) > 2 and named_total([str(name) for name in headings]) is not None
+
+
+def split(columns: Columns) -> tuple[list[str], list[str]]:
+    """The columns of labels, and those of figures."""
+    filled = [name for name in columns.frame.columns if (columns.typed(name) != "").any()]
+    names = [name for name in filled if plain_name(name) != "table"]
+    count = 1
+    while count < len(names):
+        # Figures taken for labels would be published, so numbers count only if they are needed.
+        is_needed = columns.frame[[*filled[: filled.index(names[count])]]].duplicated().any()
+        if not (
+            holds_labels(columns, names[count])
+            or (is_needed and _holds_years(columns, names[count]))
+        ):
+            break
+        count += 1
+    return names[:count], names[count:]
+
+
+def _stub(columns: Columns, names: list[str]) -> pd.DataFrame:
+    """An outer label is printed once for its rows, and a row of totals needs no inner one."""
+    stub = pd.DataFrame({name: columns.labels(name, blanks=True) for name in names})
+    for place, name in enumerate(names[:-1]):
+        is_sum = (stub[names[place + 1 :]] == "").all(axis=1) & (stub[name] != "")
+        bare = stub[name].str.replace(r"(?i)^(?!grand )(.+) total$", r"\1", regex=True)
+        stub[name] = stub[name].mask(is_sum, bare).replace("", None).ffill().fillna("")
+        inner = stub[names[place + 1]]
+        stub.loc[is_sum, names[place + 1 :]] = [*inner[is_total(inner)], TOTAL][0]
+    for name in names:
+        columns.refuse_rows(stub[name] == "", name, "empty", "Give every row a label.")
+    return stub
+
+
+def read(columns: Columns, tables: "pd.Series[str]") -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each line's labels; and the cells, as `line`, `col` and `value`."""
+    names, headings = split(columns)
+    stub = _stub(columns, names)
+    is_checked = has_total(headings) or any(named_total([*stub[name].unique()]) for name in names)
+    cells = []
+    for name in headings:
+        text = columns.typed(name)
+        if _SHARES.search(str(name)) or text.str.endswith("%").any():
+            raise InputError(f'The column "{name}" holds percentages or rates. {_GIVES_AWAY}')
+        is_nothing = text.str.fullmatch(_NOTHING).to_numpy()
+        is_used = (text != "").groupby(tables).transform("any").to_numpy()
+        values = columns.numbers(name, blank=np.nan, zeros=is_nothing)
+        remedy = "Give its figure, or 0: a table with a gap can't be audited."
+        # An empty cell is 0 only where a total can show that it is.
+        is_gap = np.isnan(values) | ((text == "").to_numpy() & (not is_checked))
+        columns.refuse_rows(is_gap & is_used, name, "not a number", remedy)
+        lines = np.flatnonzero(is_used)
+        cells.append(pd.DataFrame({"line": lines, "col": str(name), "value": values[lines]}))
+    is_heading = np.all([columns.typed(name) == "" for name in headings], axis=0)
+    columns.refuse_rows(
+        is_heading & stub.duplicated().any(),
+        names[0],
+        "a heading with no figures",
+        "Put such headings in a column of their own, to the left of their rows' labels.",
+    )
+    return stub, pd.concat(cells).sort_values("line", kind="stable").reset_index(drop=True)

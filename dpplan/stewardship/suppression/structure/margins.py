@@ -1,0 +1,109 @@
+"""Which of a table's dimensions are summed, and under which labels."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from dpplan.errors import InputError
+from dpplan.formatting import listing
+from dpplan.stewardship.suppression.structure.axes import (
+    Parents,
+    adds_up,
+    named_total,
+    stated_parents,
+    subtotals,
+)
+from dpplan.stewardship.suppression.structure.sheet import Sheet
+from dpplan.stewardship.valuation.values import TOTAL
+from dpplan.types import Floats
+
+MAX_COMBINATIONS = 2_000_000
+
+
+@dataclass
+class Summing:
+    """How one dimension adds up."""
+
+    total: str | None
+    parents: Parents
+    added: set[str] = field(default_factory=set)  # sums that have no row in the file
+
+
+def check_combinations(name: str, count: float) -> None:
+    if count > MAX_COMBINATIONS:
+        raise InputError(
+            f'The labels of "{name}" make {count:,.0f} combinations, and at most '
+            f"{MAX_COMBINATIONS:,} are allowed. If one column's labels lie within another's, as "
+            'counties do in states, give them in one column with a column "parent".'
+        )
+
+
+def _slices(name: str, labels: pd.DataFrame, values: Floats, dimension: str) -> dict[str, Floats]:
+    """Each label's figures, over the other dimensions."""
+    own, names = pd.factorize(labels[dimension])
+    others = [other for other in labels.columns if other != dimension]
+    rest = labels.groupby(others, sort=False).ngroup().to_numpy() if others else 0 * own
+    check_combinations(name, len(names) * (rest.max() + 1))
+    figures = np.zeros((len(names), rest.max() + 1))
+    figures[own, rest] = values
+    return dict(zip(names, figures, strict=True))
+
+
+def _summing(slices: dict[str, Floats], parents: Parents) -> tuple[Summing, str]:
+    """And a note, if the figures showed what the labels didn't."""
+    total = named_total([*slices])
+    if parents:
+        tops = {*slices, *parents.values()} - {*parents}
+        total = total or (tops.pop() if len(tops) == 1 else None)
+        return Summing(total, parents, {*parents.values()} - {*slices}), ""
+    if len(slices) < 2:
+        return Summing(None, {}), ""
+    if total is None:
+        largest = max(slices, key=lambda label: slices[label].sum())
+        if len(slices) > 2 and slices[largest].any() and adds_up(slices, largest):
+            return Summing(largest, {}), f'"{largest}" is the sum of the others, so it is a total.'
+    elif not adds_up(slices, total):
+        inner = {label: figures for label, figures in slices.items() if label != total}
+        for found in (*subtotals(inner, fewest=2), *subtotals(inner)):
+            tops = {label: figures for label, figures in slices.items() if label not in found}  # type: ignore[assignment]
+            if found and adds_up(tops, total):
+                names = listing([f'"{label}"' for label in dict.fromkeys(found.values())])
+                return Summing(total, found), f"Read as subtotals of their neighbours: {names}."
+    return Summing(total, {}), ""
+
+
+def _refuse_unnamed_sums(name: str, slices: dict[str, Floats]) -> None:
+    """Totals that counted a subtotal again would be wrong, and the subtotal would go unaudited."""
+    for found in subtotals(slices, fewest=2):
+        for part, whole in found.items():
+            raise InputError(
+                f'"{name}" has nothing named Total, yet "{whole}" is the sum of "{part}" and its '
+                "neighbours. Add the totals, named Total. If it is a subtotal, name it in a column "
+                '"parent" beside its parts.'
+            )
+
+
+def read_margins(name: str, sheet: Sheet, rows: pd.Index) -> tuple[dict[str, Summing], list[str]]:
+    """For each dimension that the table in `rows` has; and notes."""
+    labels, values = sheet.labels.loc[rows], sheet.values[rows]
+    labels = labels.loc[:, (labels != "").any()]
+    found, slices, notes = {}, {}, []
+    for dimension in labels.columns:
+        stated = sheet.parents.get(dimension)
+        parents = {} if stated is None else stated_parents(labels[dimension], stated[rows])
+        slices[dimension] = _slices(name, labels, values, dimension)
+        found[dimension], note = _summing(slices[dimension], parents)
+        notes += [note] * bool(note)
+    if all(each.total in (None, *each.added) for each in found.values()):
+        for dimension, each in found.items():
+            if dimension in sheet.main and len(slices[dimension]) > 1 and each.total is None:
+                if not each.parents:
+                    _refuse_unnamed_sums(name, slices[dimension])
+                each.total = TOTAL
+                each.added.add(TOTAL)
+    if not any(each.total or each.parents for each in found.values()):
+        raise InputError(f'"{name}" has one cell. Give it at least two, and their Total.')
+    if any(each.added for each in found.values()):
+        notes.append("Totals that the file lacks are added, and protected with the rest.")
+    return found, notes

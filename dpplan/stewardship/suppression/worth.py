@@ -1,0 +1,61 @@
+"""What hiding each cell would lose."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from dpplan.stewardship.columns import Columns, plain_name
+from dpplan.stewardship.suppression.structure import marks
+from dpplan.stewardship.suppression.structure.layout import Layout, Origin
+from dpplan.stewardship.valuation.preferences import Preferences
+from dpplan.stewardship.valuation.values import CELL_COLUMNS, value_cells
+from dpplan.types import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Worth:
+    cells: Floats
+    measure: str  # valuation, count or cells
+    preferences: Preferences | None = None
+
+
+def _descriptions(columns: Columns, preferences: Preferences) -> list[str]:
+    """Columns such as a year or a state's name, which are no characteristic and no slip for one."""
+    known = [plain_name(name) for name in preferences.coefficients]
+    return [
+        name
+        for name in columns.others(CELL_COLUMNS)
+        if not columns.has_flags(name)
+        and not (
+            columns.has_numbers(name)
+            and (
+                get_close_matches(plain_name(name), known, cutoff=0.8)
+                or columns.frame[name].dtype.kind != "i"
+            )
+        )
+    ]
+
+
+def read_worth(layout: Layout, cost: str, preferences: Callable[[], Preferences]) -> Worth:
+    columns, is_printed = layout.sheet.rest, layout.origins != Origin.UNPUBLISHED
+
+    def with_added(listed: Floats) -> Floats:
+        """An added total is worth as much as any cell."""
+        added = (layout.origins[len(listed) :] == Origin.ADDED) * listed.max()
+        return np.append(listed, added)
+
+    if cost == "count":
+        return Worth(layout.values * is_printed, "count")
+    if columns is not None and "valuation" in columns:
+        return Worth(with_added(columns.numbers("valuation")), "valuation")
+    if columns is not None:
+        chosen = preferences()
+        columns = columns.without(_descriptions(columns, chosen))
+        traits = chosen.characteristics(
+            columns, besides=(*CELL_COLUMNS, *marks.read_marks(columns))
+        )
+        if not traits.empty:
+            return Worth(with_added(value_cells(traits, chosen)), "valuation", chosen)
+    return Worth(with_added(np.ones(len(layout.sheet.values))), "cells")
