@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from dpplan.stewardship.suppression.audit import audit
 
 from dpplan import InputError
-from dpplan.stewardship.suppression.audit import audit
 from dpplan.stewardship.suppression.plan import SuppressionPlan
 from tests.stewardship.tables import at, cells_of, feasible_interval, margin_sums
 

@@ -10,6 +10,7 @@ from dpplan.plan.base import Plan
 from dpplan.plan.fields import Flag, between, whole
 from dpplan.progress import silent
 from dpplan.stewardship.columns import Columns
+from dpplan.stewardship.suppression.grids import grids_of
 from dpplan.stewardship.suppression.links.finding import Links, read_links
 from dpplan.stewardship.suppression.protection import (
     IF_CHANCE,
@@ -20,7 +21,8 @@ from dpplan.stewardship.suppression.protection import (
 )
 from dpplan.stewardship.suppression.result import Suppression
 from dpplan.stewardship.suppression.solving.clock import Clock
-from dpplan.stewardship.suppression.solving.pattern import Unprotectable, cheapest_pattern
+from dpplan.stewardship.suppression.solving.first import Unprotectable
+from dpplan.stewardship.suppression.solving.pattern import cheapest_pattern
 from dpplan.stewardship.suppression.solving.problem import Problem
 from dpplan.stewardship.suppression.structure import marks
 from dpplan.stewardship.suppression.structure.layout import MAX_CELLS, Layout, exact, read_layout
@@ -90,7 +92,7 @@ class SuppressionPlan(Valuing, Plan):
         # A shared cell is lost to the users of each table, but it is one count.
         costs = per_variable(links, worth.cells, np.maximum if worth.measure == "count" else np.add)
         try:
-            pattern = cheapest_pattern(problem, costs, movable, clock)
+            pattern = cheapest_pattern(problem, grids_of(layout, links), costs, movable, clock)
         except Unprotectable as error:
             raise self._refusal(layout, links, marked, problem, error) from None
         return Suppression(

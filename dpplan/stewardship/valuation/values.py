@@ -1,5 +1,7 @@
 """Valuations of tables and cells, and the split of ε that follows."""
 
+import re
+import unicodedata
 from typing import Literal
 
 import numpy as np
@@ -13,7 +15,7 @@ from dpplan.types import Floats
 
 Rule = Literal["proportional", "least-error"]
 
-TOTAL, _TOTAL_SPELLINGS = "Total", r"(?:grand )?totals?[.:]?"
+TOTAL, _TOTAL_SPELLINGS = "Total", re.compile(r"(?:grand )?totals?[.:]?", re.IGNORECASE)
 MAX_CELLS, MAX_TABLES = 200_000, 500
 # The columns of a file of cells that are not characteristics.
 CELL_COLUMNS = (
@@ -24,8 +26,12 @@ CELL_COLUMNS = (
 _LEAST_VALUATION = 1e-12
 
 
+def means_total(label: str) -> bool:
+    return bool(_TOTAL_SPELLINGS.fullmatch(unicodedata.normalize("NFKC", label)))
+
+
 def is_total(labels: "pd.Series[str]") -> "pd.Series[bool]":
-    return labels.str.normalize("NFKC").str.fullmatch(_TOTAL_SPELLINGS, case=False)
+    return labels.isin([*filter(means_total, labels.unique())])
 
 
 def _cell_labels(columns: Columns) -> pd.DataFrame:

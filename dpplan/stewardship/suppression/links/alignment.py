@@ -6,7 +6,7 @@ Labels that the tables share are taken at their word first. The figures place th
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise, permutations
+from itertools import chain, islice, pairwise, permutations, product
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from dpplan.stewardship.suppression.links.blocks import Block
 from dpplan.types import Floats, Ints
 
 _MOST_STEPS, _MOST_WAYS, _MOST_FREE, _MOST_MERGED = 4_000, 12, 300, 2_000_000
-_NOWHERE = -1
+_MOST_TURNINGS, _NOWHERE = 8, -1
 
 Placing = list[Ints]  # for each axis, the whole's row that each of the parts' labels goes into
 
@@ -24,12 +24,29 @@ class Undecided(Exception):
     """There are too many ways to try."""
 
 
-def _turned_like(whole: Block, part: Block, preferred: tuple[int, ...]) -> Block:
-    def shared(order: tuple[int, ...]) -> tuple[int, bool]:
-        pairs = zip(whole.labels, order, strict=True)
-        return sum(len({*own} & {*part.labels[axis]}) for own, axis in pairs), order == preferred
+def _turnings(whole: Block, parts: Sequence[Block]) -> Iterator[list[Block]]:
+    """Each part turned as the tables whose labels it shares, and every way round if none."""
+    orders = [*permutations(range(whole.values.ndim))]
+    families: list[list[set[str]]] = [[{*own} for own in whole.labels]]
+    members = []
+    for part in parts:
 
-    return part.turned(max(permutations(range(len(preferred))), key=shared))
+        def shared(family: int, order: tuple[int, ...], part: Block = part) -> int:
+            pairs = zip(families[family], order, strict=True)
+            return sum(len(known.intersection(part.labels[axis])) for known, axis in pairs)
+
+        family, order = max(product(range(len(families)), orders), key=lambda way: shared(*way))
+        if not shared(family, order):
+            family = len(families)
+            families.append([set() for _ in order])
+        members.append((family, part.turned(order)))
+        for known, labels in zip(families[family], members[-1][1].labels, strict=True):
+            known.update(labels)
+    # All turned alike first, since a file's tables usually are.
+    alike = ([order] * (len(families) - 1) for order in orders)
+    mixed = (ways for ways in product(orders, repeat=len(families) - 1) if len({*ways}) > 1)
+    for ways in islice(chain(alike, mixed), _MOST_TURNINGS if len(families) > 1 else 1):
+        yield [part.turned([orders[0], *ways][family]) for family, part in members]
 
 
 def _gathered(figures: Floats, axis: int, into: Ints, length: int) -> Floats:
@@ -187,8 +204,7 @@ def by_labels(whole: Block, parts: Sequence[Block], signs: Sequence[float]) -> E
     """Cells with the same labels in one line, whether or not they add up."""
     if any(part.values.ndim != whole.values.ndim for part in parts):
         return None
-    same = tuple(range(whole.values.ndim))
-    aligner = _Aligner(whole, [_turned_like(whole, part, same) for part in parts], signs)
+    aligner = _Aligner(whole, next(_turnings(whole, parts)), signs)
     return aligner.equations(aligner.by_label())
 
 
@@ -196,12 +212,8 @@ def by_figures(whole: Block, parts: Sequence[Block]) -> Equations | None:
     """The sums by which `parts` make `whole`, if they do."""
     if any(part.values.ndim != whole.values.ndim for part in parts):
         return None
-    tried, undecided = set(), False
-    for order in islice(permutations(range(whole.values.ndim)), 6):
-        turned = [_turned_like(whole, part, order) for part in parts]
-        if (key := tuple(part.labels for part in turned)) in tried:
-            continue
-        tried.add(key)
+    undecided = False
+    for turned in _turnings(whole, parts):
         aligner = _Aligner(whole, turned, [1.0] * len(parts))
         if aligner.fits(stated := aligner.by_label()):
             return aligner.equations(stated)

@@ -30,6 +30,7 @@ class Links:
     sums: sparse.csr_array  # over all the variables
     found: tuple[str, ...]
     by_chance: int  # matches between tables that are not linked
+    stacks: list[tuple[int, ...]]  # a table, and those that it is made of
 
     @property
     def described(self) -> str:
@@ -93,7 +94,8 @@ def _system(layout: Layout, relations: list[Relation], by_chance: int) -> Links:
     matrix = Equations.joined(every).matrix(
         np.append(variables, count + np.arange(len(remainders)))
     )
-    return Links(variables, np.array(remainders), matrix, _described(relations), by_chance)
+    stacks = [relation.tables for relation in relations if relation.tables]
+    return Links(variables, np.array(remainders), matrix, _described(relations), by_chance, stacks)
 
 
 def read_links(layout: Layout, clock: Clock, *, search: bool, zeros: bool) -> Links:

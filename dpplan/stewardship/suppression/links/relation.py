@@ -32,6 +32,10 @@ class Match(NamedTuple):
     convincing: bool
     build: Callable[[], Relation | None]
 
+    @classmethod
+    def of(cls, convincing: bool, relation: Relation) -> "Match":
+        return cls(convincing, lambda: relation)
+
 
 def surprise(values: Floats) -> Floats:
     """How unlikely each figure is to be matched, in bits. A count v varies by at least √v."""

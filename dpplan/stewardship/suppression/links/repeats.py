@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain, combinations, islice, pairwise, permutations
 
@@ -22,7 +23,7 @@ from dpplan.stewardship.suppression.links.tables import Tables
 from dpplan.stewardship.suppression.structure.layout import NO_CELL
 from dpplan.types import Ints
 
-_MOST_PAIRED, _MOST_REGROUPED, _MOST_COMPARED = 12, 200, 1_000_000
+_MOST_PAIRED, _MOST_REGROUPED, _MOST_COMPARED = 40, 200, 1_000_000
 
 
 def _grouped(blocks: Iterable[Block], key: Callable[[Block], Hashable]) -> list[list[Block]]:
@@ -81,12 +82,13 @@ def under_same_labels(tables: Tables, *, lines: bool) -> Iterator[Match]:
 
 
 def under_other_labels(tables: Tables, *, lines: bool) -> Iterator[Match]:
-    """The same figures in any order, where they are a margin or varied enough to be telling."""
-    blocks = [b for b in _of_size(tables, lines=lines) if not b.at or len(np.unique(b.values)) > 2]
+    """The same figures in any order, where one is a margin or they are varied enough to tell."""
+    blocks = _of_size(tables, lines=lines)
     rivals = Counter(bool(block.at) for block in blocks)
     groups = _grouped(blocks, lambda b: (b.values.ndim, np.sort(b.values[b.values > 0]).tobytes()))
     for first, second in _pairs(tables, groups):
-        if math.isclose(first.signature, second.signature, rel_tol=1e-12):
+        is_bland = first.at and second.at and len(np.unique(first.values)) <= 2
+        if is_bland or math.isclose(first.signature, second.signature, rel_tol=1e-12):
             continue
         orders = 1
         if first.values.shape != second.values.shape or (first.values != second.values).any():
@@ -110,7 +112,8 @@ def regrouped_tables(tables: Tables) -> Iterator[Match]:
         if relation := _aligned(tables, fine, coarse, "{1} regroups cells of {0}"):
             ways = math.prod(map(math.pow, coarse.values.shape, np.minimum(fine.values.shape, 20)))
             convincing = coarse.bits >= bits_to_convince(len(blocks) ** 2 * ways)
-            yield Match(convincing, lambda it=relation: it)
+            # One that may be chance must not keep the narrower searches from these tables.
+            yield Match.of(convincing, relation if convincing else replace(relation, tables=()))
 
 
 def _edges(line: Block) -> Ints:
@@ -175,7 +178,7 @@ def totals(tables: Tables) -> Iterator[Match]:
         if whole.corner is None or not whole.total:
             continue
         convincing = bool(surprise(np.array(whole.total)) >= needed)
-        for cell in by_value[layout.values[whole.corner]][: 5 * _MOST_PAIRED]:
+        for cell in by_value[layout.values[whole.corner]][:_MOST_PAIRED]:
             other = layout.table_of[cell]
             is_repeat = cell in corners and other < whole.table
             if not (

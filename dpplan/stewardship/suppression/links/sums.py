@@ -20,11 +20,10 @@ from dpplan.stewardship.suppression.links.relation import (
     surprise,
 )
 from dpplan.stewardship.suppression.links.subsets import Subset
-from dpplan.stewardship.suppression.links.tables import Tables
+from dpplan.stewardship.suppression.links.tables import FEW_TABLES, Tables
 from dpplan.types import Floats, Ints
 
 _MOST_ALIGNED = 1_000
-_FEW_TABLES = 12  # among these, any match is linked, however likely by chance
 _NEAR = 0.05  # of a total: the most that rounding, a slip or a small missing part explains
 
 
@@ -180,7 +179,7 @@ class Sums:
                 )
                 accept = partial(self._accept, whole, parts, np.ones(len(parts)), sums)
                 yield Match(self._convinces(block.bits - freedom, rivals), accept)
-            elif is_telling or len(self._tables) * rivals <= _FEW_TABLES**2:
+            elif is_telling or len(self._tables) * rivals <= FEW_TABLES**2:
                 yield Match(False, partial(self._in_part, whole, parts))
 
     def _near_subsets(self, whole: int) -> Iterator[Ints]:
@@ -191,7 +190,7 @@ class Sums:
         for side in (among[beside:], among[:beside][::-1]):
             if len(side):
                 options.append(side[: np.abs(totals[side].cumsum() - totals[whole]).argmin() + 1])
-        if len(among) <= 2 * _FEW_TABLES:
+        if len(among) <= 2 * FEW_TABLES:
             options += map(np.array, combinations(among, 2))
         for parts in options:
             if len(parts) > 1 and abs(totals[parts].sum() / totals[whole] - 1) <= _NEAR:
@@ -207,12 +206,22 @@ class Sums:
                 agrees = np.isclose(figures[parts].sum(axis=0)[own.indices], own.data, 1e-12, 0)
                 if 2 * agrees.sum() < len(agrees) or self._beyond_known(whole, parts) is None:
                     continue
-                if found := self._by_labels(whole, parts, np.ones(len(parts))):
+                if sums := self._where_possible(whole, parts):
                     said = f"{self._wholes[whole].name} is nearly the sum of {self._names(parts)}"
-                    relation = Relation(said, found[0], (whole, *parts.tolist()), is_exact=False)
+                    relation = Relation(said, sums, (whole, *parts.tolist()), is_exact=False)
                     bits = surprise(own.data[agrees]).sum() - len(agrees)
-                    yield Match(self._convinces(bits, _FEW_TABLES**2), lambda it=relation: it)
+                    yield Match.of(self._convinces(bits, FEW_TABLES**2), relation)
                     break
+
+    def _where_possible(self, whole: int, parts: Ints) -> Equations | None:
+        """Less the lines that have only zeros on one side, and so can't be sums at all."""
+        found = self._by_labels(whole, parts, np.ones(len(parts)))
+        if not found or np.abs(found[1]).sum() > 2 * _NEAR * self._wholes[whole].total:
+            return None
+        sums, lack = found
+        sizes = np.bincount(sums.line, self._tables.layout.values[sums.cell])
+        kept = ((lack == 0) | (np.abs(lack) < sizes))[sums.line]
+        return Equations(*(each[kept] for each in sums))
 
     def _within(self, whole: int, parts: Ints) -> Relation | None:
         found = self._by_labels(whole, parts, np.ones(len(parts)))
@@ -228,7 +237,7 @@ class Sums:
             tables.clock.tick()
             among = among[~tables.tied[whole, among]]
             filled = np.diff(tables.figures.indptr)[among]
-            if len(tables) > _FEW_TABLES:  # by chance, each cell is as likely to be the larger
+            if len(tables) > FEW_TABLES:  # by chance, each cell is as likely to be the larger
                 among = among[filled >= bits_to_convince(len(tables) ** 2)]
             if not len(among):
                 continue

@@ -11,6 +11,8 @@ from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.structure.layout import Layout
 from dpplan.types import Bools, Floats, Ints
 
+FEW_TABLES = 12  # among these, any match is linked, however likely by chance
+
 
 def shared_by(left: sparse.csr_array, right: sparse.csr_array) -> Floats:
     """For each two tables, the sum of products over the columns that they share."""
@@ -68,6 +70,13 @@ class Tables:
         return np.asarray(4 * shared_by(present, present) >= 3 * np.minimum.outer(counts, counts))
 
     @cached_property
+    def alike(self) -> Bools:
+        """Tables with just the same labels."""
+        labels = [frozenset(map(frozenset, whole.labels)) for whole in self.wholes]
+        kind = pd.factorize(pd.Series(labels))[0]
+        return np.asarray(np.equal.outer(kind, kind))
+
+    @cached_property
     def siblings(self) -> Bools:
         """Tables that a dimension such as the year separates."""
         source = pd.factorize(np.array([table.source for table in self.layout.tables]))[0]
@@ -75,5 +84,9 @@ class Tables:
 
     @cached_property
     def of_others(self) -> Bools:
-        """Tables with much the same labels and other totals, which count different people."""
-        return (self._parallel | self.siblings) & ~np.equal.outer(self.totals, self.totals)
+        """Tables with much the same labels and other totals, which count different people.
+
+        Among many that are alike, two have one total by chance.
+        """
+        differ = ~np.equal.outer(self.totals, self.totals) | (self.alike.sum(axis=0) > FEW_TABLES)
+        return np.asarray((self._parallel | self.siblings) & (differ & differ.T))

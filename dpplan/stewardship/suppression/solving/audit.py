@@ -4,7 +4,7 @@ Safety rests on arithmetic, not on the solver: a value counts as possible only w
 reaches it has been checked against every sum and bound.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -20,18 +20,33 @@ SLACK = 1e-7
 _PRIMAL_SIMPLEX = 4  # a new objective leaves the last point feasible
 
 
-def checked_move(problem: Problem, change: Floats) -> Move | None:
-    """The solver's change to every cell, without its rounding error, if it is a move."""
+def as_move(problem: Problem, change: Floats) -> Move:
+    """The solver's change to every cell, without its rounding error."""
     if problem.is_whole:
-        change, slack = change.round(), 0.0
-    else:
-        change, slack = change * (np.abs(change) > 1e-11 * np.abs(change).max()), SLACK
-    imbalance = np.abs(problem.sums @ change)
-    allowed = slack * (abs(problem.sums) @ np.abs(change)) if slack else 0
-    if not ((imbalance <= allowed).all() and (change >= -problem.room * (1 + slack)).all()):
-        return None
-    cells = np.flatnonzero(change)
+        change = change.round()
+    cells = np.flatnonzero(np.abs(change) > (not problem.is_whole) * 1e-11 * np.abs(change).max())
     return Move(cells, change[cells])
+
+
+def _are_moves(problem: Problem, moves: Sequence[Move]) -> Bools:
+    """Which keep every sum and bound. In whole numbers they must do so exactly."""
+    cells = np.concatenate([move.cells for move in moves])
+    amounts = np.concatenate([move.amounts for move in moves])
+    which = np.repeat(np.arange(len(moves)), [len(move.cells) for move in moves])
+    slack = 0.0 if problem.is_whole else SLACK
+    is_wrong = amounts < -problem.room[cells] * (1 + slack)
+    if problem.is_whole:
+        is_wrong |= amounts % 1 != 0
+    entry, line, weight = problem.terms_of(cells)
+    terms = weight * amounts[entry]
+    keys, place = np.unique(which[entry] * problem.sums.shape[0] + line, return_inverse=True)
+    is_off = np.abs(np.bincount(place, terms)) > slack * np.bincount(place, np.abs(terms))
+    faulty = np.append(which[is_wrong], keys[is_off] // max(problem.sums.shape[0], 1))
+    return np.asarray(np.bincount(faulty, minlength=len(moves)) == 0)
+
+
+def checked_move(problem: Problem, move: Move) -> Move | None:
+    return move if _are_moves(problem, [move])[0] else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +76,10 @@ class Audit:
 def audit(problem: Problem, hidden: Bools, moves: Iterable[Move]) -> Audit:
     """What `moves` show. One that touches a published cell or breaks a sum shows nothing."""
     report = Audit.of_nothing(len(problem))
-    for move in {id(move): move for move in moves}.values():
-        change = np.zeros(len(problem))
-        change[move.cells] = move.amounts
-        if hidden[move.cells].all() and (checked := checked_move(problem, change)):
-            report.record(checked)
+    distinct = [*dict.fromkeys(moves)]
+    for move, is_move in zip(distinct, _are_moves(problem, distinct), strict=True):
+        if is_move and hidden[move.cells].all():
+            report.record(move)
     return report
 
 
@@ -106,7 +120,7 @@ class Reader:
                 raise SolverFailure("it found no table that fits, though the real one does")
             reach[cell] = furthest = np.inf
         else:
-            if move := checked_move(problem, change):
+            if move := checked_move(problem, as_move(problem, change)):
                 self.report.record(move)
             furthest = sign * change[cell]
             furthest = np.floor(furthest + 1e-6) if problem.is_whole else furthest * (1 - SLACK)
@@ -120,7 +134,7 @@ class Reader:
 
     def push_all(self, *, whole: bool) -> None:
         """A range that the solver fails on stays unsettled, and as wide as has been shown."""
-        for sign in (UP, DOWN):
-            for cell in np.flatnonzero(self._problem.sensitive).tolist():
+        for cell in np.flatnonzero(self._problem.sensitive).tolist():
+            for sign in (UP, DOWN):
                 with suppress(SolverFailure):
                     self.push(Need(cell, sign), whole=whole)

@@ -1,17 +1,16 @@
 """Safe patterns that are built one move at a time, and then thinned."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from dpplan.progress import silent
 from dpplan.stewardship.suppression.solving.audit import SLACK
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.solving.moves import Moves
 from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Need, Problem
-from dpplan.types import Bools, Floats, Ints, Progress
+from dpplan.types import Bools, Floats, Ints
 
 # From this many cells, it pays to look among the hidden ones first, in a smaller programme.
 _LARGE = 1_000
@@ -28,7 +27,7 @@ class Cover:
 
 def _met_by(problem: Problem, move: Move) -> dict[Need, Move]:
     """Every need that the move meets, as it is or reversed."""
-    cells, amounts = move
+    cells, amounts = move.cells, move.amounts
     ways = [move]
     if (amounts <= problem.room[cells]).all():
         ways.append(Move(cells, -amounts))
@@ -60,36 +59,40 @@ class _AmongHidden:
         return move and Move(self.cells[move.cells], move.amounts)
 
 
-def cover(
-    problem: Problem,
-    costs: Floats,
-    clock: Clock,
-    *,
-    allowed: Bools | None = None,
-    eased: Callable[[Need], bool] = lambda need: False,
-    progress: Progress = silent,
-) -> Cover | Need:
-    """The cheapest move for each need in turn, or else a need that provably has none.
+class Builder:
+    """Meets one need after another, and each move may use the cells that are hidden by then."""
 
-    `eased` may lower such a need in `problem`, and says whether it did.
-    """
-    hidden, found = problem.forced, dict[Need, Move]()
-    allowed = problem.hideable if allowed is None else allowed
-    anywhere = Moves(problem, allowed, np.where(hidden, 0, costs), clock)
-    nearby: _AmongHidden | None = None
-    for done, need in enumerate(problem.needs):
-        progress(done / len(problem.needs))
-        while need not in found and problem.size(need):
-            if len(problem) >= _LARGE and (not nearby or hidden.sum() > _STALE * len(nearby.cells)):
-                nearby = _AmongHidden(problem, hidden, clock)
-            if move := (nearby and nearby.find(need)) or anywhere.cheapest(need):
-                anywhere.update(move.cells[~hidden[move.cells]])
-                hidden[move.cells] = True
-                for met, way in (_met_by(problem, move) | {need: move}).items():
-                    found.setdefault(met, way)
-            elif not eased(need):
-                return need
-    return Cover(hidden, found)
+    def __init__(self, problem: Problem, allowed: Bools, costs: Floats, clock: Clock) -> None:
+        self._problem, self._clock = problem, clock
+        self.cover = Cover(problem.forced, {})
+        self._anywhere = Moves(problem, allowed, np.where(problem.forced, 0, costs), clock)
+        self._nearby: _AmongHidden | None = None
+
+    def is_met(self, need: Need) -> bool:
+        return need in self.cover.moves or not self._problem.size(need)
+
+    def find(self, need: Need, *, prove: bool = True) -> Move | None:
+        problem, hidden, nearby = self._problem, self.cover.hidden, self._nearby
+        if len(problem) >= _LARGE and (not nearby or hidden.sum() > _STALE * len(nearby.cells)):
+            nearby = self._nearby = _AmongHidden(problem, hidden, self._clock)
+        return (nearby and nearby.find(need)) or self._anywhere.cheapest(need, prove=prove)
+
+    def use(self, move: Move) -> None:
+        self._anywhere.update(move.cells[~self.cover.hidden[move.cells]])
+        self.cover.hidden[move.cells] = True
+        for met, way in _met_by(self._problem, move).items():
+            self.cover.moves.setdefault(met, way)
+
+
+def cover(problem: Problem, allowed: Bools, costs: Floats, clock: Clock) -> Cover | None:
+    """The cheapest move for each need in turn. None if one provably has none."""
+    builder = Builder(problem, allowed, costs, clock)
+    for need in problem.needs:
+        if not builder.is_met(need):
+            if (move := builder.find(need)) is None:
+                return None
+            builder.use(move)
+    return builder.cover
 
 
 def thin(problem: Problem, costs: Floats, safe: Cover, clock: Clock) -> None:
@@ -100,19 +103,30 @@ def thin(problem: Problem, costs: Floats, safe: Cover, clock: Clock) -> None:
     clock.tick()
     inside, users = _AmongHidden(problem, safe.hidden, clock), defaultdict[int, set[Need]](set)
 
+    @cache
+    def spare_in(move: Move) -> list[int]:
+        return [*move.cells[~forced[move.cells]].tolist()]
+
     def assign(need: Need, move: Move) -> None:
-        for cell in safe.moves[need].cells.tolist():
+        for cell in spare_in(safe.moves[need]):
             users[cell].discard(need)
-        for cell in move.cells.tolist():
+        for cell in spare_in(move):
             users[cell].add(need)
         safe.moves[need] = move
 
+    forced, turn = problem.forced, {need: index for index, need in enumerate(safe.moves)}
     for need, move in safe.moves.items():
         assign(need, move)
     for cell in spare[np.argsort(-costs[spare], kind="stable")].tolist():
         inside.allow(cell, False)
-        while users[cell] and (other := inside.find(need := min(users[cell]))):
-            for met, way in (_met_by(problem, other) | {need: other}).items():
+        # A need in the cell's own row or column is the likeliest to fail, so it goes first.
+        near = set(problem.sums[problem.terms_of(np.array([cell]))[1]].indices.tolist())
+        for need in sorted(users[cell], key=lambda need: (need.cell not in near, turn[need])):
+            if need not in users[cell]:
+                continue
+            if (other := inside.find(need)) is None:
+                break
+            for met, way in _met_by(problem, other).items():
                 if met in users[cell]:
                     assign(met, way)
         if users[cell]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import sparse
 
-from dpplan.stewardship.suppression.solving.audit import SLACK, checked_move
+from dpplan.stewardship.suppression.solving.audit import SLACK, as_move, checked_move
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.solving.problem import UP, Move, Need, Problem
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
@@ -60,8 +60,10 @@ class Moves:
             scaled = change * multiple
             if self._problem.is_whole and np.abs(scaled - scaled.round()).max() > 0.01:
                 continue
-            far_enough = need.sign * scaled[need.cell] >= self._problem.size(need) * (1 - SLACK)
-            if far_enough and (move := checked_move(self._problem, scaled)):
+            reach = need.sign * scaled[need.cell]
+            reach = reach.round() if self._problem.is_whole else reach / (1 - SLACK / 2)
+            far_enough = reach >= self._problem.size(need)
+            if far_enough and (move := checked_move(self._problem, as_move(self._problem, scaled))):
                 return move
         return None
 

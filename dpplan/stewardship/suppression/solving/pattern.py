@@ -1,23 +1,24 @@
 """The cheapest safe pattern that the time allows. Cells that no sum connects are solved apart."""
 
-from collections import deque
+from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from dpplan.progress import portion
 from dpplan.stewardship.suppression.solving.audit import Audit, Reader, audit
 from dpplan.stewardship.suppression.solving.clock import Clock
-from dpplan.stewardship.suppression.solving.cover import Cover, cover, thin
-from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Need, Problem
+from dpplan.stewardship.suppression.solving.cover import thin
+from dpplan.stewardship.suppression.solving.cubes import Grid
+from dpplan.stewardship.suppression.solving.first import Unprotectable, first_cover
+from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Problem
 from dpplan.stewardship.suppression.solving.programme import SolverFailure
 from dpplan.stewardship.suppression.solving.search import CLOSE, Search
 from dpplan.types import Bools, Floats, Ints
 
 # Shares of the time limit. The audit's exact ranges take about as long as the first pattern did.
-_LEAST_FOR_RANGES, _MOST_FOR_RANGES = 0.1, 0.35
+_FOR_FIRST, _LEAST_FOR_RANGES, _MOST_FOR_RANGES = 0.75, 0.1, 0.35
 _LEAST_SECONDS_FOR_RANGES, _SHORTEST_TURN = 0.2, 0.05
 
 
@@ -46,48 +47,32 @@ class Pattern:
         return 1 - self.bound / self.cost if self.bound < self.cost * (1 - CLOSE) else 0.0
 
 
-class Unprotectable(Exception):
-    """With all that may be hidden hidden, the cell can move no further than this."""
-
-    def __init__(self, cell: int, fall: float, rise: float) -> None:
-        self.cell, self.fall, self.rise = cell, fall, rise
-
-
-def _furthest(problem: Problem, hidden: Bools, need: Need, clock: Clock) -> float:
-    cells = np.flatnonzero(hidden)
-    reader = Reader(problem.among(cells), Audit.of_nothing(len(cells)), clock)
-    return reader.furthest(Need(int(np.searchsorted(cells, need.cell)), need.sign))
-
-
-def _stop_at_least_value(problem: Problem, clock: Clock, need: Need) -> bool:
-    """Linked tables can hold a cell up even when no figure is published but the zeros."""
-    if need.sign == UP:
-        return False
-    fall = _furthest(problem, np.ones(len(problem), dtype=bool), need, clock)
-    is_less = fall < problem.down[need.cell]
-    problem.down[need.cell] = min(fall, problem.down[need.cell])
-    return bool(is_less)
-
-
 def _first_patterns(
-    problem: Problem, groups: list[Ints], costs: Floats, clock: Clock
+    problem: Problem, groups: list[Ints], grids: list[Grid], costs: Floats, clock: Clock
 ) -> list[Search]:
-    def report(share: float) -> None:
-        clock.most_shown = 0.9 * share
-
-    searches = []
+    started, searches = clock.used, []
     ends = np.cumsum([0, *(problem.sensitive[cells].sum() for cells in groups)])
+
+    def due(index: int, share: float) -> float:
+        done = (ends[index] + share * (ends[index + 1] - ends[index])) / ends[-1]
+        clock.most_shown = 0.9 * done
+        return float(started + (_FOR_FIRST * clock.seconds - started) * (0.1 + 0.9 * done))
+
+    group_of = np.full(len(problem) + 1, -1)
     for index, cells in enumerate(groups):
-        part, progress = problem.among(cells), portion(report, *ends[index : index + 2] / ends[-1])
-        eased = partial(_stop_at_least_value, part, clock)
-        first = cover(part, costs[cells], clock, eased=eased, progress=progress)
-        if not isinstance(first, Cover):
-            fall, rise = (
-                _furthest(part, part.hideable, Need(first.cell, sign), clock) for sign in (DOWN, UP)
-            )
-            if (rise if first.sign == UP else fall) >= part.size(first):
-                raise SolverFailure("two of its answers contradict each other")
-            raise Unprotectable(int(cells[first.cell]), fall, rise)
+        group_of[cells] = index
+    grids_in = defaultdict(list)
+    for grid in grids:
+        for index in np.unique(group_of[grid.cells]).tolist():
+            grids_in[index].append(grid)
+    for index, cells in enumerate(groups):
+        part, numbers = problem.among(cells), np.full(len(problem), -1)
+        numbers[cells] = np.arange(len(cells))
+        own = [grid.renumbered(numbers) for grid in grids_in[index]]
+        try:
+            first = first_cover(part, own, costs[cells], clock, partial(due, index))
+        except Unprotectable as error:
+            raise Unprotectable(int(cells[error.cell]), error.fall, error.rise) from None
         searches.append(Search(part, costs[cells], first, clock))
     return searches
 
@@ -136,7 +121,9 @@ def _audit(cells: int, groups: list[Ints], searches: list[Search], clock: Clock)
     return every
 
 
-def cheapest_pattern(problem: Problem, costs: Floats, movable: Bools, clock: Clock) -> Pattern:
+def cheapest_pattern(
+    problem: Problem, grids: list[Grid], costs: Floats, movable: Bools, clock: Clock
+) -> Pattern:
     """`movable` leaves out the zeros that are never hidden.
 
     The first safe pattern is always completed, however long that takes.
@@ -147,7 +134,7 @@ def cheapest_pattern(problem: Problem, costs: Floats, movable: Bools, clock: Clo
     unit = 2.0 ** round(float(np.log2(np.median(paid)))) if len(paid) else 1.0
     groups = problem.linked_groups(movable)
     started = clock.used
-    searches = _first_patterns(problem, groups, costs / unit, clock)
+    searches = _first_patterns(problem, groups, grids, costs / unit, clock)
     for_ranges = np.clip(
         (clock.used - started) / clock.seconds, _LEAST_FOR_RANGES, _MOST_FOR_RANGES
     )

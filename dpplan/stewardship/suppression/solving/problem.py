@@ -23,7 +23,8 @@ class Need(NamedTuple):
     sign: int
 
 
-class Move(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Move:
     cells: Ints
     amounts: Floats
 
@@ -78,6 +79,14 @@ class Problem:
     @cached_property
     def _by_cell(self) -> sparse.csc_array:
         return self.sums.tocsc()
+
+    def terms_of(self, cells: Ints) -> tuple[Ints, Ints, Floats]:
+        """For each term that these cells have in a sum: which of them, the sum, and the weight."""
+        starts = self._by_cell.indptr[cells]
+        counts = self._by_cell.indptr[cells + 1] - starts
+        which = np.repeat(np.arange(len(cells)), counts)
+        places = np.arange(len(which)) + (starts + counts - counts.cumsum())[which]
+        return which, self._by_cell.indices[places], self._by_cell.data[places]
 
     def linked_groups(self, among: Bools) -> list[Ints]:
         """Those of the cells that sums tie to a sensitive one, in groups that share no sum."""

@@ -45,10 +45,10 @@ class Search:
     def _is_cheaper(self, hidden: Bools) -> bool:
         return bool(self.costs @ hidden < self.costs @ self.best.hidden)
 
-    def _offer(self, costs: Floats, allowed: Bools | None = None) -> bool:
+    def _offer(self, costs: Floats, allowed: Bools) -> bool:
         """Builds a pattern under other costs, and keeps it if cheaper. False if there is none."""
-        found = cover(self.problem, costs, self._clock, allowed=allowed)
-        if not isinstance(found, Cover):
+        found = cover(self.problem, allowed, costs, self._clock)
+        if found is None:
             return False
         try:
             thin(self.problem, self.costs, found, self._clock)
@@ -79,7 +79,7 @@ class Search:
         self._stalled = self._stalled + 1 if cost <= self.bound * 1.0005 else 0
         self.bound = max(self.bound, cost)
         if not self.proven and (not self._add_cuts(shares) or self._stalled >= _PATIENCE):
-            self._offer(self.costs * (1 - shares).clip(0))
+            self._offer(self.costs * (1 - shares).clip(0), self.problem.hideable)
             self._master.make_whole()
             self._is_relaxed = False
 
@@ -97,8 +97,8 @@ class Search:
             if self.proven or not self._is_cheaper(hidden):
                 break
             if self._add_cuts(hidden.astype(float)):
-                self._offer(self.costs * ~hidden)
-            elif not self._offer(self.costs, allowed=hidden):
+                self._offer(self.costs * ~hidden, self.problem.hideable)
+            elif not self._offer(self.costs, hidden):
                 # Its moves need fractions of a count, so at least one more must be hidden.
                 self._master.add_rows(sparse.csr_array([~hidden * 1.0]), 1, np.inf)
 

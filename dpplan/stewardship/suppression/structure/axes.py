@@ -2,15 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from dpplan.errors import InputError
-from dpplan.stewardship.valuation.values import is_total
+from dpplan.stewardship.valuation.values import means_total
 from dpplan.types import Floats, Ints
 
 _OTHER_TOTALS = "all", "sum", "overall"  # as pandas and R name their margins
@@ -18,12 +19,12 @@ DEEPEST = 20
 ROUNDING = 1e-12
 
 Parents = dict[str, str]
+Texts = NDArray[np.object_]
 
 
 def named_total(labels: Sequence[str]) -> str | None:
-    every = pd.Series(labels, dtype="str")
-    found = [*every[is_total(every)], *every[every.str.casefold().isin(_OTHER_TOTALS)]]
-    return found[0] if found else None
+    others = (label for label in labels if label.casefold() in _OTHER_TOTALS)
+    return next(chain(filter(means_total, labels), others), None)
 
 
 def label_order(label: str) -> tuple[list[float], str]:
@@ -59,7 +60,7 @@ def subtotals(slices: Mapping[str, Floats], *, fewest: int = 1) -> Iterator[Pare
         yield parents
 
 
-def stated_parents(labels: "pd.Series[str]", parents: "pd.Series[str]") -> Parents:
+def stated_parents(labels: Iterable[str], parents: Iterable[str]) -> Parents:
     """A parent needs to be given on only one of a label's rows."""
     found: Parents = {}
     for label, parent in dict.fromkeys(zip(labels, parents, strict=True)):

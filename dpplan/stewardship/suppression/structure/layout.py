@@ -1,6 +1,7 @@
 """From a sheet of cells to tables that add up, in any number of dimensions."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -12,7 +13,7 @@ import pandas as pd
 from dpplan.errors import InputError
 from dpplan.formatting import listing
 from dpplan.stewardship.suppression.equations import Equations
-from dpplan.stewardship.suppression.structure.axes import ROUNDING, Axis
+from dpplan.stewardship.suppression.structure.axes import ROUNDING, Axis, Texts
 from dpplan.stewardship.suppression.structure.margins import (
     Summing,
     check_combinations,
@@ -160,20 +161,31 @@ def _complete(table: Table, values: Floats, summing: dict[str, Summing]) -> tupl
     return needed, origins
 
 
-def _table(source: str, own: pd.DataFrame, summing: dict[str, Summing]) -> Table:
-    axes, fixed = [], {}
+def _pieces(rows: Ints, labels: list[Texts]) -> list[Ints]:
+    """The rows, apart for each combination of these labels."""
+    pieces = defaultdict(list)
+    for row, *key in zip(rows.tolist(), *(own[rows] for own in labels), strict=True):
+        pieces[*key].append(row)
+    return [*map(np.array, pieces.values())]
+
+
+def _table(source: str, sheet: Sheet, rows: Ints, summing: dict[str, Summing]) -> Table:
+    axes, places, fixed = [], [], {}
     for name, each in summing.items():
+        own = sheet.texts[name][rows].tolist()
         if each.total is None and not each.parents:
-            fixed[name] = own[name].iloc[0]
-        else:
-            axes.append(Axis.of(name, own[name].unique().tolist(), each.parents, each.total))
+            fixed[name] = own[0]
+            continue
+        axes.append(Axis.of(name, [*dict.fromkeys(own)], each.parents, each.total))
+        place = {label: index for index, label in enumerate(axes[-1].labels)}
+        places.append([place[label] for label in own])
     name = ", ".join([source] * bool(source) + [*fixed.values()]) or UNNAMED
     if len(axes) > MAX_DIMENSIONS:
         raise InputError(f'"{name}" has {len(axes)} dimensions. Use at most {MAX_DIMENSIONS}.')
     shape = [len(axis.labels) for axis in axes]
     check_combinations(name, math.prod(shape))
     cells = np.full(shape, NO_CELL)
-    cells[tuple(pd.Index(axis.labels).get_indexer(own[axis.name]) for axis in axes)] = own.index
+    cells[*places] = rows
     return Table(name, source or UNNAMED, fixed, axes, cells)
 
 
@@ -203,19 +215,18 @@ def read_layout(sheet: Sheet) -> Layout:
     values, origins = [sheet.values], [np.full(len(sheet.values), Origin.FILE)]
     count, notes, unsummed = len(sheet.values), [], {}
     given = np.append(sheet.values, np.nan)
-    for source, labels in sheet.labels.groupby(sheet.tables, sort=False):
-        summing, said = read_margins(str(source) or UNNAMED, sheet, labels.index)
+    for rows in _pieces(np.arange(count), [sources := sheet.tables.to_numpy(dtype=object)]):
+        source = sources[rows[0]]
+        summing, said = read_margins(source or UNNAMED, sheet, rows)
         apart = [name for name, each in summing.items() if not (each.total or each.parents)]
-        pieces = [own for _, own in labels.groupby(apart, sort=False)] if apart else [labels]
+        pieces = _pieces(rows, [sheet.texts[name] for name in apart])
         _refuse_size(count, len(tables) + len(pieces))
         notes += said
-        unsummed |= {
-            name: None
-            for name, each in summing.items()
-            if each.total is None and labels[name].nunique() > 1
-        }
+        for name, each in summing.items():
+            if each.total is None and len({*sheet.texts[name][rows]}) > 1:
+                unsummed[name] = None
         for own in pieces:
-            table = _table(str(source), own, summing)
+            table = _table(source, sheet, own, summing)
             summed = _summed(table, given[table.cells])
             needed, origin = _complete(table, summed, summing)
             table.cells[needed] = np.arange(count, count := count + int(needed.sum()))

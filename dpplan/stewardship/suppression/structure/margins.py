@@ -9,6 +9,7 @@ from dpplan.errors import InputError
 from dpplan.formatting import listing
 from dpplan.stewardship.suppression.structure.axes import (
     Parents,
+    Texts,
     adds_up,
     named_total,
     stated_parents,
@@ -16,7 +17,7 @@ from dpplan.stewardship.suppression.structure.axes import (
 )
 from dpplan.stewardship.suppression.structure.sheet import Sheet
 from dpplan.stewardship.valuation.values import TOTAL
-from dpplan.types import Floats
+from dpplan.types import Floats, Ints
 
 MAX_COMBINATIONS = 2_000_000
 
@@ -39,15 +40,19 @@ def check_combinations(name: str, count: float) -> None:
         )
 
 
-def _slices(name: str, labels: pd.DataFrame, values: Floats, dimension: str) -> dict[str, Floats]:
-    """Each label's figures, over the other dimensions."""
-    own, names = pd.factorize(labels[dimension])
-    others = [other for other in labels.columns if other != dimension]
-    rest = labels.groupby(others, sort=False).ngroup().to_numpy() if others else 0 * own
-    check_combinations(name, len(names) * (rest.max() + 1))
-    figures = np.zeros((len(names), rest.max() + 1))
-    figures[own, rest] = values
-    return dict(zip(names, figures, strict=True))
+def _slices(name: str, labels: dict[str, Texts], values: Floats) -> dict[str, dict[str, Floats]]:
+    """For each dimension, each label's figures over the other dimensions."""
+    coded = {dimension: pd.factorize(own) for dimension, own in labels.items()}
+    slices = {}
+    for dimension, (own, names) in coded.items():
+        rest = np.zeros_like(own)
+        for other in coded.keys() - {dimension}:
+            rest = pd.factorize(rest * len(coded[other][1]) + coded[other][0])[0]
+        check_combinations(name, len(names) * (rest.max() + 1))
+        figures = np.zeros((len(names), rest.max() + 1))
+        figures[own, rest] = values
+        slices[dimension] = dict(zip(names, figures, strict=True))
+    return slices
 
 
 def _summing(slices: dict[str, Floats], parents: Parents) -> tuple[Summing, str]:
@@ -84,15 +89,15 @@ def _refuse_unnamed_sums(name: str, slices: dict[str, Floats]) -> None:
             )
 
 
-def read_margins(name: str, sheet: Sheet, rows: pd.Index) -> tuple[dict[str, Summing], list[str]]:
+def read_margins(name: str, sheet: Sheet, rows: Ints) -> tuple[dict[str, Summing], list[str]]:
     """For each dimension that the table in `rows` has; and notes."""
-    labels, values = sheet.labels.loc[rows], sheet.values[rows]
-    labels = labels.loc[:, (labels != "").any()]
-    found, slices, notes = {}, {}, []
-    for dimension in labels.columns:
+    labels = {name: own[rows] for name, own in sheet.texts.items() if own[rows[0]]}
+    if not labels:
+        raise InputError(f'The cells of "{name}" have no labels. Fill them in.')
+    found, slices, notes = {}, _slices(name, labels, sheet.values[rows]), []
+    for dimension, own in labels.items():
         stated = sheet.parents.get(dimension)
-        parents = {} if stated is None else stated_parents(labels[dimension], stated[rows])
-        slices[dimension] = _slices(name, labels, values, dimension)
+        parents = {} if stated is None else stated_parents(own, stated.iloc[rows])
         found[dimension], note = _summing(slices[dimension], parents)
         notes += [note] * bool(note)
     if all(each.total in (None, *each.added) for each in found.values()):

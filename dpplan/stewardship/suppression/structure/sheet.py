@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from dpplan.errors import InputError
 from dpplan.formatting import listing
 from dpplan.stewardship.columns import Columns, plain_name, spelt_alike
 from dpplan.stewardship.suppression.structure import crosstab, marks
+from dpplan.stewardship.suppression.structure.axes import Texts
 from dpplan.stewardship.valuation.values import CELL_COLUMNS, TOTAL, is_total
 from dpplan.types import Floats
 
@@ -33,6 +35,11 @@ class Sheet:
     @property
     def is_crosstab(self) -> bool:
         return self.rest is None
+
+    @cached_property
+    def texts(self) -> dict[str, Texts]:
+        """The labels as plain arrays, which are far quicker to cut into thousands of tables."""
+        return {name: self.labels[name].to_numpy(dtype=object) for name in self.labels.columns}
 
     @property
     def main(self) -> list[str]:
