@@ -1,6 +1,7 @@
 import streamlit as st
 
 from dpplan.errors import InputError
+from dpplan.tables.load import NOTES
 from dpplan.ui import table_value_inputs as inputs
 from dpplan.ui.display import caption, refuse
 from dpplan.ui.steward_files import download_plan
@@ -22,7 +23,7 @@ with st.sidebar:
     valued = splitting or draft.get("cost") == "valuation"
     views_file = inputs.preference_inputs(draft) if valued else None
 
-cells, views = cells_file.table(), views_file and views_file.table()
+cells, views = inputs.cells_table(draft, cells_file), views_file and views_file.table()
 preferences = inputs.chosen_preferences(draft, views_file) if valued else None
 top = st.container()
 try:
@@ -50,7 +51,9 @@ else:
     with st.sidebar:
         download_plan(plan)
 
-for file in filter(None, (cells_file, views_file)):
-    file.show_notes()
+for note in () if cells is None else cells.attrs.get(NOTES, ()):
+    caption(note)
+if views_file:
+    views_file.show_notes()
 if preferences:
     show_preferences(preferences)

@@ -17,6 +17,7 @@ from dpplan.stewardship.valuation.values import value_tables
 from dpplan.ui.display import caption, download_csv
 from dpplan.ui.draft import LINKED_KIND, Draft
 from dpplan.ui.steward_files import StewardFile, file_input
+from dpplan.ui.uploads import table_for
 from dpplan.ui.work import compute
 
 _TASKS = {"valuation": "Split ε between tables", "suppression": "Choose cells to hide"}
@@ -71,8 +72,12 @@ def suppression_inputs(draft: Draft[Any]) -> None:
             format="%g",
             **draft.bind("protection"),
         )
-        caption("A reader must be unable to rule out values this far above and below.")
+        caption(
+            "A reader must be unable to rule out values this far above and below, or a count "
+            "that is too large to be sensitive."
+        )
         st.toggle("Totals may be hidden", **draft.bind("hide_totals"))
+        st.toggle("Zeros may be hidden", **draft.bind("hide_zeros"))
         st.toggle("Find links between tables", **draft.bind("find_links"))
         st.number_input(
             "Time limit in seconds",
@@ -100,10 +105,12 @@ def _talk_candidates() -> list[dict[str, Any]]:
 
 
 def cells_input(draft: Draft[Any], splitting: bool) -> StewardFile:
-    needs = "Columns: table, row, col, value and protection. Margins are named Total."
+    label = "Your tables"
+    needs = "A cross-tab as you print it, or one row a cell: its labels, then value."
     if splitting:
+        label = "Your tables, one row a cell"
         needs = "Columns: table, row, col, and 1 or 0 for each characteristic."
-    file = file_input(draft, "Your tables, one row a cell", "cells", needs, resets={"tables": None})
+    file = file_input(draft, label, "cells", needs, resets={"tables": None})
     if file.upload is None:
         download_csv("The example, as a template", "cells.csv", talk_tables())
     if splitting and draft.get("file") is None:
@@ -111,6 +118,14 @@ def cells_input(draft: Draft[Any], splitting: bool) -> StewardFile:
         binding = draft.widget("typed", typed, lambda on: {"tables": _talk_candidates() * on})
         st.toggle("Type the tables in", **binding)
     return file
+
+
+def cells_table(draft: Draft[Any], file: StewardFile) -> pd.DataFrame | None:
+    """Read as `dpplan run` reads it, with its rows of totals and its labels as typed."""
+    if file.upload is None:
+        return file.table()
+    source = Valuing(file=file.upload.name, data=draft.get("data", {})).source
+    return table_for(source.model_copy(update={"fingerprint": file.key}))
 
 
 def describe_example(draft: Draft[Any]) -> str:

@@ -27,7 +27,7 @@ def show_any_size(cells: pd.DataFrame) -> None:
 def show_headline(result: Valuation | Suppression) -> None:
     if isinstance(result, Suppression):
         tone: Tone = "caution" if result.pattern.gap else "good"
-        callout(result.headline, f"The pattern passed its audit. {result.optimality}", tone)
+        callout(result.headline, f"{result.assurance} {result.optimality}", tone)
     else:
         callout("", result.headline)
     for caution in result.preferences.cautions if result.preferences else ():
@@ -99,8 +99,8 @@ def show_suppression(result: Suppression) -> None:
     _show_grids(result.grids(confidential=not as_published))
     if as_published:
         caption(
-            f"{HIDDEN} is a hidden cell. Rows and columns are sorted by label, since an order by "
-            "size would hint at the hidden values. Publish these tables alone."
+            f"{HIDDEN} is a hidden cell. Publish these tables alone, and in this order: one by "
+            "size would hint at the hidden values."
         )
     else:
         caption(

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linprog
 
+from dpplan.stewardship.suppression.plan import SuppressionPlan
+
 
 def cells_of(inner, rows=None, cols=None, **constants):
     """One row a cell, margins included."""
@@ -39,11 +41,15 @@ def margin_sums(cells):
     )
 
 
-def feasible_interval(published, cell, more_sums=()):
+def feasible_interval(published, cell, more_sums=(), least=1):
     """The least and the most that a hidden cell can be, from the publishable table alone."""
-    bounds = [(0, None) if text == "x" else (float(text),) * 2 for text in published["value"]]
+    bounds = [(least, None) if text == "x" else (float(text),) * 2 for text in published["value"]]
     sums = np.array([*margin_sums(published), *more_sums])
     low, high = (
         linprog(sign * cell, A_eq=sums, b_eq=np.zeros(len(sums)), bounds=bounds) for sign in (1, -1)
     )
     return low.fun, -high.fun if high.success else np.inf
+
+
+def suppress(cells, **options):
+    return SuppressionPlan(**{"cost": "count", **options}).run(data=cells)

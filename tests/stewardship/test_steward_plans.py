@@ -1,6 +1,7 @@
 """The three kinds of plan from files, through the command and through links."""
 
 import io
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -46,11 +47,32 @@ def test_the_suppression_example(capsys):
     assert (EXAMPLES / "fatalities.csv").read_text() == talk_tables().to_csv(
         index=False, lineterminator="\n"
     )
-    table = table_from(capsys, EXAMPLES / "cell-suppression.toml")
-    assert list(table.columns) == ["table", "row", "col", "status", "lower", "upper"]
-    assert table["status"].value_counts().tolist() == [32, 4, 4]
-    _, output, _ = run(capsys, EXAMPLES / "cell-suppression.toml")
-    assert output.startswith("Confidential") and output.partition("To publish")[2].count(" x ") == 9
+    plan = EXAMPLES / "cell-suppression.toml"
+    published = table_from(capsys, plan)
+    assert list(published.columns) == ["table", "row", "col", "value"]
+    _, output, notes = run(capsys, plan, "--audit")
+    assert run(capsys, plan, "--csv", "--audit")[1] == output and "is confidential" in notes
+    audit = pd.read_csv(io.StringIO(output))
+    assert list(audit.columns) == ["table", "row", "col", "status", "lower", "upper"]
+    assert audit["status"].value_counts().tolist() == [30, 6, 4]
+    both = published.merge(audit)
+    assert len(both) == 40 and ((both["value"] == "x") == (both["status"] != "published")).all()
+
+
+@pytest.mark.parametrize("options", [[], ["--csv"]])
+def test_only_the_audit_shows_anything_about_a_hidden_cell(tmp_path, capsys, options):
+    cells = "row,value,protection\nA,7351,900\nB,4263,\nC,50000,\nTotal,61614,"
+    text = 'kind = "suppression"\nfile = "t.csv"\ncost = "count"'
+    plan = plan_with(tmp_path, text, "t.csv", cells)
+    status, output, notes = run(capsys, plan, *options)
+    assert status == 0 and "passed its audit" in notes
+    assert set(re.findall(r"\d+", (output + notes).replace(",", ""))) <= {"50000", "61614", "0"}
+    assert "4,263" in run(capsys, plan, "--audit")[2]
+
+
+def test_other_plans_have_no_audit(capsys):
+    status, output, error = run(capsys, EXAMPLES / "table-value.toml", "--audit")
+    assert (status, output) == (2, "") and "this is a valuation plan" in error
 
 
 @pytest.mark.parametrize("name", ["table-value", "cell-suppression", "count-noise"])

@@ -30,7 +30,7 @@ def _laid_over(part: Table, whole: Table) -> Ints:
             found = np.arange(len(own.labels))
         places.append(found)
     padded = np.pad(part.cells, (0, 1), constant_values=NO_CELL)
-    return padded[np.ix_(*places)]
+    return np.asarray(padded[np.ix_(*places)])
 
 
 def grids_of(layout: Layout, links: Links) -> list[Grid]:

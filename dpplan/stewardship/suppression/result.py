@@ -73,11 +73,13 @@ class Suppression:
     @property
     def summary(self) -> pd.DataFrame:
         """The audit, which is confidential: each sensitive cell's feasible interval."""
-        found = {"status": self._kinds, "lower": self._end(DOWN), "upper": self._end(UP)}
+        found = pd.DataFrame(
+            {"status": self._kinds, "lower": self._end(DOWN), "upper": self._end(UP)}
+        )
         if self._is_unsettled.any():
             found["may_be_wider"] = self._is_unsettled
         labels = self._printer.labels().rename(columns={name: f"{name}_label" for name in found})
-        return labels.assign(**found).iloc[self.layout.printed].reset_index(drop=True)
+        return labels.join(found).iloc[self.layout.printed].reset_index(drop=True)
 
     def _published_values(self, style: str) -> "pd.Series[str]":
         spelt = pd.Series([format(value, style) for value in self.layout.values], dtype="str")
@@ -133,7 +135,7 @@ class Suppression:
     def assurance(self) -> str:
         """What was audited, and no more."""
         known = ["the published cells", "the totals"]
-        known += ["the links listed below"] * bool(self.links.found)
+        known += ["the links between the tables"] * bool(self.links.found)
         known += ["the threshold"] * bool(self.plan.sensitive_up_to)
         is_sensitive = (self._kinds == "primary").to_numpy()
         may_be_zero = self.plan.hide_zeros or (self.layout.values[is_sensitive] == 0).any()

@@ -29,7 +29,8 @@ def comparable(axis: Axis) -> Labels:
 
 def _weights(labels: Labels) -> Floats:
     """An arbitrary number from 1 to 2 for each label, the same in every table and every run."""
-    return np.sqrt(1 + 3 * np.array([zlib.crc32(label.encode()) for label in labels]) / 2**32)
+    shares: Floats = np.array([zlib.crc32(label.encode()) / 2**32 for label in labels])
+    return np.sqrt(1 + 3 * shares)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,9 @@ def blocks_of(layout: Layout, index: int) -> Iterator[Block]:
         for free in combinations(range(count), size):
             fixed = [axis for axis in range(count) if axis not in free]
             turned = table.cells.transpose(*fixed, *free)
-            cells = turned[(..., *np.ix_(*(axes[axis].leaves for axis in free)))]
+            cells = turned
+            for step, axis in enumerate(free, start=len(fixed)):
+                cells = cells.take(axes[axis].leaves, step)
             values, corner = layout.values[cells], tuple(axes[axis].total for axis in free)
             is_filled = values.reshape(*values.shape[: len(fixed)], -1).any(axis=-1) | (not fixed)
             for place in map(tuple, np.argwhere(is_filled).tolist()):

@@ -13,7 +13,7 @@ from dpplan.stewardship.suppression.links import repeats
 from dpplan.stewardship.suppression.links.declared import declared_links
 from dpplan.stewardship.suppression.links.relation import MOST_DOUBTFUL, Match, Relation, sift
 from dpplan.stewardship.suppression.links.sums import Sums
-from dpplan.stewardship.suppression.links.tables import Tables
+from dpplan.stewardship.suppression.links.tables import FEW_TABLES, Tables
 from dpplan.stewardship.suppression.links.twins import Twins
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.structure.layout import Layout
@@ -58,7 +58,7 @@ def _searches(tables: Tables, zeros: bool) -> Iterator[tuple[Iterator[Match], in
     twins = Twins(tables, zeros=zeros)
     yield twins.in_tables_that_agree(), MOST_DOUBTFUL
     yield twins.in_tables_that_differ(), MOST_DOUBTFUL
-    yield twins.large_in_other_tables(), _MOST_INSIDE
+    yield twins.large_in_other_tables(), MOST_DOUBTFUL * (len(tables) <= FEW_TABLES)
     yield sums.inside_others(), _MOST_INSIDE
 
 
@@ -87,8 +87,11 @@ def _system(layout: Layout, relations: list[Relation], by_chance: int) -> Links:
         sums = relation.equations
         if relation.remainders is not None:
             lines = np.arange(sums.lines)
-            rest = lines, cells + len(remainders) + lines, np.ones(len(lines))
-            sums = Equations(*map(np.append, sums, rest))
+            sums = Equations(
+                np.append(sums.line, lines),
+                np.append(sums.cell, cells + len(remainders) + lines),
+                np.append(sums.weight, np.ones(len(lines))),
+            )
             remainders += relation.remainders.tolist()
         every.append(sums)
     matrix = Equations.joined(every).matrix(

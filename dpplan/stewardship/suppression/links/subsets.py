@@ -92,29 +92,3 @@ def namesakes(names: Sequence[str]) -> list[list[Ints]]:
             groups[word].append(table)
     shared = {word: np.array(own) for word, own in groups.items() if 2 < len(own) < len(names)}
     return [[shared[word] for word in own if word in shared] for own in words]
-
-
-def dependencies(figures: sparse.csr_array, order: Ints) -> Iterator[tuple[int, Ints, Floats]]:
-    """Tables that earlier ones give by adding and subtracting, as two splits of one whole do."""
-    if figures.shape[0] * figures.shape[1] * min(figures.shape) > 10**9:
-        return
-    rows = figures.toarray()
-    rows /= np.maximum(rows.max(axis=0), 1e-300)
-    size = min(rows.shape)
-    # Gram-Schmidt, keeping each orthonormal vector's recipe in terms of the chosen tables.
-    basis, recipes = np.zeros((size, rows.shape[1])), np.zeros((size, size))
-    chosen: list[int] = []
-    for table in order.tolist():
-        rank, rest = len(chosen), rows[table]
-        along = np.zeros(rank)
-        for _ in range(2):  # a second pass removes the first one's rounding error
-            step = basis[:rank] @ rest
-            along, rest = along + step, rest - step @ basis[:rank]
-        weights, length = along @ recipes[:rank, :rank], float(np.linalg.norm(rest))
-        if length > 1e-10 * np.linalg.norm(rows[table]):
-            basis[rank], recipes[rank, : rank + 1] = rest / length, np.append(-weights, 1) / length
-            chosen.append(table)
-        elif np.abs(weights - weights.round().clip(-1, 1)).max(initial=0) < 1e-6:
-            used = np.flatnonzero(weights.round())
-            if len(used) > 1:
-                yield table, np.array(chosen)[used], weights.round()[used]

@@ -11,7 +11,7 @@ import numpy as np
 from dpplan.errors import InputError
 from dpplan.formatting import listing
 from dpplan.stewardship.suppression.equations import Equations
-from dpplan.stewardship.suppression.links import alignment, subsets
+from dpplan.stewardship.suppression.links import alignment, dependencies, subsets
 from dpplan.stewardship.suppression.links.blocks import Block
 from dpplan.stewardship.suppression.links.relation import (
     Match,
@@ -23,7 +23,7 @@ from dpplan.stewardship.suppression.links.subsets import Subset
 from dpplan.stewardship.suppression.links.tables import FEW_TABLES, Tables
 from dpplan.types import Floats, Ints
 
-_MOST_ALIGNED = 1_000
+_MOST_ALIGNED, _SHORT_DIFFERENCE = 1_000, 4
 _NEAR = 0.05  # of a total: the most that rounding, a slip or a small missing part explains
 
 
@@ -60,7 +60,7 @@ class Sums:
         with suppress(alignment.Undecided):
             if sums := alignment.by_labels(self._wholes[whole], blocks, signs.tolist()):
                 terms = sums.weight * self._tables.layout.values[sums.cell]
-                lack = -np.bincount(sums.line, terms)
+                lack = -np.bincount(sums.line, terms).astype(float)
                 return sums, lack * (np.abs(lack) > 1e-12 * np.bincount(sums.line, np.abs(terms)))
         return None
 
@@ -97,10 +97,22 @@ class Sums:
                     yield Match(convincing, partial(self._exact, whole, parts, np.ones(len(parts))))
 
     def with_differences(self) -> Iterator[Match]:
-        for whole, parts, signs in subsets.dependencies(self._tables.figures, self._order):
-            if self._beyond_known(whole, parts, signs) is not None:
-                rivals = float(2 * len(self._tables)) ** min(len(parts), 50)
-                convincing = self._convinces(self._wholes[whole].bits, rivals)
+        """And sums of any choice among more tables than can be tried."""
+        tables, order = self._tables, self._order
+        if len(order) < 3:
+            return
+        found = dependencies.by_elimination(tables.figures[order])
+        if any(len(among) > 2 for among in self._inside.values()):
+            found = chain(found, dependencies.by_reduction(tables.figures[order], tables.clock))
+        for weights in found:
+            *others, largest = np.flatnonzero(weights).tolist()
+            whole, parts = int(order[largest]), order[others]
+            signs = -weights[others] / weights[largest]
+            ways = math.comb(len(order), len(others)) * 2 ** (len(others) * bool(signs.min() < 0))
+            rivals = float(min(ways, 10**300))
+            convincing = self._convinces(self._wholes[whole].bits, rivals)
+            # Chance gives small tables many such weights, so doubtful ones must be short too.
+            if len(others) > 1 and (convincing or len(others) <= _SHORT_DIFFERENCE):
                 yield Match(convincing, partial(self._exact, whole, parts, signs))
 
     def _totals_that_add(self) -> Iterator[tuple[int, Subset]]:

@@ -75,13 +75,12 @@ class Twins:
 
     def _relation(self, first: int, second: int, among: Bools) -> Relation:
         layout = self._tables.layout
-        ours, theirs = (np.flatnonzero(among & (self._table == each)) for each in (first, second))
-        ours, theirs = (
-            pd.DataFrame({"cell": self._cells[own], "figure": self._figure[own]})
-            for own in (ours, theirs)
-        )
+        cells = pd.DataFrame({"cell": self._cells, "figure": self._figure})
+        ours, theirs = (cells[among & (self._table == each)] for each in (first, second))
         pairs = ours.merge(theirs, on="figure")[["cell_x", "cell_y"]].to_numpy()
-        labels = [" / ".join(filter(None, own)) for own in layout.labels.to_numpy()[pairs[:, 0]]]
+        labels = [
+            " / ".join(filter(None, own)) for own in layout.labels.iloc[pairs[:, 0]].to_numpy()
+        ]
         names = [self._tables.wholes[table].name for table in (first, second)]
         said = (
             f"{names[1]} repeats the labels and value of {counted(len(pairs), 'cell')} of "
@@ -95,8 +94,9 @@ class Twins:
         if not chosen.any():
             return
         convincing = self._agree & (self._bits >= bits_to_convince(len(tables) ** 2))
-        for pair in np.argwhere(np.triu(chosen & (self._shared(self._figure, among, among) > 0))):
-            yield Match(convincing[*pair], partial(self._relation, *pair.tolist(), among))
+        sharing = np.triu(chosen & (self._shared(self._figure, among, among) > 0))
+        for first, second in np.argwhere(sharing).tolist():
+            yield Match(convincing[first, second], partial(self._relation, first, second, among))
 
     def in_tables_that_agree(self) -> Iterator[Match]:
         return self._matches(self._agree, self._counts)

@@ -55,7 +55,7 @@ def _sweep(problem: Problem, builder: Builder, clock: Clock) -> None:
     cells = np.flatnonzero(problem.forced)
     part, rng = problem.among(cells), np.random.default_rng(0)
     # Each cell's change in two parts: one that counts towards its need, and the rest.
-    programme = Programme(*np.zeros((2, 2 * len(cells))), clock)
+    programme = Programme(np.zeros(2 * len(cells)), np.zeros(2 * len(cells)), clock)
     programme.add_rows(sparse.hstack([part.sums, part.sums], format="csr"), 0, 0)
     gained = _WORTH_A_SWEEP
     while gained >= _WORTH_A_SWEEP:

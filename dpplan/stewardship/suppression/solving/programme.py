@@ -89,7 +89,7 @@ class Programme:
             self.highs.cbMipInterrupt.subscribe(self._tick_inside_highs)
         self.highs.run()
         if self._is_whole:
-            self.highs.cbMipInterrupt.clear()
+            self.highs.cbMipInterrupt.unsubscribe(self._tick_inside_highs)
         interruption, self._interruption = self._interruption, None
         if interruption:
             raise interruption

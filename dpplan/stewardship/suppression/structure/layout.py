@@ -190,8 +190,8 @@ def _table(source: str, sheet: Sheet, rows: Ints, summing: dict[str, Summing]) -
 
 
 def _refuse_repeats(sheet: Sheet) -> None:
-    every = pd.concat([sheet.tables, sheet.labels], axis=1, ignore_index=True)
-    for table, *labels in every[every.duplicated()].head(1).to_numpy():
+    every = sheet.labels.assign(table=sheet.tables)
+    for *labels, table in every[every.duplicated()].head(1).to_numpy():
         raise InputError(
             f'The cell {" / ".join(filter(None, labels))} appears twice in "{table or UNNAMED}". '
             'Give each cell once, and tell tables apart in a column named "table". If the file '
@@ -213,7 +213,7 @@ def read_layout(sheet: Sheet) -> Layout:
     _refuse_size(len(sheet.values), sheet.tables.nunique())
     tables: list[Table] = []
     values, origins = [sheet.values], [np.full(len(sheet.values), Origin.FILE)]
-    count, notes, unsummed = len(sheet.values), [], {}
+    count, notes, unsummed = len(sheet.values), [], dict[str, None]()
     given = np.append(sheet.values, np.nan)
     for rows in _pieces(np.arange(count), [sources := sheet.tables.to_numpy(dtype=object)]):
         source = sources[rows[0]]

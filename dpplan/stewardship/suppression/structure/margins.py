@@ -71,8 +71,8 @@ def _summing(slices: dict[str, Floats], parents: Parents) -> tuple[Summing, str]
     elif not adds_up(slices, total):
         inner = {label: figures for label, figures in slices.items() if label != total}
         for found in (*subtotals(inner, fewest=2), *subtotals(inner)):
-            tops = {label: figures for label, figures in slices.items() if label not in found}  # type: ignore[assignment]
-            if found and adds_up(tops, total):
+            above = {label: figures for label, figures in slices.items() if label not in found}
+            if found and adds_up(above, total):
                 names = listing([f'"{label}"' for label in dict.fromkeys(found.values())])
                 return Summing(total, found), f"Read as subtotals of their neighbours: {names}."
     return Summing(total, {}), ""

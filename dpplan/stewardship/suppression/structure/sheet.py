@@ -131,7 +131,7 @@ def _dimensions(columns: Columns, figures: str, tables: "pd.Series[str]") -> pd.
         return is_flag, is_after, frame[name].nunique(), columns.has_numbers(name)
 
     def repeats(kept: pd.DataFrame) -> int:
-        return int(pd.concat([tables, kept], axis=1, ignore_index=True).duplicated().sum())
+        return int(kept.assign(table=tables).duplicated().sum())
 
     optional = [name for name in frame if name not in _MAIN and TOTAL not in frame[name].to_numpy()]
     least = repeats(frame)
@@ -140,11 +140,11 @@ def _dimensions(columns: Columns, figures: str, tables: "pd.Series[str]") -> pd.
             frame = frame.drop(columns=name)
     if frame.empty:
         columns.need("row")
-    for name in frame:
+    for name in frame.columns:
         is_blank = frame[name] == ""
         is_unused = is_blank.groupby(tables).transform("all")
         remedy = "Fill it in on every row of its table, and write Total for a margin."
-        columns.refuse_rows(is_blank & ~is_unused, str(name), "empty", remedy)
+        columns.refuse_rows(is_blank & ~is_unused, name, "empty", remedy)
     return frame
 
 
