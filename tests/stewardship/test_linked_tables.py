@@ -212,7 +212,8 @@ def test_a_real_repeat_is_linked_among_many_chance_matches():
     result = suppress(cells)
     assert result.status[at(cells, "r0", "c0", "Part")].item() == "primary"
     assert (result.status != "published").sum() < 20
-    assert all('"t0"' in link and '"Part"' in link for link in result.links.found)
+    repeats = [link for link in result.links.found if "repeats" in link]
+    assert len(repeats) == 1 and repeats[0].startswith('"Part"') and 'of "t0"' in repeats[0]
 
 
 def test_chance_links_that_need_whole_moves_dont_hide_everything():

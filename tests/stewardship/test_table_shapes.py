@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.datasets import anes96
 
 from dpplan import InputError
 from dpplan.export import to_csv
@@ -90,9 +91,22 @@ def test_totals_are_added_to_a_table_that_has_none(run):
     assert printed(result) == PROTECTED and "Totals that the file lacks" in " ".join(result.notes)
 
 
-def test_a_crosstab_in_order_of_size_is_sorted_by_label(run):
-    result = run("Region,Count,Other,Total\nW,30,20,50\nN,9,8,17\nE,3,2,5\nS,1,1,2\nTotal,43,31,74")
-    assert result.publishable["Region"].tolist() == ["E", "N", "S", "W", "Total"]
+@pytest.mark.parametrize("last", [[], ["Total,43,31,74"]])
+def test_a_crosstab_in_order_of_size_is_sorted_by_label(run, last):
+    lines = ["Region,Yes,No,Total", "W,30,20,50", "N,9,8,17", "E,3,2,5", "S,1,1,2", *last]
+    result = run("\n".join(lines))
+    assert result.publishable["Region"].tolist()[:4] == ["E", "N", "S", "W"]
+    assert "now sorted by label" in " ".join(result.notes)
+
+
+def test_a_crosstab_that_pandas_made(run):
+    people = anes96.load_pandas().data.astype(int).replace({"vote": {0: "Clinton", 1: "Dole"}})
+    table = pd.crosstab([people["vote"], people["educ"]], people["PID"], margins=True)
+    published = run(table.to_csv(), time_limit=0.001).publishable
+    assert list(published.columns) == ["vote", "educ", *"0123456", "All"]
+    shown, true = published.to_numpy()[:, 2:], table.to_numpy()
+    assert ((shown == true.astype(str)) | (shown == "x")).all()
+    assert (shown[(true == 1) | (true == 2)] == "x").all() and (shown[true == 0] == "0").all()
 
 
 def test_a_crosstab_with_two_columns_of_labels(run):

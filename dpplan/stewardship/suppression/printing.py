@@ -1,29 +1,69 @@
 """Cells in the shape that the file had, in an order that gives nothing away."""
 
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import factorial
 
 from dpplan.stewardship.suppression.structure.axes import label_order
-from dpplan.stewardship.suppression.structure.layout import UNNAMED, Layout, Table
+from dpplan.stewardship.suppression.structure.layout import UNNAMED, Layout
 from dpplan.types import Bools, Ints
 
-# A reader takes this many figures in order of size for a sorted table: totals, and other cells.
-_SORTED_TOTALS, _SORTED_CELLS = 3, 4
+_SORTED_TOTALS = 3  # a reader takes this many totals in order of size for a sorted table
+_BY_CHANCE = 0.1  # and other figures, if chance would put some in order less often than this
 
 
-def _follows_size(layout: Layout, table: Table, index: int, hidden: Bools) -> bool:
-    """Whether the labels of an axis are in the order of some figures, one of which is hidden."""
-    for parts in table.axes[index].parts.values():
-        lines = np.moveaxis(table.cells, index, -1)[..., parts].reshape(-1, len(parts))
-        steps = np.diff(layout.values[lines])
-        is_sorted = ((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)) & steps.any(axis=1)
-        fewest = np.full(len(lines), _SORTED_CELLS)
-        fewest[-1] = _SORTED_TOTALS  # totals come last on every axis
-        if (is_sorted & (len(parts) >= fewest) & hidden[lines].any(axis=1)).any():
-            return True
-    return False
+def _parents(layout: Layout, dimension: str) -> dict[str, str]:
+    return {
+        axis.labels[part]: axis.labels[whole]
+        for table in layout.tables
+        for axis in table.axes
+        if axis.name == dimension
+        for whole, parts in axis.parts.items()
+        for part in parts
+    }
+
+
+def _totals(layout: Layout, dimension: str) -> set[str]:
+    axes = (axis for table in layout.tables for axis in table.axes if axis.name == dimension)
+    return {axis.labels[axis.total] for axis in axes if axis.total is not None}
+
+
+def _by_label(layout: Layout, dimension: str) -> Ints:
+    """Each cell's place along a dimension: sorted by label, with any sum after its parts."""
+    above, totals = _parents(layout, dimension), _totals(layout, dimension)
+
+    def place(label: str) -> list[tuple[bool, list[float], str]]:
+        path = [label]
+        while (parent := above.get(path[0])) and parent not in (*path, *totals):
+            path.insert(0, parent)
+        return [*((each in totals, *label_order(each)) for each in path), (True, [np.inf], "")]
+
+    labels = pd.Index(layout.labels[dimension])
+    return np.asarray(pd.Index(sorted(labels.unique(), key=place)).get_indexer(labels))
+
+
+def _follows_size(layout: Layout, dimension: str, hidden: Bools) -> bool:
+    """Whether a dimension's labels are in the order of some figures, one of which is hidden."""
+    cells = layout.labels[: len(layout.sheet.values)]
+    others = cells.columns.drop(dimension)
+    siblings = cells[dimension].map(defaultdict(str, _parents(layout, dimension)))
+    line = cells.groupby([layout.sources[: len(cells)], siblings, *others], sort=False).ngroup()
+    values = pd.Series(layout.sheet.values).groupby(line)
+    steps = values.diff().groupby(line)
+    is_sorted = (steps.min() >= 0) | (steps.max() <= 0)
+    is_total = pd.Series(True, cells.index)
+    for name in others:
+        if totals := _totals(layout, name):
+            is_total &= cells[name].isin(totals)
+    distinct = values.nunique()
+    is_telling = 2 * len(distinct) < _BY_CHANCE * factorial(distinct.clip(upper=20))
+    is_telling |= is_total.groupby(line).all() & (distinct >= _SORTED_TOTALS)
+    return bool(
+        (is_sorted & is_telling & pd.Series(hidden[: len(cells)]).groupby(line).any()).any()
+    )
 
 
 class Printer:
@@ -35,41 +75,16 @@ class Printer:
     def __init__(self, layout: Layout, hidden: Bools) -> None:
         self._layout, self._sheet = layout, layout.sheet
         self._dimensions = [*layout.sheet.labels.columns]
-        self.by_size = {
-            axis.name
-            for table in layout.tables
-            for index, axis in enumerate(table.axes)
-            if self._sheet.is_crosstab and _follows_size(layout, table, index, hidden)
-        }
         self._several = layout.sources.nunique() > 1
-
-    def _ranks(self, dimension: str) -> Ints:
-        """Each cell's place along a dimension."""
-        layout = self._layout
-        labels = layout.labels[dimension]
-        if self._sheet.is_crosstab and dimension not in self.by_size:
-            return np.asarray(pd.factorize(labels)[0])
-        axes = [axis for table in layout.tables for axis in table.axes if axis.name == dimension]
-        # Each label has one place in all tables: under its parents, and with any total last.
-        above: dict[str, str] = {}
-        totals = {axis.labels[axis.total] for axis in axes if axis.total is not None}
-        for axis in axes:
-            for whole, parts in axis.parts.items():
-                if whole != axis.total:
-                    above |= dict.fromkeys((axis.labels[at] for at in parts), axis.labels[whole])
-
-        def place(label: str) -> list[tuple[bool, list[float], str]]:
-            path = [label]
-            while path[0] in above and above[path[0]] not in path:
-                path.insert(0, above[path[0]])
-            return [*((each in totals, *label_order(each)) for each in path), (True, [np.inf], "")]
-
-        order = sorted(labels.unique(), key=place)
-        return np.asarray(pd.Index(order).get_indexer(pd.Index(labels)))
-
-    @cached_property
-    def _rank_of(self) -> dict[str, Ints]:
-        return {name: self._ranks(name) for name in self._dimensions}
+        self._rank_of = {name: _by_label(layout, name) for name in self._dimensions}
+        self.is_reordered = False
+        for name in self._dimensions * self._sheet.is_crosstab:
+            as_printed = np.asarray(pd.factorize(layout.labels[name])[0])
+            if not _follows_size(layout, name, hidden):
+                self._rank_of[name] = as_printed
+            else:
+                places = pd.unique(self._rank_of[name][layout.printed])
+                self.is_reordered |= bool((np.diff(places) < 0).any())
 
     @cached_property
     def _order(self) -> Ints:
@@ -89,7 +104,7 @@ class Printer:
             columns[name] = self._layout.labels[name]
             if parents and (stated := self._sheet.parents.get(name)) is not None:
                 given = stated[stated != ""].groupby(self._sheet.labels[name]).first()
-                columns[str(stated.name)] = columns[name].map(given).fillna("").astype("str")
+                columns[str(stated.name)] = columns[name].map(defaultdict(str, given.to_dict()))
         return pd.DataFrame(columns)
 
     def _across(self, cells: pd.DataFrame, stub: list[str], name: str) -> pd.DataFrame:

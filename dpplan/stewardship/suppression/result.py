@@ -183,10 +183,10 @@ class Suppression:
             if spare := sheet.rest.others([*CELL_COLUMNS, *marks.read_marks(sheet.rest), *traits]):
                 names = [f'"{name}"' for name in spare]
                 notes.append(f"Left out of the tables to publish: {listing(names, 6)}.")
-        if self._printer.by_size:
+        if self._printer.is_reordered:
             notes.append(
-                "The table was in order of size, which would hint at the hidden values. It is now "
-                "sorted by label."
+                "The table's order followed the size of its figures, which would hint at the "
+                "hidden ones. It is now sorted by label."
             )
         return notes
 

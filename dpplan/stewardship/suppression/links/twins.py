@@ -60,6 +60,7 @@ class Twins:
 
         # A part of a table has other margins, so they count only where no inner cell is shared.
         self._agree = np.where(self._shared(label, inner, inner), agree(inner), agree(~inner))
+        self._of_others = tables.of_others | tables.alike
         self._bits = self._shared(self._figure, surprise(values) * inner, inner)
 
     def _shared(self, key: Ints, ours: Bools | Floats, theirs: Bools) -> Floats:
@@ -102,7 +103,7 @@ class Twins:
         return self._matches(self._agree, self._counts)
 
     def in_tables_that_differ(self) -> Iterator[Match]:
-        return self._matches(~self._agree & ~self._tables.of_others, self._counts)
+        return self._matches(~self._agree & ~self._of_others, self._counts)
 
     def large_in_other_tables(self) -> Iterator[Match]:
-        return self._matches(~self._agree & self._tables.of_others, self._is_large)
+        return self._matches(~self._agree & self._of_others, self._is_large)

@@ -36,12 +36,12 @@ def split(columns: Columns) -> tuple[list[str], list[str]]:
     names = [name for name in filled if plain_name(name) != "table"]
     count = 1
     while count < len(names):
-        # Figures taken for labels would be published, so numbers count only if they are needed.
-        is_needed = columns.frame[[*filled[: filled.index(names[count])]]].duplicated().any()
-        if not (
-            holds_labels(columns, names[count])
-            or (is_needed and _holds_years(columns, names[count]))
-        ):
+        # Figures taken for labels would be published. So numbers are labels only if the rows need
+        # them, and if they are years or the totals will show that they are no figures.
+        name = names[count]
+        is_needed = columns.frame[filled[: filled.index(name)]].duplicated().any()
+        is_code = _holds_years(columns, name) or has_total(names[count + 1 :])
+        if not (holds_labels(columns, name) or (is_needed and is_code)):
             break
         count += 1
     return names[:count], names[count:]
