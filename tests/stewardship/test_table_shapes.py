@@ -1,13 +1,14 @@
 """Files as stewards have them: one-way, cross-tabs, extra dimensions and hierarchies."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from statsmodels.datasets import anes96
 
-from dpplan import InputError
+from dpplan import InputError, Plan
 from dpplan.export import to_csv
 from dpplan.stewardship.suppression.plan import SuppressionPlan
 from tests.stewardship.tables import at, cells_of, feasible_interval, joined, suppress
@@ -84,6 +85,11 @@ def test_totals_under_other_names(run, total):
 def test_a_crosstab_in_a_workbook(run, tmp_path):
     pd.read_csv(io.StringIO(CROSSTAB)).to_excel(tmp_path / "t.xlsx", index=False, startrow=2)
     assert printed(run(None, "t.xlsx")) == PROTECTED
+
+
+def test_of_two_patterns_that_hide_as_many_the_one_with_the_totals_is_chosen():
+    published = Plan.load(Path(__file__).parents[2] / "examples/crosstab.toml").run().publishable
+    assert (published == "x").sum().sum() == 6 and "x" not in set(published["Total"])
 
 
 def test_totals_are_added_to_a_table_that_has_none(run):
@@ -234,6 +240,9 @@ def test_percentages_and_units_in_one_column():
         ("row,col,parent,value\nA,x,N,2\nA,y,S,3", '"A" has two parents'),
         ("row,age_parent,value\nA,N,2\nB,N,3", '"age", which is not a dimension'),
         ("row,col,sex,value\nA,x,Total,2\nB,x,,3", '"sex" is empty'),
+        ("row,parent,value\nA,Nort,2\nB,Nort,30\nNorth,,32\nC,,7", '"Nort" has no row'),
+        (CROSSTAB.replace("\n", ",checked\n"), '"checked" holds words'),
+        ("row,value\n,2\n,3", '"row" is empty'),
         ("row,value\nA,2", "has one cell"),
         ("name,sex\nAnn,f\nBob,m", 'no column "value"'),
     ],

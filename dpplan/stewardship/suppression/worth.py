@@ -13,6 +13,8 @@ from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.stewardship.valuation.values import CELL_COLUMNS, value_cells
 from dpplan.types import Floats
 
+_FOR_A_TOTAL = 0.001  # of two patterns that hide as many cells, users want the totals kept
+
 
 @dataclass(frozen=True, eq=False)
 class Worth:
@@ -58,4 +60,4 @@ def read_worth(layout: Layout, cost: str, preferences: Callable[[], Preferences]
         )
         if not traits.empty:
             return Worth(with_added(value_cells(traits, chosen)), "valuation", chosen)
-    return Worth(with_added(np.ones(len(layout.sheet.values))), "cells")
+    return Worth(is_printed * (1 + _FOR_A_TOTAL * layout.is_margin), "cells")

@@ -69,6 +69,11 @@ def read(columns: Columns, tables: "pd.Series[str]") -> tuple[pd.DataFrame, pd.D
     cells = []
     for name in headings:
         text = columns.typed(name)
+        if holds_labels(columns, name) and not columns.looks_numeric(name).any():
+            raise InputError(
+                f'The column "{name}" holds words, among the figures of a cross-tab. If they are '
+                "labels, move it to the left of the figures. Otherwise remove it."
+            )
         if _SHARES.search(str(name)) or text.str.endswith("%").any():
             raise InputError(f'The column "{name}" holds percentages or rates. {_GIVES_AWAY}')
         is_nothing = text.str.fullmatch(_NOTHING).to_numpy()

@@ -55,10 +55,26 @@ def _slices(name: str, labels: dict[str, Texts], values: Floats) -> dict[str, di
     return slices
 
 
+def _refuse_misspelt_parents(
+    slices: dict[str, Floats], parents: Parents, total: str | None
+) -> None:
+    """The parent's own row would be taken for one more part, and give its parts away."""
+    strays = slices.keys() - {*parents, *parents.values(), total}
+    for parent in sorted({*parents.values()} - slices.keys()) if strays else ():
+        parts = {label: own for label, own in slices.items() if parents.get(label) == parent}
+        for label in sorted(strays):
+            if slices[label].any() and adds_up(parts | {label: slices[label]}, label):
+                raise InputError(
+                    f'The parent "{parent}" has no row, and "{label}" is the sum of its parts. If '
+                    "they are the same, spell them alike. Otherwise add the parent's own rows."
+                )
+
+
 def _summing(slices: dict[str, Floats], parents: Parents) -> tuple[Summing, str]:
     """And a note, if the figures showed what the labels didn't."""
     total = named_total([*slices])
     if parents:
+        _refuse_misspelt_parents(slices, parents, total)
         tops = {*slices, *parents.values()} - {*parents}
         total = total or (tops.pop() if len(tops) == 1 else None)
         return Summing(total, parents, {*parents.values()} - {*slices}), ""
@@ -92,8 +108,6 @@ def _refuse_unnamed_sums(name: str, slices: dict[str, Floats]) -> None:
 def read_margins(name: str, sheet: Sheet, rows: Ints) -> tuple[dict[str, Summing], list[str]]:
     """For each dimension that the table in `rows` has; and notes."""
     labels = {name: own[rows] for name, own in sheet.texts.items() if own[rows[0]]}
-    if not labels:
-        raise InputError(f'The cells of "{name}" have no labels. Fill them in.')
     found, slices, notes = {}, _slices(name, labels, sheet.values[rows]), []
     for dimension, own in labels.items():
         stated = sheet.parents.get(dimension)

@@ -142,7 +142,7 @@ def _dimensions(columns: Columns, figures: str, tables: "pd.Series[str]") -> pd.
         columns.need("row")
     for name in frame.columns:
         is_blank = frame[name] == ""
-        is_unused = is_blank.groupby(tables).transform("all")
+        is_unused = is_blank.groupby(tables).transform("all") & (frame != "").any(axis=1)
         remedy = "Fill it in on every row of its table, and write Total for a margin."
         columns.refuse_rows(is_blank & ~is_unused, name, "empty", remedy)
     return frame
