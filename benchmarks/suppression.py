@@ -71,7 +71,9 @@ def cases() -> Iterator[tuple[str, Callable[[], pd.DataFrame], float]]:
     yield "200 unlinked tables of 8 × 8", lambda: tables(counts((200, 8, 8), 40)), 20
     yield "200 unlinked tables of 8 × 8, of any size", places_of_any_size, 20
     yield "140 × 140", lambda: with_totals(counts((140, 140), 40)), 20
-    yield "140 × 140, few sensitive", lambda: with_totals(counts((140, 140), 400)), 20
+    yield "140 × 140, few sensitive", lambda: with_totals(counts((140, 140), 400)), 10
+    yield "140 × 140, mostly small counts", lambda: with_totals(counts((140, 140), 6)), 20
+    yield "Three-way, 20 × 20 × 20", lambda: with_totals(counts((20, 20, 20), 40)), 20
     yield "Three-way, 10 × 10 × 10", lambda: with_totals(counts((10, 10, 10), 40)), 10
     yield "20 tables of 8 × 8 and their sum", lambda: parts_and_whole(20), 10
     yield "300 counties in 20 states × 8", counties_in_states, 10

@@ -242,6 +242,10 @@ def men_women_and_all(spelt=str, everyone=MEN + WOMEN):
     return cells, sum_of(cells, ["Men", "Women"], "All", spelt)
 
 
+def in_full(label):
+    return f"Region {label}" if len(label) == 1 else label
+
+
 def respelt(label):
     return label if label == "Total" else f"no. {ord(label) * 7 % 11}"
 
@@ -271,6 +275,22 @@ def test_a_sum_of_any_tables_among_many():
     result = suppress(cells, sensitive_up_to=2, time_limit=0.001)
     relations = sum_of(cells, [f"t{at}" for at in parts], "All")
     assert interval(result, ("r0", "c0", f"t{parts[-1]}"), relations)[1] >= 3
+
+
+@pytest.mark.parametrize("others", ["VWXYZ", "ABCDE"])
+def test_a_sum_under_other_labels_of_many_tables_among_more(others):
+    rng = np.random.default_rng(2)
+    inners = rng.integers(4, 40, (32, 5, 8))
+    inners[14, 0, 0] = 2
+    tables = [
+        cells_of(inner, "ABCDE" if at < 15 else others, table=f"t{at}")
+        for at, inner in enumerate(inners)
+    ]
+    whole = cells_of(inners[:15].sum(axis=0), [*map(in_full, "ABCDE")], table="All")
+    cells = joined(*(tables[at] for at in rng.permutation(32)), whole)
+    result = suppress(cells, sensitive_up_to=2, time_limit=0.001)
+    relations = sum_of(cells, [f"t{at}" for at in range(15)], "All", in_full)
+    assert interval(result, ("A", "c0", "t14"), relations)[1] >= 3
 
 
 def test_two_splits_of_a_whole_that_is_not_in_the_file():

@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import connected_components
 
 from dpplan.stewardship.suppression.equations import Equations
-from dpplan.stewardship.suppression.links import repeats
+from dpplan.stewardship.suppression.links import inexact, relabelled, repeats
 from dpplan.stewardship.suppression.links.declared import declared_links
 from dpplan.stewardship.suppression.links.relation import MOST_DOUBTFUL, Match, Relation, sift
 from dpplan.stewardship.suppression.links.sums import Sums
@@ -46,8 +46,8 @@ def _searches(tables: Tables, zeros: bool) -> Iterator[tuple[Iterator[Match], in
         sums.with_differences(),
         repeats.under_same_labels(tables, lines=False),
         repeats.under_other_labels(tables, lines=False),
-        sums.under_other_labels(),
-        sums.nearly(),
+        relabelled.sums_by_figures(sums),
+        inexact.nearly(sums),
         repeats.regrouped_tables(tables),
         repeats.under_same_labels(tables, lines=True),
         repeats.under_other_labels(tables, lines=True),
@@ -59,7 +59,7 @@ def _searches(tables: Tables, zeros: bool) -> Iterator[tuple[Iterator[Match], in
     yield twins.in_tables_that_agree(), MOST_DOUBTFUL
     yield twins.in_tables_that_differ(), MOST_DOUBTFUL
     yield twins.large_in_other_tables(), MOST_DOUBTFUL * (len(tables) <= FEW_TABLES)
-    yield sums.inside_others(), _MOST_INSIDE
+    yield inexact.inside_others(sums), _MOST_INSIDE
 
 
 def _described(relations: list[Relation]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -83,12 +83,17 @@ def solved(figures: sparse.csr_array, whole: int, among: Ints, clock: Clock) -> 
         among = among[point < 0.5]
 
 
-def namesakes(names: Sequence[str]) -> list[list[Ints]]:
-    """For each table, the groups of tables that share a word of its name, such as its year."""
-    words = [dict.fromkeys(re.findall(r"[^\W_]+", name.casefold())) for name in names]
+def sharing(words: Sequence[Iterable[str]]) -> dict[str, Ints]:
+    """For each word that some tables have and others lack, those tables."""
     groups = defaultdict(list)
     for table, own in enumerate(words):
-        for word in own:
+        for word in dict.fromkeys(own):
             groups[word].append(table)
-    shared = {word: np.array(own) for word, own in groups.items() if 2 < len(own) < len(names)}
+    return {word: np.array(own) for word, own in groups.items() if 1 < len(own) < len(words)}
+
+
+def namesakes(names: Sequence[str]) -> list[list[Ints]]:
+    """For each table, the groups of tables that share a word of its name, such as its year."""
+    words = [re.findall(r"[^\W_]+", name.casefold()) for name in names]
+    shared = sharing(words)
     return [[shared[word] for word in own if word in shared] for own in words]

@@ -1,6 +1,9 @@
 """The tables of one file, side by side, with what has been found between them so far."""
 
+from collections import Counter
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -52,6 +55,26 @@ class Tables:
     def figures(self) -> sparse.csr_array:
         """One row a table, and one column for each combination of labels."""
         return self._by_column(*self._inner)
+
+    def figures_by_position(self) -> sparse.csr_array:
+        """As `figures`, but a table of rare labels takes the commonest of its shape."""
+        uses = Counter(label for whole in self.wholes for label in {*chain(*whole.labels)})
+        usual = {}
+        for whole in sorted(
+            self.wholes, key=lambda own: sum(uses[at] for at in chain(*own.labels))
+        ):
+            usual[whole.values.shape] = whole
+        keys = []
+        for whole in self.wholes:
+            model = usual[whole.values.shape]
+            weights = (
+                own if {*labels} & {*known} else borrowed
+                for labels, known, own, borrowed in zip(
+                    whole.labels, model.labels, whole.weights, model.weights, strict=True
+                )
+            )
+            keys.append(replace(whole, weights=tuple(weights)).keys.ravel())
+        return self._by_column(self._inner[0], pd.factorize(np.concatenate(keys))[0])
 
     def inside(self, whole: int) -> Ints:
         """The smaller tables that nowhere exceed this one."""
