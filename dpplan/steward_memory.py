@@ -1,15 +1,18 @@
 """The memory that the stewards' plans ask for: generous figures, from the size of their files."""
 
+from typing import Any
+
 import pandas as pd
 
 from dpplan.memory import MB, need
 from dpplan.plan.base import Plan
+from dpplan.types import Progress
 
 _EXAMPLE_ROWS = 1200
 
 
 def make_room(plan: Plan, table: pd.DataFrame | None, views: pd.DataFrame | None = None) -> None:
-    """Call this in a job before it runs a valuation, suppression or variance plan."""
+
     rows = _EXAMPLE_ROWS if table is None else len(table)
     size = 100 * MB + 1000 * (0 if views is None else len(views))
     if plan.kind == "variance":
@@ -20,3 +23,9 @@ def make_room(plan: Plan, table: pd.DataFrame | None, views: pd.DataFrame | None
     else:
         a_cell = 20_000 if plan.kind == "suppression" else 2000
         need(size + a_cell * rows, "Use fewer tables at a time, or fewer rows of page views.")
+
+
+def run_in_room(plan: Plan, progress: Progress, **tables: pd.DataFrame | None) -> Any:
+    """Run a valuation, suppression or variance plan in a job, once it has its memory."""
+    make_room(plan, tables["data"], tables.get("views"))
+    return plan.run(progress=progress, **tables)

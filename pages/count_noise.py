@@ -1,6 +1,7 @@
 import streamlit as st
 
 from dpplan.formatting import number, percent
+from dpplan.steward_memory import run_in_room
 from dpplan.stewardship.variance.plan import VariancePlan
 from dpplan.ui.count_noise_inputs import count_noise_inputs
 from dpplan.ui.display import callout, caption, download_csv, show_chart, show_table
@@ -16,7 +17,7 @@ with st.sidebar:
 
 areas, plan = file.table(), draft.plan()
 result = compute(
-    (plan, file.key), lambda progress: plan.run(data=areas, progress=progress), "Fitting the model"
+    (plan, file.key), lambda progress: run_in_room(plan, progress, data=areas), "Fitting the model"
 )
 
 callout("", result.headline)

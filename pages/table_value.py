@@ -1,7 +1,7 @@
 import streamlit as st
 
 from dpplan.errors import InputError
-from dpplan.tables.load import NOTES
+from dpplan.steward_memory import run_in_room
 from dpplan.ui import table_value_inputs as inputs
 from dpplan.ui.display import caption, refuse
 from dpplan.ui.steward_files import download_plan
@@ -11,6 +11,7 @@ from dpplan.ui.table_value_results import (
     show_suppression,
     show_valuation,
 )
+from dpplan.ui.typed_tables import table_editor
 from dpplan.ui.work import compute
 
 st.title("Value of tables")
@@ -23,17 +24,17 @@ with st.sidebar:
     valued = splitting or draft.get("cost") == "valuation"
     views_file = inputs.preference_inputs(draft) if valued else None
 
-cells, views = inputs.cells_table(draft, cells_file), views_file and views_file.table()
+cells, views = cells_file.table(), views_file and views_file.table()
 preferences = inputs.chosen_preferences(draft, views_file) if valued else None
 top = st.container()
 try:
     if preferences and draft.get("tables"):
-        inputs.table_editor(draft, preferences)
+        table_editor(draft, preferences)
     plan = draft.plan()
     with top:
         result = compute(
             (plan, cells_file.key, views_file and views_file.key),
-            lambda progress: plan.run(data=cells, views=views, progress=progress),
+            lambda progress: run_in_room(plan, progress, data=cells, views=views),
             "Valuing the tables" if splitting else "Searching for the best safe pattern",
         )
 except InputError as error:  # the coefficients still show, since they may explain it
@@ -51,9 +52,7 @@ else:
     with st.sidebar:
         download_plan(plan)
 
-for note in () if cells is None else cells.attrs.get(NOTES, ()):
-    caption(note)
-if views_file:
-    views_file.show_notes()
+for file in filter(None, (cells_file, views_file)):
+    file.show_notes()
 if preferences:
     show_preferences(preferences)

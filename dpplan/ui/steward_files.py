@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
@@ -38,6 +38,7 @@ class StewardFile:
     section: tuple[str, ...]
     upload: Upload | None
     cleared: Changes  # the changes that go back to the example
+    model: type[FromFile]  # which says how such a file is read
 
     @property
     def key(self) -> Hashable:
@@ -53,7 +54,7 @@ class StewardFile:
         if self.upload is None:
             return None
         reading = value_at(self.draft.last_valid.to_dict(), (*self.section, "data"), {})
-        options = FromFile(file=name, data=reading).source
+        options = self.model(file=name, data=reading).source
         return table_for(options.model_copy(update={"fingerprint": self.key}))
 
     def readable(self) -> pd.DataFrame | None:
@@ -90,10 +91,12 @@ def file_input(
     section: tuple[str, ...] = (),
     resets: Mapping[Any, Any] = {},
     suited_to: Callable[[pd.DataFrame], Changes] = lambda table: {},
+    model: type[FromFile] = FromFile,
 ) -> StewardFile:
     """An upload box. `needs` names its columns. Another file brings `resets`, then `suited_to`."""
     name_key, options_key = (*section, "file"), (*section, "data")
     cleared, wanted = {name_key: None, options_key: None, **resets}, draft.get(name_key)
+    file = StewardFile(draft, section, None, cleared, model)
 
     def is_wanted(upload: Upload | None) -> bool:
         return upload is not None and upload.name == PurePath(wanted or "").name
@@ -101,7 +104,7 @@ def file_input(
     def take(upload: Upload) -> None:
         with undoable(f"{upload.name} replaced {wanted}." if wanted else ""):
             draft.change(cleared | {name_key: upload.name})
-            if (table := StewardFile(draft, section, upload, cleared).readable()) is not None:
+            if (table := replace(file, upload=upload).readable()) is not None:
                 with suppress(InputError):  # shown with the result
                     draft.change(suited_to(table))
 
@@ -121,7 +124,7 @@ def file_input(
             _reading_options(draft, options_key, boxed)
         elif boxed is not None:
             button(f"Use {literal(boxed.name)}", take, boxed, key=f"use {box}")
-    return StewardFile(draft, section, boxed if is_wanted(boxed) else None, cleared)
+    return replace(file, upload=boxed if is_wanted(boxed) else None)
 
 
 def download_plan(plan: Plan) -> None:

@@ -33,6 +33,10 @@ class Tab:
     _boxes: dict[str, _Box] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=count)
 
+    def new_key(self) -> str:
+        """For a widget. A browser that outlives a restart still holds the last session's."""
+        return f"{self.session}-{next(self._numbers)}"
+
     def box(self, name: str, shown: Any, edit: Callable[[Any], object]) -> dict[str, Any]:
         """Arguments for a widget whose default is `shown`, and whose edits go to `edit`.
 
@@ -41,7 +45,7 @@ class Tab:
         """
         box = self._boxes.get(name)
         if box is None or box.value != shown:
-            box = self._boxes[name] = _Box(f"{self.session}-{next(self._numbers)}", shown, edit)
+            box = self._boxes[name] = _Box(self.new_key(), shown, edit)
         box.edit = edit
         return {"key": box.key, "on_change": self.take_edits}
 

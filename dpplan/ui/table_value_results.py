@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from dpplan.formatting import percent
+from dpplan.project import editing
 from dpplan.report.document import Tone
 from dpplan.stewardship.columns import counted
 from dpplan.stewardship.suppression.result import HIDDEN, MARKS, Suppression
@@ -11,9 +12,11 @@ from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.stewardship.valuation.result import Valuation, coefficient_chart
 from dpplan.stewardship.wording import shown
 from dpplan.ui.display import callout, caption, download_csv, literal, show_chart, show_table
-from dpplan.ui.project import add_items
+from dpplan.ui.project import change_project
+from dpplan.ui.tab import current_tab
 
 _SHADES = {MARKS["primary"]: "rgba(213,94,0,0.35)", MARKS["secondary"]: "rgba(86,180,233,0.3)"}
+_SENT = "sent to the project"
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TABLES = 25, 6, 12
 
 
@@ -44,11 +47,17 @@ def show_preferences(preferences: Preferences) -> None:
         download_csv("Coefficients", "coefficients.csv", preferences.table)
 
 
-def _send_to_project(result: Valuation) -> None:
-    add_items(result.project_items(), by_weight=True)
-    added = f"Added {counted(len(result.tables), 'table')}."
-    callout(added, "The project now splits its own budget by weight.", "good")
-    st.page_link("pages/project.py", label="Open the project budget", icon=":material/east:")
+def _offer_to_project(result: Valuation) -> None:
+    # No callback: after a pending edit, the weights to send are those that this run has found.
+    if st.button("Send to the project budget", icon=":material/send:"):
+        current_tab().act(_send, result)
+        st.rerun()
+
+
+def _send(result: Valuation) -> None:
+    words = "The tables joined your project, which now splits its budget by weight."
+    change_project(editing.put_tables, result.project_items(), undo=words)
+    current_tab().news[_SENT] = f"Sent {counted(len(result.tables), 'table')}."
 
 
 def show_valuation(result: Valuation) -> None:
@@ -60,9 +69,13 @@ def show_valuation(result: Valuation) -> None:
     with st.container(horizontal=True):
         download_csv("Tables and ε", "table-values.csv", result.summary)
         download_csv("Cell valuations", "cell-values.csv", result.cells)
-        send = st.button("Send to the project budget", icon=":material/send:")
-    if send:
-        _send_to_project(result)
+        _offer_to_project(result)
+    with st.container():
+        if sent := current_tab().news.get(_SENT):
+            callout(sent, "The project now splits its own budget by weight.", "good")
+            st.page_link(
+                "pages/project.py", label="Open the project budget", icon=":material/east:"
+            )
     show_chart(result.chart())
     if result.cell_grids:
         st.subheader("Each cell's share of the value")

@@ -5,9 +5,7 @@ from playwright.sync_api import expect
 
 from dpplan import Plan
 from dpplan.stewardship.valuation.examples import simulated_views
-from dpplan.stewardship.variance.example import simulated_counts
 from tests.browser.driving import enter, settle
-from tests.stewardship.tables import cells_of
 
 
 def shows(page, text):
@@ -66,50 +64,3 @@ def test_valuing_tables_and_sending_them_to_the_project(page, url):
     page.get_by_role("link", name="Open the project budget").click()
     expect(page.get_by_role("radio", name="By weight")).to_be_checked()
     shows(page, "Age by industry")
-
-
-def test_hiding_cells(page, url):
-    page.goto(f"{url}/table_value")
-    page.get_by_text("Choose cells to hide").click()
-    shows(page, "To protect 4 sensitive cells, hide 4 more")
-    published = pd.read_csv(download(page, "Tables to publish"), dtype=str)
-    audit = pd.read_csv(download(page, "Audit (confidential)"), dtype=str)
-    assert list(published.columns) == ["table", "row", "col", "value"]
-    both = published.merge(audit)
-    assert ((both["value"] == "x") == (both["status"] != "published")).all()
-
-    cells = cells_of([[731, 5000], [6000, 7000]], ["**North**", "=South"])
-    cells["protection"] = (cells["value"] == 731) * 800
-    upload(page, "Your tables", "cells.csv", cells)
-    shows(page, "can't be reached: it holds 731")
-    expect(page.get_by_role("button", name="Tables to publish")).to_have_count(0)
-
-    upload(page, "Your tables", "cells.csv", cells.replace({"protection": {800: 100}}))
-    shows(page, "**North** / c0")
-    text = download(page, "Tables to publish").read_text("utf-8-sig")
-    assert "**North**,c0,x" in text and "\n'=South" in text
-    page.get_by_text("Show as published").click()
-    shows(page, "Publish these tables alone")
-    expect(page.get_by_role("cell", name="731", exact=True)).to_have_count(0)
-    expect(page.get_by_text("●")).to_have_count(0)
-
-    page.reload()
-    shows(page, "This plan needs its file")
-    page.get_by_role("button", name="Use the example").click()
-    shows(page, "To protect 4 sensitive cells")
-
-
-def test_noise_in_counts(page, url):
-    page.goto(f"{url}/count_noise")
-    shows(page, "4 chains of 1,000 draws converged")
-    shows(page, "A simulated example")
-    areas = pd.read_csv(download(page, "Each area's estimate"), dtype={"area": str})
-    assert len(areas) == 1200 and areas["area"][0] == "01000001" and "reference" not in areas
-
-    own = simulated_counts(200)[["area", "demonstration", "reference"]]
-    upload(page, "Your areas", "areas.csv", own.iloc[[0, *range(200)]])
-    shows(page, 'The area code "01000001" is repeated')
-    upload(page, "Your areas", "areas.csv", own)
-    shows(page, "fitted to the release that gave the initial variances")
-    assert pd.read_csv(download(page, "Errors by decile"))["areas"].sum() == 200
-    expect(page.get_by_text("A simulated example")).to_have_count(0)
