@@ -24,7 +24,7 @@ with st.sidebar:
     valued = splitting or draft.get("cost") == "valuation"
     views_file = inputs.preference_inputs(draft) if valued else None
 
-cells, views = cells_file.table(), views_file and views_file.table()
+cells, views = cells_file.table(), views_file.table() if views_file else None
 preferences = inputs.chosen_preferences(draft, views_file) if valued else None
 top = st.container()
 try:
