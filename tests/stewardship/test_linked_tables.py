@@ -344,3 +344,20 @@ def test_unlinked_tables_get_the_patterns_that_they_get_alone():
     assert together.pattern.cost == sum(
         suppress(table, sensitive_up_to=2).pattern.cost for table in tables
     )
+
+
+def test_regions_among_tiny_tables_are_asked_about_and_then_protected_as_stated():
+    rng = np.random.default_rng(0)
+    states = rng.poisson(12 * rng.lognormal(0, 0.7, (51, 3, 2)))
+    cells = joined(
+        *(cells_of(v, table=f"S{k}", area_parent=f"Region {k % 9}") for k, v in enumerate(states)),
+        *(cells_of(states[k::9].sum(0), table=f"Region {k}", area_parent="") for k in range(9)),
+    )
+    with pytest.raises(InputError, match='"Region 2" and 6 more add up to the same figures'):
+        suppress(cells.drop(columns="area_parent"), sensitive_up_to=2)
+    stated = suppress(cells.rename(columns={"table": "area"}), sensitive_up_to=2, time_limit=1)
+    published = stated.publishable.rename(columns={"area": "table"})
+    hidden = published[published["value"] == "x"]
+    # No cell is the only hidden one among a region and its states.
+    region = hidden["table"].str.extract(r"(\d+)")[0].astype(int) % 9
+    assert hidden.groupby([region, "row", "col"]).size().min() >= 2

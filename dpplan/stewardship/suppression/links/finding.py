@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import connected_components
 
 from dpplan.stewardship.suppression.equations import Equations
-from dpplan.stewardship.suppression.links import inexact, relabelled, repeats
+from dpplan.stewardship.suppression.links import groups, inexact, relabelled, repeats
 from dpplan.stewardship.suppression.links.declared import declared_links
 from dpplan.stewardship.suppression.links.relation import MOST_DOUBTFUL, Match, Relation, sift
 from dpplan.stewardship.suppression.links.sums import Sums
@@ -44,6 +44,7 @@ def _searches(tables: Tables, zeros: bool) -> Iterator[tuple[Iterator[Match], in
     for matches in (
         sums.under_same_labels(),
         sums.with_differences(),
+        groups.with_one_sum(sums),
         repeats.under_same_labels(tables, lines=False),
         repeats.under_other_labels(tables, lines=False),
         relabelled.sums_by_figures(sums),

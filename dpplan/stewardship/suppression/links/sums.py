@@ -62,7 +62,7 @@ class Sums:
                 return sums, lack * (np.abs(lack) > 1e-12 * np.bincount(sums.line, np.abs(terms)))
         return None
 
-    def _exact(self, whole: int, parts: Ints, signs: Floats) -> Relation | None:
+    def exact(self, whole: int, parts: Ints, signs: Floats) -> Relation | None:
         if self.beyond_known(whole, parts, signs) is None:
             return None
         found = self.by_labels(whole, parts, signs)
@@ -92,7 +92,7 @@ class Sums:
                 if parts.tobytes() not in seen:
                     seen.add(parts.tobytes())
                     convincing = self.convinces(self.wholes[whole].bits, rivals)
-                    yield Match(convincing, partial(self._exact, whole, parts, np.ones(len(parts))))
+                    yield Match(convincing, partial(self.exact, whole, parts, np.ones(len(parts))))
 
     def with_differences(self) -> Iterator[Match]:
         """And sums of any choice among more tables than can be tried."""
@@ -111,4 +111,4 @@ class Sums:
             convincing = self.convinces(self.wholes[whole].bits, rivals)
             # Chance gives small tables many such weights, so doubtful ones must be short too.
             if len(others) > 1 and (convincing or len(others) <= _SHORT_DIFFERENCE):
-                yield Match(convincing, partial(self._exact, whole, parts, signs))
+                yield Match(convincing, partial(self.exact, whole, parts, signs))
