@@ -40,7 +40,8 @@ def test_the_example_then_a_stewards_tracts_under_both_models(page, url):
     shows(page, "fitted to the release that gave the initial variances")
     shows(page, 'The area codes are those in "tract_id"')
     expect(page.get_by_text("A simulated example")).to_have_count(0)
-    expect(page.get_by_role("gridcell", name="0101.10", include_hidden=True)).to_be_attached()
+    page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()  # it is drawn only in view
+    expect(page.get_by_test_id("stDataFrame").locator("td").first).to_have_text("0101.10")
     assert pd.read_csv(saved(page, "Each area's estimate"), dtype=str)["area"].tolist() == codes
     assert pd.read_csv(saved(page, "Errors by decile"))["areas"].sum() == 200
 

@@ -44,7 +44,6 @@ def rmse(figures, truth):
         ("zero-inflated, 50% zeros | geometric | earlier + population", 0.9),
         ("clustered, 85% zeros | detailed_cells | earlier + population", 0.9),
         ("zero-inflated, 90% zeros | detailed_cells | useless", 1.02),
-        ("segregated, 50% zeros | randomised | survey + population", 0.9),
         ("Pareto, 10% zeros | uneven | log(population)", 1.02),
         ("zero-inflated, dense | laplace | useless", 1.02),
     ],
@@ -60,6 +59,13 @@ def test_estimates_are_no_worse_and_cover_the_largest_areas(name, most):
     for size in ("reference", "published", "population"):
         assert covered[areas[size].nlargest(125).index].mean() >= 0.88
     assert found["estimate"].between(found["lower"], found["upper"]).all()
+
+
+def test_a_release_that_loses_a_share_of_every_count_is_corrected_up_to_the_largest():
+    case = TUNING["segregated, 50% zeros | randomised | survey + population"]
+    result = fit(case.draw(200), case.mean)
+    assert result.largest["rmse_model"] < 0.5 * result.largest["rmse_published"]
+    assert result.overall["coverage"] >= 0.92 and result.largest["coverage"] >= 0.88
 
 
 def test_it_comes_close_to_the_posterior_of_one_who_knows_the_truth():
@@ -173,7 +179,7 @@ def test_an_interval_ends_at_the_posteriors_quantiles(width):
 
 def test_rare_large_counts_are_covered_where_plain_posterior_intervals_miss_them():
     counts, figures = np.arange(8.0), np.linspace(-12, 20, 641)
-    prior = np.array([0.9, 0.04, 0.03, 0.03, 0, 0, 0, 0])
+    prior = np.array([0.88, 0.05, 0.04, 0.03, 0, 0, 0, 0])
     likelihood = stats.norm.pdf(figures[:, None], counts, 2) * 0.05
     starts, joint = np.tile(np.arange(9.0), (len(figures), 1)), prior * likelihood
     bands = Bands(starts, joint / joint.sum(axis=1, keepdims=True))
@@ -185,7 +191,9 @@ def test_rare_large_counts_are_covered_where_plain_posterior_intervals_miss_them
         return (likelihood * ((lower <= counts) & (counts <= upper))).sum(axis=0)[:4]
 
     assert coverage(Cutoffs(np.zeros(0), np.array([0.025])))[3] < 0.88
-    assert coverage(Cutoffs.of([Bands(starts[rows], bands.chances[rows])], 0.95)).min() > 0.945
+    cutoffs = Cutoffs.of([Bands(starts[rows], bands.chances[rows])], 0.95)
+    assert cutoffs.tops.tolist() == [0, 1, 2, 3], "each count should be a class of its own"
+    assert coverage(cutoffs).min() > 0.945
 
 
 def test_an_areas_own_reference_count_doesnt_reach_its_estimate():
