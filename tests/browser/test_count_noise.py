@@ -46,6 +46,7 @@ def test_the_example_then_a_stewards_tracts_under_both_models(page, url):
     assert pd.read_csv(saved(page, "Errors by decile"))["areas"].sum() == 200
 
     page.get_by_text("Model and intervals").click()
+    settle(page)  # a click is lost while the section slides open
     page.get_by_text("Fay-Herriot, as in Irimata (2024)").click()
     shows(page, "draws converged")
     assert Plan.load(saved(page, "Plan, for dpplan run")).model == "fay-herriot"

@@ -139,7 +139,7 @@ class CountNoise:
     def _advice(self) -> str:
         if self.model == "counts":
             return "Check that the noise in the published counts is like the noise you described."
-        return 'This model gives all areas the same unexplained variance. For counts, use "counts".'
+        return "This model gives all areas the same unexplained variance. Try the one for counts."
 
     def _unlike_releases(self) -> list[str]:
         if self.demonstration is None or self.reference is None:
