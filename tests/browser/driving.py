@@ -80,6 +80,11 @@ def settle(page):
     expect(page.get_by_test_id("stException")).to_have_count(0, timeout=1)
 
 
+def shows(page, text):
+    expect(page.get_by_test_id("stMain").get_by_text(text).first).to_be_visible()
+    settle(page)
+
+
 def arrive(page, link):
     page.goto(link)
     expect(page.get_by_role("heading").first).to_be_visible()

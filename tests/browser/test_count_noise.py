@@ -1,22 +1,9 @@
-from pathlib import Path
-
 import pandas as pd
 from playwright.sync_api import expect
 
 from dpplan import Plan
 from dpplan.stewardship.variance.example import simulated_counts
-from tests.browser.driving import settle
-
-
-def shows(page, text):
-    expect(page.get_by_test_id("stMain").get_by_text(text).first).to_be_visible()
-    settle(page)
-
-
-def saved(page, label):
-    with page.expect_download() as started:
-        page.get_by_role("button", name=label).click()
-    return Path(started.value.path())
+from tests.browser.driving import downloaded, settle, shows
 
 
 def give(page, table):
@@ -29,7 +16,7 @@ def test_the_example_then_a_stewards_tracts_under_both_models(page, url):
     page.goto(f"{url}/count_noise")
     shows(page, "The model for counts")
     shows(page, "A simulated example")
-    areas = pd.read_csv(saved(page, "Each area's estimate"), dtype={"area": str})
+    areas = pd.read_csv(downloaded(page, "Each area's estimate"), dtype={"area": str})
     assert len(areas) == 1200 and areas["area"][0] == "01000001" and "reference" not in areas
 
     codes = [f"{number:04}.10" for number in range(101, 301)]
@@ -42,11 +29,13 @@ def test_the_example_then_a_stewards_tracts_under_both_models(page, url):
     expect(page.get_by_text("A simulated example")).to_have_count(0)
     page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()  # it is drawn only in view
     expect(page.get_by_test_id("stDataFrame").locator("td").first).to_have_text("0101.10")
-    assert pd.read_csv(saved(page, "Each area's estimate"), dtype=str)["area"].tolist() == codes
-    assert pd.read_csv(saved(page, "Errors by decile"))["areas"].sum() == 200
+    assert (
+        pd.read_csv(downloaded(page, "Each area's estimate"), dtype=str)["area"].tolist() == codes
+    )
+    assert pd.read_csv(downloaded(page, "Errors by decile"))["areas"].sum() == 200
 
     page.get_by_text("Model and intervals").click()
     settle(page)  # a click is lost while the section slides open
     page.get_by_text("Fay-Herriot, as in Irimata (2024)").click()
     shows(page, "draws converged")
-    assert Plan.load(saved(page, "Plan, for dpplan run")).model == "fay-herriot"
+    assert Plan.load(downloaded(page, "Plan, for dpplan run")).model == "fay-herriot"

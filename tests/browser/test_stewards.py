@@ -1,22 +1,9 @@
-from pathlib import Path
-
 import pandas as pd
 from playwright.sync_api import expect
 
 from dpplan import Plan
 from dpplan.stewardship.valuation.examples import simulated_views
-from tests.browser.driving import enter, settle
-
-
-def shows(page, text):
-    expect(page.get_by_test_id("stMain").get_by_text(text).first).to_be_visible()
-    settle(page)
-
-
-def download(page, label):
-    with page.expect_download() as started:
-        page.get_by_role("button", name=label).click()
-    return Path(started.value.path())
+from tests.browser.driving import downloaded, enter, shows
 
 
 def upload(page, label, name, table):
@@ -41,14 +28,17 @@ def type_in_first_row(page, x, text):
 def test_valuing_tables_and_sending_them_to_the_project(page, url):
     page.goto(f"{url}/table_value")
     shows(page, "It gets ε = 0.639 of 1")
-    assert pd.read_csv(download(page, "Tables and ε"))["share"].round(3).tolist() == [0.361, 0.639]
+    assert pd.read_csv(downloaded(page, "Tables and ε"))["share"].round(3).tolist() == [
+        0.361,
+        0.639,
+    ]
 
     enter(page, "ε for all the tables", 2)
     page.get_by_text("Type the tables in").click()
     shows(page, "One row a table")
     page.reload()
     shows(page, "It gets ε = 1.28 of 2")
-    assert len(Plan.load(download(page, "Plan, for dpplan run")).tables) == 2
+    assert len(Plan.load(downloaded(page, "Plan, for dpplan run")).tables) == 2
 
     type_in_first_row(page, 175, "437")  # under cells
     expect(page.get_by_test_id("stTable").get_by_text("437")).to_be_visible()

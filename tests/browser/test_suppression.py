@@ -1,8 +1,8 @@
 import pandas as pd
 from playwright.sync_api import expect
 
-from tests.browser.driving import enter
-from tests.browser.test_stewards import download, shows, upload
+from tests.browser.driving import downloaded, enter, shows
+from tests.browser.test_stewards import upload
 from tests.stewardship.tables import cells_of
 
 
@@ -15,8 +15,8 @@ def open_task(page, url):
 def test_hiding_cells(page, url):
     open_task(page, url)
     shows(page, "against a reader who knows")
-    published = pd.read_csv(download(page, "Tables to publish"), dtype=str)
-    audit = pd.read_csv(download(page, "Audit (confidential)"), dtype=str)
+    published = pd.read_csv(downloaded(page, "Tables to publish"), dtype=str)
+    audit = pd.read_csv(downloaded(page, "Audit (confidential)"), dtype=str)
     assert list(published.columns) == ["table", "row", "col", "value"]
     both = published.merge(audit)
     assert ((both["value"] == "x") == (both["status"] != "published")).all()
@@ -30,7 +30,7 @@ def test_hiding_cells(page, url):
     upload(page, "Your tables", "cells.csv", cells)
     shows(page, "To protect 1 sensitive cell")
     shows(page, "**North** / c0")
-    text = download(page, "Tables to publish").read_text("utf-8-sig")
+    text = downloaded(page, "Tables to publish").read_text("utf-8-sig")
     assert "**North**,c0,x" in text and "\n'=South" in text
     page.get_by_text("Show as published").click()
     shows(page, "Publish these tables alone")
@@ -51,7 +51,7 @@ def test_a_crosstab_comes_back_as_a_crosstab(page, url):
     enter(page, "Also protect counts from 1 to", 2)
     shows(page, "To protect 1 sensitive cell, hide 3 more")
     expect(page.get_by_text("is left out")).to_have_count(0)
-    lines = download(page, "Tables to publish").read_text("utf-8-sig").split()
+    lines = downloaded(page, "Tables to publish").read_text("utf-8-sig").split()
     assert lines[0] == "Area,Yes,No,Total"
     assert [line.partition(",")[0] for line in lines[1:]] == ["NA", "EU", "Total"]
     assert lines[1].startswith("NA,x,") and "".join(lines).count("x") == 4
