@@ -137,6 +137,22 @@ def in_threes(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
     return 3 * np.maximum(np.rint((areas["reference"] + rng.uniform(-reach, reach)) / 3), 0)
 
 
+def swapped(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """A twentieth of the members move to another area in the state, chosen by its population."""
+    truth = areas["reference"].to_numpy()
+    counts = truth - rng.binomial(truth, 0.05)
+    for rows in areas.groupby("state").indices.values():
+        people = areas["population"].iloc[rows]
+        counts[rows] += rng.multinomial((truth - counts)[rows].sum(), people / people.sum())
+    return counts
+
+
+def cell_key(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Most counts are left alone, and all zeros. The others move by 1 or 2."""
+    moves = rng.choice([-2, -1, 0, 1, 2], len(areas), p=[0.05, 0.15, 0.6, 0.15, 0.05])
+    return np.maximum(areas["reference"] + moves * (areas["reference"] > 0), 0)
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -197,5 +213,5 @@ _LATER_TRUTHS: dict[str, Counts] = {
     "segregated, 50% zeros": partial(segregated, low=0.08),
 }
 _LATER_MEANS = ["earlier + factor(state)", "survey + population", "1"]
-TUNING |= _cases(_LATER_TRUTHS, [randomised], _LATER_MEANS)
-HELD_OUT = _cases(_LATER_TRUTHS, [nested, thresholded, in_threes], _LATER_MEANS)
+TUNING |= _cases(_LATER_TRUTHS, [randomised, thresholded], _LATER_MEANS)
+HELD_OUT = _cases(_LATER_TRUTHS, [nested, in_threes, swapped, cell_key], _LATER_MEANS)

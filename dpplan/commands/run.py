@@ -62,7 +62,7 @@ def main(arguments: Namespace) -> None:
             outcome = plan.run(progress=progress)
     if arguments.csv:
         print(to_csv(outcome.summary), end="")
-        notes = [*getattr(outcome, "file_notes", ()), *notes]
+        notes = [*getattr(outcome, "cautions", ()), *getattr(outcome, "file_notes", ()), *notes]
     else:
         print(outcome.describe())
     show_notes(notes, beside_data=arguments.csv)

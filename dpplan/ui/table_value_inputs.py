@@ -51,6 +51,8 @@ def suppression_inputs(draft: Draft[Any]) -> None:
     radio("Judge hidden cells by", _COSTS, draft.bind("cost"))
     number_box("Also protect counts from 1 to", draft.bind("sensitive_up_to"), step=1)
     caption("With 0, only cells with a protection in the file are sensitive.")
+    toggle("Add the missing totals", draft.bind("add_totals"))
+    caption("Only if everyone is counted in just one cell: no subtotals, averages or rates.")
     with st.expander("Protection and search", key="protection"):
         number_box("Protection for those counts", draft.bind("protection"), step=1)
         caption(

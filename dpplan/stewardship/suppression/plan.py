@@ -39,6 +39,7 @@ class SuppressionPlan(Valuing, Plan):
     cost: Literal["valuation", "count"] = "valuation"
     sensitive_up_to: Annotated[int, whole(0, 10**9)] = 0  # counts from 1 to this are sensitive too
     protection: Annotated[float, between(1e-6, 1e15)] = 1.0  # for those counts
+    add_totals: Flag = False
     hide_totals: Flag = True
     hide_zeros: Flag = False
     find_links: Flag = True
@@ -81,7 +82,7 @@ class SuppressionPlan(Valuing, Plan):
         sheet = read_sheet(Columns(data, "the cells", MAX_CELLS))
         if sheet.rest is not None:
             marks.refuse_misnamed(sheet.rest)
-        layout = read_layout(sheet)
+        layout = read_layout(sheet, add_totals=self.add_totals)
         marked = read_marks(self, layout)
         worth = read_worth(
             layout, self.cost, lambda: self.preferences(self.page_views(views, self.folder))

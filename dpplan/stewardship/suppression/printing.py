@@ -13,6 +13,7 @@ from dpplan.types import Bools, Ints
 
 _SORTED_TOTALS = 3  # a reader takes this many totals in order of size for a sorted table
 _BY_CHANCE = 0.1  # and other figures, if chance would put some in order less often than this
+_MOST_TRAILING = 2  # rows such as Other and Unknown, which come last whatever their size
 
 
 def _parents(layout: Layout, dimension: str) -> dict[str, str]:
@@ -51,19 +52,22 @@ def _follows_size(layout: Layout, dimension: str, hidden: Bools) -> bool:
     others = cells.columns.drop(dimension)
     siblings = cells[dimension].map(defaultdict(str, _parents(layout, dimension)))
     line = cells.groupby([layout.sources[: len(cells)], siblings, *others], sort=False).ngroup()
-    values = pd.Series(layout.sheet.values).groupby(line)
-    steps = values.diff().groupby(line)
-    is_sorted = (steps.min() >= 0) | (steps.max() <= 0)
     is_total = pd.Series(True, cells.index)
     for name in others:
         if totals := _totals(layout, name):
             is_total &= cells[name].isin(totals)
-    distinct = values.nunique()
-    is_telling = 2 * len(distinct) < _BY_CHANCE * factorial(distinct.clip(upper=20))
-    is_telling |= is_total.groupby(line).all() & (distinct >= _SORTED_TOTALS)
-    return bool(
-        (is_sorted & is_telling & pd.Series(hidden[: len(cells)]).groupby(line).any()).any()
-    )
+    from_end = line.groupby(line).cumcount(ascending=False)
+    for trailing in range(_MOST_TRAILING + 1):
+        kept = line[from_end >= trailing]
+        values = pd.Series(layout.sheet.values)[kept.index].groupby(kept)
+        steps = values.diff().groupby(kept)
+        is_sorted = (steps.min() >= 0) | (steps.max() <= 0)
+        distinct = values.nunique()
+        is_telling = 2 * len(distinct) < _BY_CHANCE * factorial(distinct.clip(upper=20))
+        is_telling |= is_total.groupby(kept).all() & (distinct >= _SORTED_TOTALS + (trailing > 0))
+        if (is_sorted & is_telling & pd.Series(hidden[: len(cells)]).groupby(kept).any()).any():
+            return True
+    return False
 
 
 class Printer:

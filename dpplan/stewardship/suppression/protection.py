@@ -86,7 +86,7 @@ def read_marks(plan: "SuppressionPlan", layout: Layout) -> Marked:
         public[:rows] = columns.numbers("public", blank=0) > 0
     small = (values > 0) & (values <= plan.sensitive_up_to) & (layout.origins != Origin.UNPUBLISHED)
     if columns is not None:
-        marks.refuse_unprotected(columns, ((levels > 0) | small)[:rows])
+        marks.refuse_unprotected(columns, ((levels > 0) | small)[:rows], plan.sensitive_up_to)
     if plan.protection < 1 and (small & layout.is_whole).any():
         raise InputError(
             f"The protection for counts up to {plan.sensitive_up_to:,} is "

@@ -19,6 +19,7 @@ from dpplan.stewardship.variance.counts.noise import LARGEST_COUNT, are_whole
 from dpplan.stewardship.variance.formulas import outcome_columns, read_formula, without
 from dpplan.stewardship.variance.initial import deciles, floored, initial_variances
 from dpplan.tables.load import NOTES
+from dpplan.tables.missing_codes import likely_codes
 from dpplan.types import Bools, Floats, Ints
 
 Model = Literal["auto", "counts", "fay-herriot"]
@@ -33,6 +34,8 @@ _STATE_NAME = re.compile(
 )
 _DERIVED = ("s2", "d", "group_size", "decile", "mape")  # which formulas may use
 _MANY_ZEROS = 0.05
+_CODE_GAP = 5  # times the gap between an area's counts that 99% of areas stay within
+_LEAST_LONE_CODE = -99  # with no other counts to compare, only such a figure is taken for a code
 
 
 class Roles(Section):
@@ -100,6 +103,22 @@ def _known_before(columns: Columns, roles: Roles) -> pd.DataFrame:
     return known.assign(demonstration=released, **{str(name): initial[name] for name in initial})
 
 
+def _refuse_missing_codes(figures: dict[str, Floats], codes: "pd.Series[str]") -> None:
+    """A real count may look like a code, but the area's other counts are then close to it."""
+    for name, own in figures.items():
+        is_code = np.isin(own, [*map(float, likely_codes(own))])
+        if partners := [other for title, other in figures.items() if title != name]:
+            gaps = np.abs(own - np.array(partners)).max(axis=0)
+            is_code &= gaps > _CODE_GAP * (np.quantile(gaps[~is_code], 0.99) + 1)
+        else:
+            is_code &= own <= _LEAST_LONE_CODE
+        for row in np.flatnonzero(is_code):
+            raise InputError(
+                f'The {name} figure is {own[row]:.15g} for area "{codes[row]}", which looks like a '
+                f"code for missing. Correct or remove such areas: there are {is_code.sum():,}."
+            )
+
+
 def _chosen(model: Model, known: pd.DataFrame, published: Floats) -> Model:
     are_counts = "reference" not in known or are_whole(known["reference"].to_numpy())
     are_counts &= bool(np.abs(published).max() < LARGEST_COUNT)
@@ -159,6 +178,10 @@ def prepare(
     y, x, mean_terms = read_formula(frame, mean, "mean", parts["reference"])
     s2, z, variance_terms = read_formula(frame, variance, "variance")
     d = area_columns(frame).numbers(degrees)
+    releases = {
+        name: known[name].to_numpy() for name in ("demonstration", "reference") if name in known
+    }
+    _refuse_missing_codes({"published": y, **releases}, codes)
     if (s2 < 0).any():
         raise InputError(f'Area "{codes[s2.argmin()]}" has a negative variance. Correct it.')
     _check_size("mean", x.shape[1], len(y))

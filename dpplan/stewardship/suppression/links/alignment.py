@@ -208,6 +208,13 @@ def by_labels(whole: Block, parts: Sequence[Block], signs: Sequence[float]) -> E
     return aligner.equations(aligner.by_label())
 
 
+def groupings(wider: Block, narrower: Block) -> Iterator[Ints]:
+    """The ways in which one line's figures make another's: for each, the place that it goes to."""
+    nowhere = [np.full(len(narrower.values), _NOWHERE)]
+    ways = _Aligner(wider, [narrower], [1.0]).by_figures(nowhere, [0], [])
+    return (into for (into,) in islice(ways, _MOST_WAYS))
+
+
 def by_figures(whole: Block, parts: Sequence[Block]) -> Equations | None:
     """The sums by which `parts` make `whole`, if they do."""
     if any(part.values.ndim != whole.values.ndim for part in parts):

@@ -11,7 +11,7 @@ from itertools import chain, combinations, islice, pairwise, permutations
 import numpy as np
 
 from dpplan.stewardship.suppression.equations import Equations
-from dpplan.stewardship.suppression.links import alignment
+from dpplan.stewardship.suppression.links import alignment, crossed
 from dpplan.stewardship.suppression.links.blocks import Block
 from dpplan.stewardship.suppression.links.relation import (
     Match,
@@ -108,12 +108,20 @@ def regrouped_tables(tables: Tables) -> Iterator[Match]:
         for pair in _pairs(tables, groups)
         if {*chain(*pair[0].labels)} != {*chain(*pair[1].labels)}
     )
+
+    def convinces(fine: Block, coarse: Block) -> bool:
+        ways = math.prod(map(math.pow, coarse.values.shape, np.minimum(fine.values.shape, 20)))
+        return coarse.bits >= bits_to_convince(len(blocks) ** 2 * ways)
+
     for fine, coarse in islice(differing, _MOST_REGROUPED):
         if relation := _aligned(tables, fine, coarse, "{1} regroups cells of {0}"):
-            ways = math.prod(map(math.pow, coarse.values.shape, np.minimum(fine.values.shape, 20)))
-            convincing = coarse.bits >= bits_to_convince(len(blocks) ** 2 * ways)
+            convincing = convinces(fine, coarse)
             # One that may be chance must not keep the narrower searches from these tables.
             yield Match.of(convincing, relation if convincing else replace(relation, tables=()))
+            continue
+        for common, sums in crossed.common_tables(fine, coarse):
+            said = f"{fine.name} and {coarse.name} make one table in wider groups"
+            yield Match.of(convinces(fine, common), Relation(said, sums))
 
 
 def _edges(line: Block) -> Ints:

@@ -1,18 +1,16 @@
 """A table as it is printed: labels at the left, and a column of figures under each heading."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from dpplan.errors import InputError
 from dpplan.stewardship.columns import Columns, plain_name
-from dpplan.stewardship.suppression.structure.axes import named_total
+from dpplan.stewardship.suppression.structure.axes import adds_up, named_total
+from dpplan.stewardship.suppression.structure.derived import GIVES_AWAY
 from dpplan.stewardship.valuation.values import TOTAL, is_total
 
 _NOTHING = r"[-–—]*"  # how a printed table shows a zero
-_SHARES = re.compile(r"%|\b(?:per ?cent(?:age)?s?|pct|shares?|rates?)\b", re.IGNORECASE)
-_GIVES_AWAY = "They would give hidden cells away. Remove them, and give the counts alone."
+_FIGURE = r"[\W\d]*\d[\W\d]*"  # such as 12, <5 or 2 (12.5%)
 
 
 def holds_labels(columns: Columns, name: str) -> bool:
@@ -30,6 +28,12 @@ def has_total(headings: list[str]) -> bool:
     return len(headings) > 2 and named_total([str(name) for name in headings]) is not None
 
 
+def is_sum_of_others(columns: Columns, headings: list[str], total: str) -> bool:
+    if len(headings) < 3 or not all(columns.looks_numeric(name).all() for name in headings):
+        return False
+    return adds_up({name: columns.numbers(name, signed=True) for name in headings}, total)
+
+
 def split(columns: Columns) -> tuple[list[str], list[str]]:
     """The columns of labels, and those of figures."""
     filled = [name for name in columns.frame.columns if (columns.typed(name) != "").any()]
@@ -41,7 +45,9 @@ def split(columns: Columns) -> tuple[list[str], list[str]]:
         name = names[count]
         is_needed = columns.frame[filled[: filled.index(name)]].duplicated().any()
         is_code = _holds_years(columns, name) or has_total(names[count + 1 :])
-        if not (holds_labels(columns, name) or (is_needed and is_code)):
+        has_figures = columns.typed(name).str.fullmatch(_FIGURE).any()
+        has_words = holds_labels(columns, name)
+        if not ((is_needed and (has_words or is_code)) or (has_words and not has_figures)):
             break
         count += 1
     return names[:count], names[count:]
@@ -66,18 +72,20 @@ def read(columns: Columns, tables: "pd.Series[str]") -> tuple[pd.DataFrame, pd.D
     names, headings = split(columns)
     stub = _stub(columns, names)
     is_checked = has_total(headings) or any(named_total([*stub[name].unique()]) for name in names)
+    is_heading = np.all([columns.typed(name) == "" for name in headings], axis=0)
+    is_passed_over = is_heading & is_checked  # the totals show that no figures are lost
     cells = []
     for name in headings:
         text = columns.typed(name)
-        if holds_labels(columns, name) and not columns.looks_numeric(name).any():
+        if holds_labels(columns, name) and not text.str.fullmatch(_FIGURE).any():
             raise InputError(
                 f'The column "{name}" holds words, among the figures of a cross-tab. If they are '
                 "labels, move it to the left of the figures. Otherwise remove it."
             )
-        if _SHARES.search(str(name)) or text.str.endswith("%").any():
-            raise InputError(f'The column "{name}" holds percentages or rates. {_GIVES_AWAY}')
+        if text.str.contains("%").any():
+            raise InputError(f'The column "{name}" holds percentages or rates. {GIVES_AWAY}')
         is_nothing = text.str.fullmatch(_NOTHING).to_numpy()
-        is_used = (text != "").groupby(tables).transform("any").to_numpy()
+        is_used = (text != "").groupby(tables).transform("any").to_numpy() & ~is_passed_over
         values = columns.numbers(name, blank=np.nan, zeros=is_nothing)
         remedy = "Give its figure, or 0: a table with a gap can't be audited."
         # An empty cell is 0 only where a total can show that it is.
@@ -85,7 +93,6 @@ def read(columns: Columns, tables: "pd.Series[str]") -> tuple[pd.DataFrame, pd.D
         columns.refuse_rows(is_gap & is_used, name, "not a number", remedy)
         lines = np.flatnonzero(is_used)
         cells.append(pd.DataFrame({"line": lines, "col": str(name), "value": values[lines]}))
-    is_heading = np.all([columns.typed(name) == "" for name in headings], axis=0)
     columns.refuse_rows(
         is_heading & stub.duplicated().any(),
         names[0],

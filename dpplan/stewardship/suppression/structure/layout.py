@@ -14,6 +14,7 @@ from dpplan.errors import InputError
 from dpplan.formatting import listing
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.structure.axes import ROUNDING, Axis, Texts
+from dpplan.stewardship.suppression.structure.derived import refuse_by_name, refuse_sizes_in
 from dpplan.stewardship.suppression.structure.margins import (
     Summing,
     check_combinations,
@@ -208,16 +209,18 @@ def _refuse_size(cells: int, tables: int) -> None:
             )
 
 
-def read_layout(sheet: Sheet) -> Layout:
+def read_layout(sheet: Sheet, *, add_totals: bool = False) -> Layout:
     _refuse_repeats(sheet)
     _refuse_size(len(sheet.values), sheet.tables.nunique())
+    refuse_by_name(sheet.tables.unique(), "rename it")
+    refuse_sizes_in(sheet.tables.unique())
     tables: list[Table] = []
     values, origins = [sheet.values], [np.full(len(sheet.values), Origin.FILE)]
     count, notes, unsummed = len(sheet.values), [], dict[str, None]()
     given = np.append(sheet.values, np.nan)
     for rows in _pieces(np.arange(count), [sources := sheet.tables.to_numpy(dtype=object)]):
         source = sources[rows[0]]
-        summing, said = read_margins(source or UNNAMED, sheet, rows)
+        summing, said = read_margins(source or UNNAMED, sheet, rows, add_totals)
         apart = [name for name, each in summing.items() if not (each.total or each.parents)]
         pieces = _pieces(rows, [sheet.texts[name] for name in apart])
         _refuse_size(count, len(tables) + len(pieces))

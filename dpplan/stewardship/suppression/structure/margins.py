@@ -15,6 +15,7 @@ from dpplan.stewardship.suppression.structure.axes import (
     stated_parents,
     subtotals,
 )
+from dpplan.stewardship.suppression.structure.derived import refuse_derived, refuse_sizes_in
 from dpplan.stewardship.suppression.structure.sheet import Sheet
 from dpplan.stewardship.valuation.values import TOTAL
 from dpplan.types import Floats, Ints
@@ -105,24 +106,40 @@ def _refuse_unnamed_sums(name: str, slices: dict[str, Floats]) -> None:
             )
 
 
-def read_margins(name: str, sheet: Sheet, rows: Ints) -> tuple[dict[str, Summing], list[str]]:
+def read_margins(
+    name: str, sheet: Sheet, rows: Ints, add_totals: bool
+) -> tuple[dict[str, Summing], list[str]]:
     """For each dimension that the table in `rows` has; and notes."""
     labels = {name: own[rows] for name, own in sheet.texts.items() if own[rows[0]]}
     found, slices, notes = {}, _slices(name, labels, sheet.values[rows]), []
+    unproven = {}
     for dimension, own in labels.items():
-        stated = sheet.parents.get(dimension)
+        stated, figures = sheet.parents.get(dimension), slices[dimension]
         parents = {} if stated is None else stated_parents(own, stated.iloc[rows])
-        found[dimension], note = _summing(slices[dimension], parents)
+        each, note = _summing(figures, parents)
+        found[dimension] = each
         notes += [note] * bool(note)
-    if all(each.total in (None, *each.added) for each in found.values()):
-        for dimension, each in found.items():
-            if dimension in sheet.main and len(slices[dimension]) > 1 and each.total is None:
-                if not each.parents:
-                    _refuse_unnamed_sums(name, slices[dimension])
-                each.total = TOTAL
-                each.added.add(TOTAL)
-    if not any(each.total or each.parents for each in found.values()):
+        refuse_sizes_in(figures)
+        if len(figures) > 1 and not (each.parents or (each.total and adds_up(figures, each.total))):
+            unproven[dimension] = figures
+    refuse_derived(unproven)
+    has_none = all(each.total in (None, *each.added) for each in found.values())
+    for dimension, each in found.items():
+        # Only the steward can say that labels with no total are separate parts of one.
+        is_stated = add_totals or (has_none and each.parents)
+        if is_stated and dimension in sheet.main and len(slices[dimension]) > 1 and not each.total:
+            if not each.parents:
+                _refuse_unnamed_sums(name, slices[dimension])
+            each.total = TOTAL
+            each.added.add(TOTAL)
+    if len(rows) == 1:
         raise InputError(f'"{name}" has one cell. Give it at least two, and their Total.')
+    if not any(each.total or each.parents for each in found.values()):
+        raise InputError(
+            f'"{name}" has no Total, so a subtotal or a rate among its figures would go unnoticed, '
+            "and give hidden cells away. Give its totals, named Total. Or, if everyone is counted "
+            "in just one cell, have the missing totals added (add_totals = true)."
+        )
     if any(each.added for each in found.values()):
         notes.append("Totals that the file lacks are added, and protected with the rest.")
     return found, notes

@@ -17,6 +17,9 @@ _SAFETY_COLUMNS = {
 _SENSITIVE = ("sensitive", "primary", "confidential", "unsafe", "disclosive", "suppressed")
 _MARKING_NAMES = (*_SENSITIVE, "suppression", "protect", "protected", "hide", "hidden")
 _FILLER = {"", "is", "to", "cell", "cells", "flag", "mark", "marked", "status"}
+COUNTS = ("count", "counts", "freq", "frequency", "number")
+_CONTRIBUTORS = (*COUNTS, "n", "contributors", "respondents")
+_STATUS_CODES = {"", "s", "u", "x", "z", "w", "p"}  # of sdcTable and τ-ARGUS, where u is unsafe
 _UNMARKED = ("", *NO_WORDS, "-", "safe", "public", "published", "secondary")
 
 
@@ -51,6 +54,8 @@ def read_marks(columns: Columns) -> dict[str, Bools]:
             marks[name] = ~words.isin(_UNMARKED).to_numpy()
         elif (called := words.isin(_SENSITIVE)).any():
             marks[name] = called.to_numpy()
+        elif "status" in plain_name(name) and {"u"} <= {*words} <= _STATUS_CODES:
+            marks[name] = (words == "u").to_numpy()
     return marks
 
 
@@ -66,7 +71,17 @@ def refuse_misnamed(columns: Columns) -> None:
                 )
 
 
-def refuse_unprotected(columns: Columns, protected: Bools) -> None:
+def refuse_unprotected(columns: Columns, protected: Bools, threshold: int) -> None:
+    for name in columns.others(()):
+        if plain_name(name) in _CONTRIBUTORS and columns.has_numbers(name):
+            counts = columns.numbers(name, blank=0)
+            columns.refuse_rows(
+                (counts > 0) & (counts <= threshold) & ~protected,
+                name,
+                f"{threshold:,} or under for a cell that has no protection",
+                f'The threshold is for the figures that are published, which are not "{name}". '
+                'Give each such cell a margin, such as 10%, in the column "protection".',
+            )
     for name, marked in read_marks(columns).items():
         columns.refuse_rows(
             marked & ~protected,

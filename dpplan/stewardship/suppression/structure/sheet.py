@@ -16,7 +16,7 @@ from dpplan.stewardship.valuation.values import CELL_COLUMNS, TOTAL, is_total
 from dpplan.types import Floats
 
 MAX_VALUE = 1e15  # above this, not every whole number has a float
-_FIGURES = ("count", "counts", "freq", "frequency", "number", "amount")
+_FIGURES = (*marks.COUNTS, "amount")
 _PARENT = re.compile(r"parent(?:_of)?(?:_(?P<after>.+))?|(?P<before>.+)_parent")
 _MAIN = ("row", "col")
 
@@ -98,7 +98,9 @@ def _figures(columns: Columns) -> str | None:
     if "value" in columns:
         return columns.need("value")
     names = columns.without(_parent_columns(columns)).others(CELL_COLUMNS)
-    named = columns.find(*_FIGURES) or next((n for n in names[-1:] if plain_name(n) == "n"), None)
+    # A capital N that isn't last is more likely to stand for No or North.
+    sizes = (name for name in names if name == "n" or name == names[-1] == "N")
+    named = columns.find(*_FIGURES) or next(sizes, None)
     if "col" in columns or "protection" in columns:
         numeric = [name for name in names if not crosstab.holds_labels(columns, name)]
         return named or (numeric[0] if len(numeric) == 1 else columns.need("value"))
@@ -107,7 +109,8 @@ def _figures(columns: Columns) -> str | None:
         columns.need("value")
     if len(body) == 1:
         return body[0]
-    return None if crosstab.has_total(body) else named
+    is_a_total = named in body and crosstab.is_sum_of_others(columns, body, named)
+    return None if is_a_total or crosstab.has_total(body) else named
 
 
 def _dimensions(columns: Columns, figures: str, tables: "pd.Series[str]") -> pd.DataFrame:
@@ -116,8 +119,8 @@ def _dimensions(columns: Columns, figures: str, tables: "pd.Series[str]") -> pd.
     No other column is published, since one such as a percentage would give hidden cells away.
     """
     place = {name: index for index, name in enumerate(columns.frame.columns)}
-    labels = {}
-    for name in columns.others([*CELL_COLUMNS, figures, *_parent_columns(columns)]):
+    labels, others = {}, columns.others([*CELL_COLUMNS, figures, *_parent_columns(columns)])
+    for name in others:
         text, column = columns.labels(name, blanks=True), columns.frame[name]
         is_ragged = ((text == "").groupby(tables).nunique() > 1).any()
         is_amount = column.dtype.kind == "f" and (column % 1 > 0).any()
@@ -126,9 +129,11 @@ def _dimensions(columns: Columns, figures: str, tables: "pd.Series[str]") -> pd.
     labels |= {name: columns.labels(name, blanks=True) for name in _MAIN if name in columns}
     frame = pd.DataFrame({name: text.mask(is_total(text), TOTAL) for name, text in labels.items()})
 
-    def unlikeliness(name: str) -> tuple[bool, bool, int, bool]:
+    def unlikeliness(name: str) -> tuple[bool, bool, bool, int, bool]:
         is_flag, is_after = marks.says_yes_or_no(columns, name), place[name] > place[figures]
-        return is_flag, is_after, frame[name].nunique(), columns.has_numbers(name)
+        distinct, has_numbers = frame[name].nunique(), columns.has_numbers(name)
+        is_measure = has_numbers and is_after and 2 * distinct > len(frame)
+        return is_measure, is_flag, is_after, distinct, has_numbers
 
     def repeats(kept: pd.DataFrame) -> int:
         return int(kept.assign(table=tables).duplicated().sum())
@@ -139,6 +144,8 @@ def _dimensions(columns: Columns, figures: str, tables: "pd.Series[str]") -> pd.
         if frame.shape[1] > 1 and repeats(frame.drop(columns=name)) == least:
             frame = frame.drop(columns=name)
     if frame.empty:
+        for name in others:
+            columns.labels(name)  # refuses the empty label that kept it from being a dimension
         columns.need("row")
     for name in frame.columns:
         is_blank = frame[name] == ""

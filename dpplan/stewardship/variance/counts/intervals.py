@@ -83,4 +83,5 @@ class Cutoffs:
             inside = (tail >= cutoff) & (bands.chances > 0)
             share = (tail - cutoff) / np.maximum(bands.chances, 1e-300)
             reach = np.minimum(np.floor(np.clip(share, 0, 1) * bands.widths), bands.widths - 1)
-            yield sign * np.where(inside, sign * origin + reach, -np.inf).max(axis=1)
+            end = sign * np.where(inside, sign * origin + reach, -np.inf).max(axis=1)
+            yield end + 0.0  # never -0.0

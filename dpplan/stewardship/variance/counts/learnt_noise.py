@@ -23,6 +23,7 @@ _BIAS_SLOPE_SD = 0.25  # or a few areas could make a count of 1 look more like 0
 _TAIL_CENTRE, _TAIL_SD = np.array([-1.75, 0.4]), np.array([1.0, 0.7])
 _ODDS_A_BIAS = 0.5  # the prior's log odds against each further term
 _KNOT_GAP = 0.5  # in log(1 + count)
+_FEWEST_UNSEEN = 10
 _GROUP_ROUNDS = 3
 _MOST_STEPS = 200
 
@@ -164,6 +165,17 @@ def _parameters(
     return coefficients("log variance", names, shown @ values, shown @ covariance @ shown.T)
 
 
+def _rounding(figures: Floats, reference: Floats, unit: float) -> Rounding:
+    rounding = Rounding.of(figures, unit)
+    if rounding.step > 1 and not (reference % rounding.step).any():  # so nothing was rounded
+        rounding = replace(rounding, step=1.0)
+    # A threshold shows as small figures that are never published, though many counts are such.
+    gap = figures.min(where=figures > 0, initial=figures.max()) - rounding.step
+    unseen = np.count_nonzero((reference >= rounding.step) & (reference <= gap))
+    has_threshold = figures.min() == 0 and unseen >= _FEWEST_UNSEEN
+    return replace(rounding, withheld=float(gap)) if has_threshold else rounding
+
+
 def learn_noise(
     demonstration: Floats,
     reference: Floats,
@@ -175,9 +187,7 @@ def learn_noise(
 ) -> tuple[Noise, pd.DataFrame]:
     """The noise and its parameters. `z` starts with an intercept; `groups` count from 0."""
     unit = np.sqrt(np.mean((demonstration - reference) ** 2) or 1 / len(reference))
-    rounding = Rounding.of(np.r_[demonstration, published], unit)
-    if rounding.step > 1 and not (reference % rounding.step).any():  # so nothing was rounded
-        rounding = replace(rounding, step=1.0)
+    rounding = _rounding(np.r_[demonstration, published], reference, unit)
     low, high = ((end - reference) / unit for end in rounding.span(demonstration))
     growth_knots = _knots(reference, (0, 0.25, 0.5, 0.75, 0.95, 1))
     bias_knots = _knots(reference, (0, 0.4, 0.8, 1))

@@ -51,6 +51,22 @@ def _squares_beyond(start: Floats, mean: Floats, sd: Floats) -> Floats:
     return squares
 
 
+def _gain_from_zero(counts: Floats, mean: Floats, sd: Floats, low: float, high: float) -> Floats:
+    """What the mean squared error gains if a normal figure from `low` to `high` becomes 0.
+
+    That is E[c² − (Y − c)²] = E[2cY − Y²] over the span, from the normal's partial moments.
+    """
+
+    def up_to(end: float) -> Floats:
+        score = (end - mean) / sd
+        density = np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
+        first = mean * ndtr(score) - sd * density
+        second = (mean**2 + sd**2) * ndtr(score) - sd * (mean + end) * density
+        return np.asarray(2 * counts * first - second)
+
+    return up_to(high) - up_to(low)
+
+
 def are_whole(figures: Floats) -> bool:
     return bool(((figures == np.rint(figures)) & (np.abs(figures) < LARGEST_COUNT)).all())
 
@@ -61,6 +77,7 @@ class Rounding:
 
     step: float  # figures are multiples of it; it is tiny for a release that doesn't round
     clipped: bool  # a negative figure is published as 0
+    withheld: float = 0.0  # and so is any up to this, where a release has a threshold
 
     @classmethod
     def of(cls, figures: Floats, noise: float) -> Self:
@@ -77,7 +94,8 @@ class Rounding:
     def span(self, published: Floats) -> tuple[Floats, Floats]:
         """The noisy figures that are published as these."""
         is_cut = self.clipped & (published == 0)
-        return np.where(is_cut, -np.inf, published - self.step / 2), published + self.step / 2
+        high = published + is_cut * self.withheld + self.step / 2
+        return np.where(is_cut, -np.inf, published - self.step / 2), high
 
     def mean_square(self, counts: Floats, bias: Floats, scale: Floats) -> Floats:
         """The mean squared error of the published figure, for normal noise."""
@@ -94,7 +112,10 @@ class Rounding:
             total += _squares_beyond(reached, side * bias, scale)
             if is_cut:
                 total -= _squares_beyond(np.maximum(counts, reached), side * bias, scale)
-        return total
+        if self.withheld:
+            span = self.step / 2, self.withheld + self.step / 2
+            total += _gain_from_zero(counts, counts + bias, scale, *span)
+        return np.maximum(total, 0)
 
 
 @dataclass(frozen=True)
