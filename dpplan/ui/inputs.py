@@ -108,7 +108,8 @@ def limit_boxes(
                 reason = "The lower limit must be below the upper one."
             kept = pair.in_use or default
             in_use = "" if None in kept else f", {kept[0]:,.10g} to {kept[1]:,.10g}"
-            _not_taken(labels[ends[1] is None], reason, in_use)
+            is_upper = ends[1] is None or (ends[0] is not None and ends[0] == kept[0])
+            _not_taken(labels[is_upper], reason, in_use)
 
 
 def text_box(label: str, field: Field, lines: bool = False, **options: Any) -> None:

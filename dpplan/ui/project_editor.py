@@ -160,6 +160,8 @@ def edit_items(project: ProjectPlan) -> None:
     item = project.items[chosen]
     caption(" · ".join(f"{label}: {value}" for label, value in settings_of(item)))
     _item_form(item)
+    if item.weight != 1 and project.budget.split != "weight":
+        caption(f"Its weight counts only if you choose “{SPLITS['weight']}” on the left.")
     with st.container(horizontal=True):
         if item.plan is not None:
             if st.button(

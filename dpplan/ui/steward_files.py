@@ -23,10 +23,6 @@ from dpplan.ui.uploads import Upload, table_for, upload_box
 _AUTOMATIC = "Work it out"
 
 
-def _back_to_example(name: str) -> str:
-    return f"The example replaced {name}."
-
-
 @dataclass(frozen=True)
 class StewardFile:
     """The file at one place in a plan, which holds its name alone.
@@ -48,8 +44,9 @@ class StewardFile:
         """The visitor's table, or None for the example. Stops the page if a link needs a file."""
         name = self.draft.get((*self.section, "file"))
         if self.upload is None and name is not None:
-            callout("This plan needs its file.", f"Links never hold data. Upload {name} at left.")
-            button("Use the example", self.draft.replace, self.cleared, _back_to_example(name))
+            callout("This plan needs its file.", f"Plans never hold data. Upload {name} at left.")
+            words = f"The example replaced {name}."
+            button("Use the example", self.draft.replace, self.cleared, words)
             st.stop()
         if self.upload is None:
             return None
@@ -95,13 +92,14 @@ def file_input(
 ) -> StewardFile:
     """An upload box. `needs` names its columns. Another file brings `resets`, then `suited_to`."""
     name_key, options_key = (*section, "file"), (*section, "data")
-    cleared, wanted = {name_key: None, options_key: None, **resets}, draft.get(name_key)
+    cleared = {name_key: None, options_key: None, **resets}
     file = StewardFile(draft, section, None, cleared, model)
 
     def is_wanted(upload: Upload | None) -> bool:
-        return upload is not None and upload.name == PurePath(wanted or "").name
+        return upload is not None and upload.name == PurePath(draft.get(name_key) or "").name
 
     def take(upload: Upload) -> None:
+        wanted = draft.get(name_key)
         with undoable(f"{upload.name} replaced {wanted}." if wanted else ""):
             draft.change(cleared | {name_key: upload.name})
             if (table := replace(file, upload=upload).readable()) is not None:
@@ -110,19 +108,17 @@ def file_input(
 
     def on_upload(upload: Upload) -> None:
         """While the plan waits for its file, another one is taken for a slip."""
-        if not is_wanted(upload) and (wanted is None or is_wanted(boxed)):
+        if not is_wanted(upload) and (draft.get(name_key) is None or is_wanted(boxed)):
             take(upload)
 
-    def on_removal() -> None:
-        if is_wanted(boxed):
-            draft.replace(cleared, _back_to_example(wanted))
-
-    boxed = upload_box(label, box, on_upload, on_removal)
+    boxed = upload_box(label, box, on_upload)
     caption(needs)
     with st.container():
         if boxed is not None and is_wanted(boxed):
             _reading_options(draft, options_key, boxed)
         elif boxed is not None:
+            if wanted := draft.get(name_key):
+                caption(f"The plan was made with {wanted}. Another file starts it afresh.")
             button(f"Use {literal(boxed.name)}", take, boxed, key=f"use {box}")
     return replace(file, upload=boxed if is_wanted(boxed) else None)
 

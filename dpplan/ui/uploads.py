@@ -46,7 +46,6 @@ def upload_box(
     label: str,
     key: str,
     on_upload: Callable[[Upload], None] = lambda upload: None,
-    on_removal: Callable[[], None] = lambda: None,
 ) -> Upload | None:
     """A box for one file. The file stays through page switches, until replaced or removed."""
     if not uploads_allowed(st.get_option("server.address")):
@@ -64,23 +63,19 @@ def upload_box(
         for derived in (_TABLES, OWN_SIMULATORS, OWN_BENCH, RECENT_WORK):
             st.session_state.pop(derived, None)
 
-    def remove() -> None:
-        forget()
-        on_removal()
-
     def keep() -> None:
-        if (file := st.session_state[widget]) is None:
-            return remove()
+        # A browser may report an empty box between two files, so that changes no plan.
         forget()
-        content = file.getvalue()
-        _uploads()[key] = Upload(file.name[-_LONGEST_NAME:], content, fingerprint(content))
-        return on_upload(_uploads()[key])
+        if (file := st.session_state[widget]) is not None:
+            content = file.getvalue()
+            _uploads()[key] = Upload(file.name[-_LONGEST_NAME:], content, fingerprint(content))
+            on_upload(_uploads()[key])
 
     shown = st.file_uploader(literal(label), key=widget, on_change=current_tab().act, args=(keep,))
     upload = _uploads().get(key)
     if upload is not None and shown is None:  # the box empties on a page switch
         caption(f"Using {upload.name}.")
-        button("Remove the file", remove, key=f"{widget} remove")
+        button("Remove the file", forget, key=f"{widget} remove")
     return upload
 
 
@@ -96,14 +91,16 @@ def find_upload(source: TableSource) -> Upload | None:
 
 def _use_instead(fingerprint: str, upload: Upload) -> None:
     tab = current_tab()
-    with undoable(f"The plan now uses this {upload.name}."):
+    with undoable(f"Your plans now use this {upload.name}."):
         tab.workspace = tab.workspace.refiled(fingerprint, upload.name, upload.fingerprint)
 
 
 def _ask_for(source: TableSource) -> Upload:
     name = source.file or "a table"
-    callout("This plan needs its table.", f"Plans and links never hold data. Upload {name}.")
-    upload = upload_box("The plan's table", f"plan {source.fingerprint or source.file}")
+    namesake = next((own for own in _uploads().values() if own.name == PurePath(name).name), None)
+    if namesake is None:
+        callout("This plan needs its table.", f"Plans and links never hold data. Upload {name}.")
+    upload = upload_box("The plan's table", f"plan {source.fingerprint or source.file}") or namesake
     if upload is None:
         st.stop()
     if source.fingerprint is not None and source.fingerprint != upload.fingerprint:

@@ -3,7 +3,8 @@ from playwright.sync_api import expect
 
 from dpplan import Plan
 from dpplan.stewardship.variance.example import simulated_counts
-from tests.browser.driving import downloaded, settle, shows
+from tests.browser.driving import click, downloaded, settle, shows
+from tests.browser.plans import kept
 
 
 def give(page, table):
@@ -39,3 +40,10 @@ def test_the_example_then_a_stewards_tracts_under_both_models(page, url):
     page.get_by_text("Fay-Herriot, as in Irimata (2024)").click()
     shows(page, "draws converged")
     assert Plan.load(downloaded(page, "Plan, for dpplan run")).model == "fay-herriot"
+
+    settings = kept(page).slots["variance"].plan
+    click(page, "Remove areas.csv")
+    shows(page, "This plan needs its file")
+    assert kept(page).slots["variance"].plan == settings
+    give(page, own)
+    shows(page, "draws converged")

@@ -43,6 +43,15 @@ def test_hiding_cells(page, url):
     shows(page, "To protect 4 sensitive cells")
 
 
+def test_totals_are_added_only_when_the_steward_says_so(page, url):
+    open_task(page, url)
+    enter(page, "Also protect counts from 1 to", 2)
+    upload(page, "Your tables", "t.csv", pd.DataFrame({"Area": [*"ABC"], "count": [2, 14, 9]}))
+    shows(page, "has no Total")
+    page.get_by_text("Add the missing totals").first.click()
+    shows(page, "To protect 1 sensitive cell, hide 1 more")
+
+
 def test_a_crosstab_comes_back_as_a_crosstab(page, url):
     open_task(page, url)
     rows = [["NA", 2, 14, 16], ["EU", 17, 25, 42], ["Total", 19, 39, 58]]

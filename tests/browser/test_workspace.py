@@ -195,6 +195,17 @@ def test_the_same_data_saved_again_gets_a_plain_next_step(page, url, table):
     expect_link(page, plan_on(table), [at(1, plan_on(table))])
 
 
+def test_a_pin_is_offered_the_edited_file_that_the_plan_already_uses(page, url, table):
+    plan = plan_on(table)
+    table.write_bytes(table.read_bytes().replace(b"\n", b"\r\n"))
+    arrive(page, f"{address(url, plan, 'data')}&pin={to_link(at(1, plan))}")
+    upload(page, table)
+    heading(page, "5. The verdict")
+    go_to(page, REGRESSION, "Compare plans")
+    click(page, "Go on with this file")
+    expect_link(page, plan_on(table), [at(1, plan_on(table))])
+
+
 def test_the_work_and_the_buttons_survive_a_restart(page):
     port, app = free_port(), page.get_by_test_id("stApp")
     with running_server(port=port) as server:
@@ -228,6 +239,6 @@ def test_a_browser_that_keeps_nothing_says_so_and_still_has_its_link(page, url):
     arrive(page, address(url, QUICK))
     expect(alert(page, "This browser can't keep your work")).to_be_visible()
     enter(page, EPSILON, 4)
-    expect_answer(page, at(4))
+    expect_link(page, at(4))
     page.reload()
     expect_answer(page, at(4))

@@ -7,6 +7,8 @@ import statsmodels.api as sm
 from scipy import integrate, stats
 
 from benchmarks.count_cases import TUNING
+from dpplan import InputError
+from dpplan.cli import main
 from dpplan.progress import silent
 from dpplan.stewardship.variance.areas import Roles, prepare
 from dpplan.stewardship.variance.chain import Areas
@@ -89,6 +91,58 @@ def test_it_comes_close_to_the_posterior_of_one_who_knows_the_truth():
     assert rmse(found["sd"], 0) == pytest.approx(exact_sd, rel=0.06)
     assert found["variance"].mean() == pytest.approx(rmse(demonstration, truth) ** 2, rel=0.05)
     assert (found["upper"] - found["lower"]).mean() < 0.8 * 2 * 1.96 * sd
+
+
+def test_a_release_that_withholds_small_counts():
+    case = TUNING["segregated, 50% zeros | thresholded | 1"]
+    areas = case.draw(300)
+    result = fit(areas, case.mean)
+    assert result.overall["rmse_model"] < result.overall["rmse_published"]
+    assert result.overall["coverage"] >= 0.92 and result.largest["coverage"] >= 0.88
+    # Squared errors have a coefficient of variation of about 3, so their mean is good to 6%.
+    assert result.overall["noise_sd"] ** 2 == pytest.approx(
+        result.overall["rmse_published"] ** 2, rel=0.2
+    )
+
+
+@pytest.mark.parametrize("count", [0.0, 3.0, 9.0, 30.0])
+def test_the_noise_under_a_threshold_matches_a_sum_over_every_figure(count):
+    noise = Noise(Rounding(1, True, 9), np.log([4.0]), np.zeros(1), 0.1, 2)
+    figures, counts = np.r_[0, np.arange(10.0, 200)], np.full((1, 1), count)
+    ends = np.maximum(figures, 9) + 0.5
+    below = 0.9 * stats.norm.cdf(ends, count, 4) + 0.1 * stats.norm.cdf(ends, count, 8)
+    chances = np.diff(below, prepend=0)
+    assert np.exp(noise.log_likelihood(ALL, counts, figures)[:, 0]) == pytest.approx(
+        chances, abs=1e-9
+    )
+    exact = chances @ (figures - count) ** 2
+    assert noise.mean_square(ALL, counts).item() == pytest.approx(exact, abs=1 / 12, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("column", "code"), [("published", -666666666), ("demonstration", -999), ("reference", 99999)]
+)
+def test_a_code_for_missing_is_refused(column, code):
+    areas = COUNTS.copy()
+    areas.loc[:4, column] = code
+    with pytest.raises(InputError, match=f"The {column} figure is {code} .* there are 5"):
+        fit(areas)
+
+
+def test_a_real_count_that_looks_like_a_code_is_kept():
+    areas = COUNTS.copy()
+    areas.loc[0, ["published", "demonstration", "reference"]] = 9999, 10003, 10001
+    found = fit(areas).summary
+    assert found["lower"][0] <= 10001 <= found["upper"][0]
+    assert not np.signbit(found["lower"]).any()
+
+
+def test_the_cautions_are_shown_beside_the_csv(tmp_path, capsys):
+    COUNTS.assign(published=COUNTS["demonstration"]).to_csv(tmp_path / "areas.csv", index=False)
+    (tmp_path / "plan.toml").write_text('kind = "variance"\nfile = "areas.csv"')
+    main(["run", str(tmp_path / "plan.toml"), "--csv"])
+    printed = capsys.readouterr()
+    assert printed.out.startswith("area,") and "flatters" in printed.err
 
 
 @pytest.mark.parametrize("clipped", [False, True])

@@ -92,9 +92,86 @@ def test_of_two_patterns_that_hide_as_many_the_one_with_the_totals_is_chosen():
     assert (published == "x").sum().sum() == 6 and "x" not in set(published["Total"])
 
 
-def test_totals_are_added_to_a_table_that_has_none(run):
-    result = run("\n".join(line.rpartition(",")[0] for line in CROSSTAB.splitlines()[:-1]))
+@pytest.mark.parametrize("keeps_last_column", [False, True])
+def test_totals_are_added_on_request(run, keeps_last_column):
+    lines = CROSSTAB.splitlines()[:-1]
+    text = "\n".join(line if keeps_last_column else line.rpartition(",")[0] for line in lines)
+    result = run(text, add_totals=True)
     assert printed(result) == PROTECTED and "Totals that the file lacks" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Area,count\nAda,2\nBee,15\nCox,3\nDay,40\nNorth,17\nSouth,43",
+        "naics,count\n11,17\n21,43\n111,2\n112,15\n211,3\n212,40",
+        "Region,Men,Women\nAda,2,14\nBee,15,25\nCox,3,9\nAll regions,20,49",
+        "County,FIPS,Men,Women\nAda,1001,2,14\nBee,1003,15,25",
+    ],
+)
+def test_no_total_is_added_unasked_since_the_labels_may_overlap(run, text):
+    with pytest.raises(InputError, match=r"has no Total.*add_totals"):
+        run(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("row,value\nA,2\nB,30\nNorth,32\nC,7", '"North" is the sum of'),
+        ("County,Cases,Cumulative\nAda,12,12\nBee,2,14\nCox,9,23", '"Cumulative" seems'),
+        ("Region,Men,Women\nNorth,2,14\nSouth,22,32\nAverage,12,23", '"Average" seems'),
+        ("Area,2019,2020,Mean\nA,2,14,8\nB,15,25,20\nTotal,17,39,28", '"Mean" seems'),
+        ("Area,Cases,Per 100000\nA,2,200\nB,14,350", '"Per 100000" seems'),
+        (
+            "Area,Stat,M,F,Total\nA,Count,2,14,16\nA,% within,12.5,87.5,100\nB,Count,9,11,20\n"
+            "B,% within,45,55,100",
+            '"% within" seems',
+        ),
+        (
+            "Kreis,Art,M,F,Total\nA,Anzahl,2,14,16\nA,Anteil,12.5,87.5,100\nB,Anzahl,9,11,20\n"
+            "B,Anteil,45,55,100",
+            '"Anteil" has fractions',
+        ),
+        ("table,row,value\nRow shares,A,20\nRow shares,B,80", '"Row shares" seems'),
+        ("Area,Farms,Shops\nA,<5,14\nB,<5,25\nC,2,28", r'"Farms" is not a number.*\(<5\)'),
+        ("Area,Farms,Shops\nA,..,14\nB,n/a,25\nC,2,28", '"Farms" is not a number'),
+        ("Area,Men,Women,Total\nA,2 (12.5),14 (87.5),16\nB,9 (45),11 (55),20", "not a number"),
+        ("Area,Men,Women\nIsle (n=3),1,2\nMain (n=40),15,25", r'\(n=3\)" states a count'),
+        ("Rank,Area,Men,Women\n1,C,25,10\n2,A,14,8\n3,B,2,4", '"Rank" would bracket'),
+        ("row,col,freq,value\nA,x,1,5400\nA,y,12,8100\nB,x,9,70\nB,y,15,99", '"freq" is 2 or'),
+        ("row,value,status\nA,12,s\nB,9000,u\nC,50,s", '"status" is marking a cell'),
+    ],
+)
+def test_what_would_give_a_cell_away_is_refused_even_with_added_totals(run, text, cause):
+    with pytest.raises(InputError, match=cause):
+        run(text, add_totals=True)
+
+
+def test_a_total_vouches_for_a_label_that_sounds_derived(run):
+    text = CROSSTAB.replace("Medium", "Average")
+    assert printed(run(text)) == PROTECTED.replace("Medium", "Average")
+
+
+def test_a_last_column_n_that_is_the_sum_of_the_others_is_their_total(run):
+    assert printed(run(CROSSTAB.replace("Total", "N", 1))) == PROTECTED.replace("Total", "N", 1)
+
+
+def test_a_line_with_no_figures_is_no_row_of_zeros(run):
+    assert printed(run(CROSSTAB.replace("North", "Regions,,,,\nNorth"))) == PROTECTED
+
+
+def test_an_amount_beside_the_counts_is_never_taken_for_their_label(run):
+    text = "exports,size,n,turnover\nyes,a,1,5400\nyes,b,12,8100\nno,a,9,7000\nno,b,15,9900"
+    assert list(run(text, add_totals=True).publishable.columns) == ["exports", "size", "n"]
+
+
+def test_an_order_by_size_is_seen_though_other_comes_last(run):
+    rows = {"Heart": (50, 40), "Cancer": (30, 30), "Flu": (2, 3), "TB": (1, 2), "Other": (20, 25)}
+    lines = [f"{cause},{men},{women},{men + women}" for cause, (men, women) in rows.items()]
+    result = run(
+        "\n".join(["Cause,Men,Women,Total", *lines, "Total,103,100,203"]), sensitive_up_to=3
+    )
+    assert result.publishable["Cause"].tolist() == [*sorted(rows), "Total"]
 
 
 @pytest.mark.parametrize("last", [[], ["Total,43,31,74"]])
@@ -235,7 +312,7 @@ def test_percentages_and_units_in_one_column():
             "Age,Yes,No\nMen,,\nYoung,2,5\nWomen,,\nYoung,4,9\nTotal,6,14",
             "a heading with no figures",
         ),
-        ("row,value\nA,2\nB,30\nNorth,32\nC,7", '"North" is the sum of'),
+        ("region,count\nNorth,12\n,2", '"region" is empty'),
         ("row,parent,value\nA,N,2\nB,N,3\nN,A,5", "go round in a circle"),
         ("row,col,parent,value\nA,x,N,2\nA,y,S,3", '"A" has two parents'),
         ("row,age_parent,value\nA,N,2\nB,N,3", '"age", which is not a dimension'),

@@ -137,6 +137,20 @@ def regrouped(rng):
     return world
 
 
+def crossed(rng):
+    """Narrow ages by wide regions, and wide ages by narrow regions."""
+    ages, places = rng.integers(4, 7), rng.integers(3, 6)
+    world = World(
+        rng.poisson(rng.lognormal(1, 0.7, (ages, places))) + np.eye(ages, places, dtype=int)
+    )
+    bands = world.along(0, names("band", 3), np.sort(np.arange(ages) % 3))
+    regions = world.along(1, names("region", 2), rng.permutation(np.arange(places) % 2))
+    world.add({"row": world.along(0, names("age", ages)), "col": regions}, table="by age")
+    axes = [shuffled(rng, bands), world.along(1, names("place", places))][:: rng.choice([1, -1])]
+    world.add(dict(zip(("row", "col"), axes, strict=True)), table="by place")
+    return world
+
+
 def part_alone(rng):
     """All people, and the women among them."""
     rows, cols = rng.integers(2, 5, 2)
@@ -171,7 +185,7 @@ def hierarchical(rng):
     return world
 
 
-KINDS = parts_and_whole, shared_margins, regrouped, part_alone, three_way, hierarchical
+KINDS = parts_and_whole, shared_margins, regrouped, crossed, part_alone, three_way, hierarchical
 
 
 def assert_promise_kept(world, result):

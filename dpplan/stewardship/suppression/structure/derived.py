@@ -56,6 +56,6 @@ def refuse_derived(dimensions: Mapping[str, Mapping[str, Floats]]) -> None:
         refuse_by_name(slices, "rename it, or give their Total")
         if plain_name(dimension) in ("rank", "ranking") and all(map(str.isdigit, slices)):
             raise InputError(f'"{dimension}" would bracket each hidden figure. Remove the column.')
-    # Statistics have fewer labels than places or groups, so this order names the likelier cause.
-    for slices in sorted(dimensions.values(), key=len):
+    # Statistics come after places or groups, so this order names the likelier cause.
+    for slices in reversed([*dimensions.values()]):
         _refuse_fractions_among_counts(slices)

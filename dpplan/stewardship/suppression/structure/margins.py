@@ -138,7 +138,7 @@ def read_margins(
         raise InputError(
             f'"{name}" has no Total, so a subtotal or a rate among its figures would go unnoticed, '
             "and give hidden cells away. Give its totals, named Total. Or, if everyone is counted "
-            "in just one cell, have the missing totals added (add_totals = true)."
+            'in just one cell, turn on "Add the missing totals" (add_totals = true).'
         )
     if any(each.added for each in found.values()):
         notes.append("Totals that the file lacks are added, and protected with the rest.")
