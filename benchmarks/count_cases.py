@@ -153,6 +153,17 @@ def cell_key(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
     return np.maximum(areas["reference"] + moves * (areas["reference"] > 0), 0)
 
 
+def in_fives(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Random rounding to a multiple of 5, with no bias."""
+    return 5 * np.floor(areas["reference"] / 5 + rng.random(len(areas)))
+
+
+def infused(areas: pd.DataFrame, rng: Rng) -> np.ndarray:
+    """Each count is multiplied by a factor that is 10% to 25% from 1."""
+    factors = 1 + rng.choice([-1, 1], len(areas)) * rng.triangular(0.1, 0.1, 0.25, len(areas))
+    return np.rint(areas["reference"] * factors)
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -213,5 +224,5 @@ _LATER_TRUTHS: dict[str, Counts] = {
     "segregated, 50% zeros": partial(segregated, low=0.08),
 }
 _LATER_MEANS = ["earlier + factor(state)", "survey + population", "1"]
-TUNING |= _cases(_LATER_TRUTHS, [randomised, thresholded], _LATER_MEANS)
-HELD_OUT = _cases(_LATER_TRUTHS, [nested, in_threes, swapped, cell_key], _LATER_MEANS)
+TUNING |= _cases(_LATER_TRUTHS, [randomised, thresholded, swapped], _LATER_MEANS)
+HELD_OUT = _cases(_LATER_TRUTHS, [nested, in_threes, cell_key, in_fives, infused], _LATER_MEANS)

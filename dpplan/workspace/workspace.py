@@ -68,11 +68,10 @@ class Workspace:
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def _holds_work_in(self, name: str) -> bool:
-        """A default plan is no loss, nor is one that is pinned."""
+        """A default plan is no loss."""
         if (slot := self.slots.get(name)) is None:
             return bool(self._parts.get(name))
-        is_safe = slot.plan in self.pins or slot.plan == default_plan(name)
-        return bool(slot.typed or slot.notes) or not is_safe
+        return bool(slot.typed or slot.notes) or slot.plan != default_plan(name)
 
     def undoable(self, earlier: "Workspace", words: str) -> Self:
         """With a step back to `earlier`, if work that it held has been replaced."""

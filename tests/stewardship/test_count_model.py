@@ -93,6 +93,13 @@ def test_it_comes_close_to_the_posterior_of_one_who_knows_the_truth():
     assert (found["upper"] - found["lower"]).mean() < 0.8 * 2 * 1.96 * sd
 
 
+def test_a_bias_that_follows_the_population_is_corrected():
+    case = TUNING["segregated, dense | swapped | survey + population"]
+    result = fit(case.draw(200), case.mean)
+    assert result.overall["rmse_model"] < 0.5 * result.overall["rmse_published"]
+    assert result.overall["coverage"] >= 0.92 and result.largest["coverage"] >= 0.88
+
+
 def test_a_release_that_withholds_small_counts():
     case = TUNING["segregated, 50% zeros | thresholded | 1"]
     areas = case.draw(300)

@@ -65,6 +65,7 @@ class Prepared:
     deciles: str  # what they are of, and among which areas
     model: Model  # never auto
     noise_groups: Ints | None  # areas that may share a level of noise, if it is to be learnt
+    population: Floats | None  # if the bias may depend on it
     notes: tuple[str, ...]
 
 
@@ -186,7 +187,7 @@ def prepare(
         raise InputError(f'Area "{codes[s2.argmin()]}" has a negative variance. Correct it.')
     _check_size("mean", x.shape[1], len(y))
 
-    model, groups = _chosen(model, known, y), None
+    model, groups, population = _chosen(model, known, y), None, None
     if model == "counts":
         # An area's own count among the noise's covariates would come back as its own prior.
         counts = outcome_columns(frame, mean)
@@ -202,6 +203,8 @@ def prepare(
         if "s2" in derived and np.array_equal(s2, known["s2"]):  # no variances were given
             states = pd.factorize(known["state"])[0] if parts["state"] else np.zeros(len(y), int)
             groups = pd.factorize(100 * states + known["decile"] * by_population)[0]
+            if parts["population"] and by_population:
+                population = columns.numbers(parts["population"], signed=True)
     _check_degrees(z, (d > 0) | (groups is not None))
 
     table = known.assign(area=codes, published=y, s2=s2, degrees=d)
@@ -209,4 +212,6 @@ def prepare(
     ranked = "Population decile" if parts["population"] else "Decile of the reference count"
     among = "within the state" if parts["state"] else "over all areas"
     areas, terms = Areas(y, floored(s2, d), d, x, z), (mean_terms, variance_terms)
-    return Prepared(areas, table, terms, f"{ranked} {among}", model, groups, tuple(notes))
+    return Prepared(
+        areas, table, terms, f"{ranked} {among}", model, groups, population, tuple(notes)
+    )

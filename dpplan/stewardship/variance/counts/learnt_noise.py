@@ -57,7 +57,7 @@ class _Model:
     high: Floats
     scale_terms: Floats
     scale_precision: Floats
-    bias_terms: Floats  # a constant, then a curve
+    bias_terms: Floats  # a constant, a curve in the count, and a line in the population
     biases: int  # how many of those are in use
     offset: Floats
 
@@ -184,6 +184,7 @@ def learn_noise(
     terms: tuple[str, ...],
     groups: Ints,
     progress: Progress,
+    population: Floats | None = None,
 ) -> tuple[Noise, pd.DataFrame]:
     """The noise and its parameters. `z` starts with an intercept; `groups` count from 0."""
     unit = np.sqrt(np.mean((demonstration - reference) ** 2) or 1 / len(reference))
@@ -201,12 +202,17 @@ def learn_noise(
     standardise[0, 1:] = -(design.mean(axis=0) @ standardise)[1:]
     sds = np.r_[_LEVEL_SD, np.full(count - 1, _TERM_SD)]
     precision = block_diag(np.diag(sds**-2), _growth_precision(growth_knots))
-    model = _Model(low, high, design @ standardise, precision, bias @ heights, 0, np.zeros(len(z)))
+    # Counts that are lost elsewhere tend to land where people live.
+    crowding = np.zeros((len(z), 0))
+    if population is not None and population.std():
+        crowding = (population[:, None] - population.mean()) / population.std()
+    bias_terms = np.column_stack([bias @ heights, crowding])
+    model = _Model(low, high, design @ standardise, precision, bias_terms, 0, np.zeros(len(z)))
 
     # An estimated bias adds its own error to every estimate, so it must earn its place. So must
     # its last rise, which a few large areas would decide.
     modes = [_mode(model, model.prior[0], portion(progress, 0, 0.3))]
-    sizes = sorted({1, len(bias_knots) - 1, len(bias_knots)} - {0})
+    sizes = sorted({1, len(bias_knots) - 1, len(bias_knots), bias_terms.shape[1]} - {0})
     for done, size in enumerate(sizes):
         part = step(portion(progress, 0.3, 0.7), done, len(sizes))
         modes.append(_mode(replace(model, biases=size), modes[-1].values, part))
@@ -229,6 +235,7 @@ def learn_noise(
         float(expit(logit)),
         float(1 + np.exp(log_extra)),
         Curve(growth_knots, np.r_[0, of_design[count:]], logged=True),
-        Curve(bias_knots, unit * heights @ of_bias),
+        Curve(bias_knots, unit * heights @ of_bias[: len(heights)]),
+        unit * crowding @ of_bias[len(heights) :],
     )
     return noise, _parameters(terms, growth_knots, 2 * of_design, 4 * covariance)

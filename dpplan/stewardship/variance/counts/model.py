@@ -29,7 +29,8 @@ def _noise(prepared: Prepared, progress: Progress) -> tuple[Noise, pd.DataFrame]
     if prepared.noise_groups is None:
         return given_noise(areas, terms)
     released, truth = (prepared.table[name].to_numpy() for name in ("demonstration", "reference"))
-    return learn_noise(released, truth, areas.y, areas.z, terms, prepared.noise_groups, progress)
+    groups, population = prepared.noise_groups, prepared.population
+    return learn_noise(released, truth, areas.y, areas.z, terms, groups, progress, population)
 
 
 @one_thread()

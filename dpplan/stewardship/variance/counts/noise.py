@@ -129,13 +129,15 @@ class Noise:
     wide_ratio: float
     growth: Curve = Curve()  # added to the log scale
     bias: Curve = Curve()
+    shift: Floats | None = None  # each area's own part of the bias
 
     @property
     def _parts(self) -> tuple[tuple[float, float], ...]:
         return (1 - self.wide_share, 1.0), (self.wide_share, self.wide_ratio)
 
     def bias_and_scale(self, rows: slice, counts: Floats) -> tuple[Floats, Floats]:
-        return self.bias(counts), np.exp(self.log_scale[rows, None] + self.growth(counts))
+        bias = self.bias(counts) + (0 if self.shift is None else self.shift[rows, None])
+        return bias, np.exp(self.log_scale[rows, None] + self.growth(counts))
 
     def log_likelihood(self, rows: slice, counts: Floats, published: Floats) -> Floats:
         bias, scale = self.bias_and_scale(rows, counts)
