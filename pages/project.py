@@ -8,7 +8,8 @@ from dpplan.project.workbench import Workbench
 from dpplan.ui.display import caption, refuse
 from dpplan.ui.inputs import button
 from dpplan.ui.project import change_project, project_draft, work_on
-from dpplan.ui.project_editor import add_buttons, edit_budget, edit_items
+from dpplan.ui.project_editor import add_buttons, edit_budget
+from dpplan.ui.project_items import edit_items
 from dpplan.ui.project_rehearsal import offer_rehearsal, show_ledger
 from dpplan.ui.project_results import (
     offer_exports,

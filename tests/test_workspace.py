@@ -77,9 +77,10 @@ def test_undo_goes_back_step_by_step_and_touches_nothing_else():
     assert workspace.steps == ()
 
 
-def test_no_undo_is_offered_for_a_default_or_pinned_plan():
-    for before in (holding(RegressionPlan()), replace(holding(at(1)), pins=(at(1),))):
-        assert holding(at(2), before).undoable(before, "Replaced.").steps == ()
+def test_undo_is_offered_for_a_pinned_plan_but_not_for_the_default():
+    default, pinned = holding(RegressionPlan()), replace(holding(at(1)), pins=(at(1),))
+    assert holding(at(2), default).undoable(default, "Replaced.").steps == ()
+    assert holding(at(2), pinned).undoable(pinned, "Replaced.").undone() == pinned
 
 
 def rehearsed(project):

@@ -7,7 +7,7 @@ const APP = "[data-testid=stApp]";
 const BOX = ".stNumberInput input, .stTextInput input, .stTextArea textarea";
 const DOWNLOAD = ".stDownloadButton button";
 const PAGE_LINK = "a[href]:not([target=_blank])";
-const BUTTON = `.stButton button, .stFormSubmitButton button, ${DOWNLOAD}`;
+const BUTTON = `.stButton button, ${DOWNLOAD}`;
 const STEPPER = ".stNumberInput button";
 const REPEATABLE = "[class*=st-key-repeatable]";
 
@@ -93,7 +93,7 @@ class Keeper {
     const send = ({ target }) => {
       if (target !== this.edited) return;
       this.edited = null;
-      if (!target.closest(".stForm")) this.sentAt = performance.now();
+      this.sentAt = performance.now();
     };
     const sendOnEnter = (event) => {
       const sends = event.target.matches("input") || event.ctrlKey || event.metaKey;

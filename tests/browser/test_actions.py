@@ -119,6 +119,35 @@ def test_a_double_click_removes_sends_or_adds_once(page, url):
     assert names() == [*tables, "Mean"]
 
 
+def test_what_is_typed_for_an_item_counts_at_once_or_waits_in_its_box(page, url):
+    def items():
+        settle(page)
+        return kept(page).slots["project"].plan.items
+
+    arrive(page, f"{url}/project")
+    click(page, "Add the current statistic")
+    enter(page, "Partition", "sex")
+    expect(alert(page, "needs both a partition and a subgroup")).to_be_visible()
+    type_in(page, "Name", "Pay")
+    click(page, "Add the current statistic")
+    assert [(item.name, item.partition) for item in items()] == [("Pay", ""), ("Mean", "")]
+    page.reload()
+    expect(box(page, "Partition")).to_have_value("sex")
+    enter(page, "Subgroup", "women")
+    assert (items()[0].partition, items()[0].subgroup) == ("sex", "women")
+
+    enter(page, "Lock at ε", 15)
+    expect(alert(page, "That would overspend")).to_be_visible()
+    enter(page, "Total ε", 20)
+    click(page, "Use what I typed")
+    assert items()[0].epsilon == 15
+    enter(page, "Weight", -1)
+    expect(alert(page, "Weight must be a number")).to_be_visible()
+    type_in(page, "Name", "Gone")
+    click(page, "Remove")
+    assert [item.name for item in items()] == ["Mean"]
+
+
 def test_a_reset_can_be_undone_even_after_more_work(page, url):
     arrive(page, address(url, QUICK))
     click(page, "Reset the plan")

@@ -47,14 +47,11 @@ def test_a_project_is_built_rehearsed_saved_and_loaded_again(page, url):
 
     enter(page, "Lock at ε", 7.5)
     enter(page, "Name", "Mean ![pay](x)")
-    press(page, "Apply")
     expect_row(page, "Regression", "No budget")
     enter(page, "Lock at ε", 9)
-    press(page, "Apply")
     expect(page.get_by_text("That would overspend")).to_be_visible()
     settle(page)
     enter(page, "Lock at ε", 0.5)
-    press(page, "Apply")
     expect_row(page, "Regression", "6.5 + 1 for bounds", "Passes")
 
     press(page, "Rehearse")
