@@ -30,3 +30,11 @@ def test_that_reader_sees_through_tables_protected_apart():
         worlds.assert_promise_kept(
             world, suppress(world.cells, sensitive_up_to=3, find_links=False)
         )
+
+
+@pytest.mark.parametrize("seed", [1029, 1135])
+def test_crossed_tables_in_which_two_places_have_one_total(seed):
+    world = worlds.crossed(np.random.default_rng(seed))
+    assert worlds.assert_promise_kept(
+        world, suppress(world.cells, sensitive_up_to=3, time_limit=0.2)
+    )

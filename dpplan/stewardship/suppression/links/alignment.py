@@ -15,7 +15,7 @@ from dpplan.stewardship.suppression.links.blocks import Block
 from dpplan.types import Floats, Ints
 
 _MOST_STEPS, _MOST_WAYS, _MOST_FREE, _MOST_MERGED = 4_000, 12, 300, 2_000_000
-_MOST_TURNINGS, _NOWHERE = 8, -1
+_MOST_TURNINGS, _MOST_GROUPINGS, _NOWHERE = 8, 60, -1
 
 Placing = list[Ints]  # for each axis, the whole's row that each of the parts' labels goes into
 
@@ -208,11 +208,17 @@ def by_labels(whole: Block, parts: Sequence[Block], signs: Sequence[float]) -> E
     return aligner.equations(aligner.by_label())
 
 
+class _MarginAligner(_Aligner):
+    def _twins(self, axis: int, among: Ints) -> list[list[int]]:
+        """Labels with equal margins may differ inside, so each is placed on its own."""
+        return [[at] for at in among.tolist()]
+
+
 def groupings(wider: Block, narrower: Block) -> Iterator[Ints]:
-    """The ways in which one line's figures make another's: for each, the place that it goes to."""
+    """The ways in which one margin's figures make another's: for each, the place it goes to."""
     nowhere = [np.full(len(narrower.values), _NOWHERE)]
-    ways = _Aligner(wider, [narrower], [1.0]).by_figures(nowhere, [0], [])
-    return (into for (into,) in islice(ways, _MOST_WAYS))
+    ways = _MarginAligner(wider, [narrower], [1.0]).by_figures(nowhere, [0], [])
+    return (into for (into,) in islice(ways, _MOST_GROUPINGS))
 
 
 def by_figures(whole: Block, parts: Sequence[Block]) -> Equations | None:

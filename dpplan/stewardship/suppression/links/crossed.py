@@ -14,6 +14,7 @@ from scipy import sparse
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links import alignment
 from dpplan.stewardship.suppression.links.blocks import Block
+from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.types import Ints
 
 _MERGED = 2**40  # the first number of a merged cell, beyond those of any layout
@@ -50,7 +51,7 @@ def _in_own_cells(sums: Equations, block: Block, goes_to: Ints, size: int) -> Eq
     )
 
 
-def common_tables(first: Block, second: Block) -> Iterator[tuple[Block, Equations]]:
+def common_tables(first: Block, second: Block, clock: Clock) -> Iterator[tuple[Block, Equations]]:
     """One is merged along an axis to match the other's margin. The other must then make it."""
     for block, other in permutations((first, second), 2):
         for axis, along in np.ndindex(block.values.ndim, other.values.ndim):
@@ -60,6 +61,7 @@ def common_tables(first: Block, second: Block) -> Iterator[tuple[Block, Equation
             is_found = False
             with suppress(alignment.Undecided):
                 for into in alignment.groupings(wider, narrower):
+                    clock.tick()
                     merged, goes_to = _merged(block, axis, into, other.labels[along])
                     if sums := alignment.by_figures(merged, [other]):
                         is_found = True

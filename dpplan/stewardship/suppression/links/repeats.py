@@ -118,8 +118,9 @@ def regrouped_tables(tables: Tables) -> Iterator[Match]:
             convincing = convinces(fine, coarse)
             # One that may be chance must not keep the narrower searches from these tables.
             yield Match.of(convincing, relation if convincing else replace(relation, tables=()))
-            continue
-        for common, sums in crossed.common_tables(fine, coarse):
+            if convincing:
+                continue
+        for common, sums in crossed.common_tables(fine, coarse, tables.clock):
             said = f"{fine.name} and {coarse.name} make one table in wider groups"
             yield Match.of(convinces(fine, common), Relation(said, sums))
 
