@@ -23,7 +23,7 @@ from dpplan.regression.presentation import key_table
 from dpplan.regression.simulator import Simulator
 from dpplan.report.document import Picture, Table
 from dpplan.report.evidence import curves_table
-from dpplan.report.methods import REFERENCES, methods_paragraph, references_in
+from dpplan.report.methods import REFERENCES, methods_paragraph, references_in, tolerances_in_words
 from dpplan.report.regression import evidence_document, regression_document
 from dpplan.report.render import render
 from dpplan.report.script import reproduction_script
@@ -202,6 +202,13 @@ def test_the_methods_paragraph_follows_the_plan_and_its_citations_are_listed(pri
     listed = {re.match(r"(\w+),.*?\((\d{4})\)", each).groups() for each in references_in(paragraph)}
     assert cited == listed
     assert len(listed) < len(REFERENCES)
+
+
+def test_a_tolerance_is_given_as_it_was_set_even_at_100_percent():
+    plan = RegressionPlan.from_dict({"tolerances": {"sign_mismatch": 1, "assurance": 0.975}})
+    assert "each in 97.5% of runs; another sign in at most 100% of runs" in tolerances_in_words(
+        plan
+    )
 
 
 def test_a_release_that_is_not_private_says_so_on_page_one():
