@@ -1,7 +1,7 @@
 """The model for counts: its error and coverage on simulated counts, and its speed.
 
     python benchmarks/count_noise.py time [AREAS ...]     6,000 areas, unless others are given
-    python benchmarks/count_noise.py tuning               about 8 minutes
+    python benchmarks/count_noise.py tuning               about 10 minutes
     python benchmarks/count_noise.py held-out             about 4 minutes
 
 The last two take --areas, --seeds, --model and --only, which picks cases by a part of their name.

@@ -311,15 +311,19 @@ async def visiting(port: int, count: int) -> AsyncIterator[list[Visitor]]:
         ]
 
 
-async def time_a_class(visitors: list[Visitor]) -> None:
-    steps = await take_the_course(visitors)
+async def time_a_class(port: int) -> None:
+    """Opening a link loads the page again, so each part has its own connections."""
+    async with visiting(port, VISITORS) as visitors:
+        steps = await take_the_course(visitors)
     show(f"Lesson steps ({len(steps)}), median", float(np.median(steps)))
     show("Lesson steps, 95th percentile", float(np.percentile(steps, 95)), 2)
-    answers, pages = await ask_all_at_once(visitors)
+    async with visiting(port, VISITORS) as visitors:
+        answers, pages = await ask_all_at_once(visitors)
     show(f"{VISITORS} uncached plans, median", float(np.median(answers)))
     show(f"{VISITORS} uncached plans, 95th percentile", float(np.percentile(answers, 95)), 15)
     show(f"{VISITORS} uncached plans, the last curve", max(pages))
-    beside = await ask_beside_heavy_plans(visitors)
+    async with visiting(port, HEAVY_PLANS + 1) as visitors:
+        beside = await ask_beside_heavy_plans(visitors)
     show(f"An uncached plan beside {HEAVY_PLANS} heavy ones", beside, 15)
 
 
@@ -360,8 +364,7 @@ async def main() -> None:
         await asyncio.sleep(1)
         show_memory("Idle memory", idle := memory[-1])
         if "--memory" not in sys.argv:
-            async with visiting(port, VISITORS) as visitors:
-                await time_a_class(visitors)
+            await time_a_class(port)
             await open_every_page(port)
             show_memory(f"Peak memory, {VISITORS} visitors", max(memory), MEMORY_TARGET_MB)
         for name, plans in groups.items():

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import psutil
-from stewardship import random_table
+from suppression import amounts
 
 from dpplan import heap, hosting
 from dpplan.memo import WORKINGS
@@ -112,7 +112,7 @@ def other_kinds() -> Iterator[tuple[str, Table, Work]]:
     study = Plan.from_dict({"kind": "study", "sweep": {"epsilon": [1, 5], "snr": [1, 2, 3, 4, 5]}})
     yield "kind: study", no_table, lambda _: run_study(study, workers=1)
     yield "kind: valuation", no_table, partial(steward, {"kind": "valuation"})
-    cells = partial(random_table, 50, 100, 0, False)
+    cells = partial(amounts, 50, 100, 0)
     hiding = {"kind": "suppression", "cost": "count", "time_limit": 10}
     yield "kind: suppression, 50 × 50", cells, partial(steward, hiding)
     areas = partial(simulated_counts, 6000)

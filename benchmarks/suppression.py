@@ -88,7 +88,9 @@ def cases() -> Iterator[tuple[str, Callable[[], pd.DataFrame], float]]:
 
 def measure(name: str, cells: pd.DataFrame, limit: float) -> None:
     threshold = 0 if "protection" in cells else THRESHOLD
-    plan = SuppressionPlan(cost="count", sensitive_up_to=threshold, time_limit=limit)
+    plan = SuppressionPlan(
+        cost="count", sensitive_up_to=threshold, add_totals=True, time_limit=limit
+    )
     start, cpu = time.perf_counter(), time.process_time()
     result = plan.run(data=cells)
     audit, _ = result.summary, result.publishable
