@@ -134,6 +134,7 @@ def test_no_total_is_added_unasked_since_the_labels_may_overlap(run, text):
         ),
         ("table,row,value\nRow shares,A,20\nRow shares,B,80", '"Row shares" seems'),
         ("Area,Farms,Shops\nA,<5,14\nB,<5,25\nC,2,28", r'"Farms" is not a number.*\(<5\)'),
+        ("Area,Farms,Shops\nA,1-4,14\nB,1-4,25\nC,2,28", '"Farms" is not a number'),
         ("Area,Farms,Shops\nA,..,14\nB,n/a,25\nC,2,28", '"Farms" is not a number'),
         ("Area,Men,Women,Total\nA,2 (12.5),14 (87.5),16\nB,9 (45),11 (55),20", "not a number"),
         ("Area,Men,Women\nIsle (n=3),1,2\nMain (n=40),15,25", r'\(n=3\)" states a count'),
@@ -154,6 +155,11 @@ def test_a_total_vouches_for_a_label_that_sounds_derived(run):
 
 def test_a_last_column_n_that_is_the_sum_of_the_others_is_their_total(run):
     assert printed(run(CROSSTAB.replace("Total", "N", 1))) == PROTECTED.replace("Total", "N", 1)
+
+
+def test_bands_beside_a_code_are_labels(run):
+    text = "Code,Age,Men,Women,Total\nA,15-19,2,14,16\nB,20-24,15,25,40\nTotal,,17,39,56"
+    assert printed(run(text)).split()[1:3] == ["A,15-19,x,x,16", "B,20-24,x,x,40"]
 
 
 def test_a_line_with_no_figures_is_no_row_of_zeros(run):

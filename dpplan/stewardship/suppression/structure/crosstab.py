@@ -11,12 +11,20 @@ from dpplan.stewardship.valuation.values import TOTAL, is_total
 
 _NOTHING = r"[-–—]*"  # how a printed table shows a zero
 _FIGURE = r"[\W\d]*\d[\W\d]*"  # such as 12, <5 or 2 (12.5%)
+_BAND = r"\d+ ?[-–] ?\d+"
 
 
 def holds_labels(columns: Columns, name: str) -> bool:
     is_filled = ~columns.typed(name).str.fullmatch(_NOTHING).to_numpy()
     numeric = columns.looks_numeric(name)
     return bool(2 * (is_filled & ~numeric).sum() > is_filled.sum())
+
+
+def _may_hold_figures(columns: Columns, name: str) -> bool:
+    """Perhaps among marks such as <5. Different bands, such as 15-19 and 20-24, are labels."""
+    text = columns.typed(name)
+    bands = text[text.str.fullmatch(_BAND)]
+    return bool(text.str.fullmatch(_FIGURE).any()) and 2 * bands.nunique() <= (text != "").sum()
 
 
 def _holds_years(columns: Columns, name: str) -> bool:
@@ -45,7 +53,7 @@ def split(columns: Columns) -> tuple[list[str], list[str]]:
         name = names[count]
         is_needed = columns.frame[filled[: filled.index(name)]].duplicated().any()
         is_code = _holds_years(columns, name) or has_total(names[count + 1 :])
-        has_figures = columns.typed(name).str.fullmatch(_FIGURE).any()
+        has_figures = _may_hold_figures(columns, name)
         has_words = holds_labels(columns, name)
         if not ((is_needed and (has_words or is_code)) or (has_words and not has_figures)):
             break
@@ -77,7 +85,7 @@ def read(columns: Columns, tables: "pd.Series[str]") -> tuple[pd.DataFrame, pd.D
     cells = []
     for name in headings:
         text = columns.typed(name)
-        if holds_labels(columns, name) and not text.str.fullmatch(_FIGURE).any():
+        if holds_labels(columns, name) and not _may_hold_figures(columns, name):
             raise InputError(
                 f'The column "{name}" holds words, among the figures of a cross-tab. If they are '
                 "labels, move it to the left of the figures. Otherwise remove it."
