@@ -63,10 +63,18 @@ def test_estimates_are_no_worse_and_cover_the_largest_areas(name, most):
     assert found["estimate"].between(found["lower"], found["upper"]).all()
 
 
-def test_a_release_that_loses_a_share_of_every_count_is_corrected_up_to_the_largest():
-    case = TUNING["segregated, 50% zeros | randomised | survey + population"]
+@pytest.mark.parametrize(
+    ("name", "among"),
+    [
+        ("segregated, 50% zeros | randomised | survey + population", "largest"),
+        ("segregated, dense | swapped | survey + population", "overall"),
+    ],
+)
+def test_a_bias_that_follows_the_count_or_the_population_is_corrected(name, among):
+    case = TUNING[name]
     result = fit(case.draw(200), case.mean)
-    assert result.largest["rmse_model"] < 0.5 * result.largest["rmse_published"]
+    errors = getattr(result, among)
+    assert errors["rmse_model"] < 0.5 * errors["rmse_published"]
     assert result.overall["coverage"] >= 0.92 and result.largest["coverage"] >= 0.88
 
 
@@ -91,13 +99,6 @@ def test_it_comes_close_to_the_posterior_of_one_who_knows_the_truth():
     assert rmse(found["sd"], 0) == pytest.approx(exact_sd, rel=0.06)
     assert found["variance"].mean() == pytest.approx(rmse(demonstration, truth) ** 2, rel=0.05)
     assert (found["upper"] - found["lower"]).mean() < 0.8 * 2 * 1.96 * sd
-
-
-def test_a_bias_that_follows_the_population_is_corrected():
-    case = TUNING["segregated, dense | swapped | survey + population"]
-    result = fit(case.draw(200), case.mean)
-    assert result.overall["rmse_model"] < 0.5 * result.overall["rmse_published"]
-    assert result.overall["coverage"] >= 0.92 and result.largest["coverage"] >= 0.88
 
 
 def test_a_release_that_withholds_small_counts():

@@ -106,6 +106,20 @@ def _refuse_unnamed_sums(name: str, slices: dict[str, Floats]) -> None:
             )
 
 
+def _add_totals(
+    name: str, found: dict[str, Summing], main: dict[str, dict[str, Floats]], on_request: bool
+) -> None:
+    """Only the steward can say that labels with no total are separate parts of one."""
+    has_none = all(each.total in (None, *each.added) for each in found.values())
+    for dimension, each in found.items():
+        is_stated = on_request or (has_none and each.parents)
+        if is_stated and len(main.get(dimension, ())) > 1 and not each.total:
+            if not each.parents:
+                _refuse_unnamed_sums(name, main[dimension])
+            each.total = TOTAL
+            each.added.add(TOTAL)
+
+
 def read_margins(
     name: str, sheet: Sheet, rows: Ints, add_totals: bool
 ) -> tuple[dict[str, Summing], list[str]]:
@@ -123,15 +137,7 @@ def read_margins(
         if len(figures) > 1 and not (each.parents or (each.total and adds_up(figures, each.total))):
             unproven[dimension] = figures
     refuse_derived(unproven)
-    has_none = all(each.total in (None, *each.added) for each in found.values())
-    for dimension, each in found.items():
-        # Only the steward can say that labels with no total are separate parts of one.
-        is_stated = add_totals or (has_none and each.parents)
-        if is_stated and dimension in sheet.main and len(slices[dimension]) > 1 and not each.total:
-            if not each.parents:
-                _refuse_unnamed_sums(name, slices[dimension])
-            each.total = TOTAL
-            each.added.add(TOTAL)
+    _add_totals(name, found, {own: slices[own] for own in sheet.main if own in found}, add_totals)
     if len(rows) == 1:
         raise InputError(f'"{name}" has one cell. Give it at least two, and their Total.')
     if not any(each.total or each.parents for each in found.values()):

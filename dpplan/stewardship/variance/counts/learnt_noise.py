@@ -23,7 +23,7 @@ _BIAS_SLOPE_SD = 0.25  # or a few areas could make a count of 1 look more like 0
 _TAIL_CENTRE, _TAIL_SD = np.array([-1.75, 0.4]), np.array([1.0, 0.7])
 _ODDS_A_BIAS = 0.5  # the prior's log odds against each further term
 _KNOT_GAP = 0.5  # in log(1 + count)
-_FEWEST_UNSEEN = 10
+_FEWEST_UNSEEN = 10  # counts in a gap of the published figures; fewer may miss it by chance
 _GROUP_ROUNDS = 3
 _MOST_STEPS = 200
 

@@ -51,20 +51,12 @@ def _squares_beyond(start: Floats, mean: Floats, sd: Floats) -> Floats:
     return squares
 
 
-def _gain_from_zero(counts: Floats, mean: Floats, sd: Floats, low: float, high: float) -> Floats:
-    """What the mean squared error gains if a normal figure from `low` to `high` becomes 0.
-
-    That is E[c² − (Y − c)²] = E[2cY − Y²] over the span, from the normal's partial moments.
-    """
-
-    def up_to(end: float) -> Floats:
-        score = (end - mean) / sd
-        density = np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
-        first = mean * ndtr(score) - sd * density
-        second = (mean**2 + sd**2) * ndtr(score) - sd * (mean + end) * density
-        return np.asarray(2 * counts * first - second)
-
-    return up_to(high) - up_to(low)
+def _gain_from_zero(end: float, counts: Floats, bias: Floats, sd: Floats) -> Floats:
+    """The mean of count² − error², counting only figures under `end`: the cost of making them 0."""
+    error = end - counts
+    under = (counts**2 - error**2) * ndtr((error - bias) / sd)
+    gain: Floats = under - _squares_beyond(-error, -bias, sd)
+    return gain
 
 
 def are_whole(figures: Floats) -> bool:
@@ -113,8 +105,8 @@ class Rounding:
             if is_cut:
                 total -= _squares_beyond(np.maximum(counts, reached), side * bias, scale)
         if self.withheld:
-            span = self.step / 2, self.withheld + self.step / 2
-            total += _gain_from_zero(counts, counts + bias, scale, *span)
+            total += _gain_from_zero(self.withheld + self.step / 2, counts, bias, scale)
+            total -= _gain_from_zero(self.step / 2, counts, bias, scale)
         return np.maximum(total, 0)
 
 
