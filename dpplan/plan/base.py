@@ -157,7 +157,7 @@ class Plan(Section):
         except UnicodeDecodeError:
             raise InputError("The plan is not UTF-8 text. Save it as UTF-8.") from None
         except (ValueError, RecursionError) as error:
-            raise InputError(f"This is not a plan file: it is not valid TOML. {error}.") from None
+            raise InputError(f"The plan is not valid TOML: {error}. Is it a plan file?") from None
         return cls.from_dict(values, folder=folder)
 
     @classmethod

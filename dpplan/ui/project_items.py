@@ -43,7 +43,9 @@ def _edit(at: int, key: str, value: Any) -> None:
             change_project(editing.edit, item.name, changes)
             typed = {own: each for own, each in typed.items() if own not in changes}
             break
-    project_draft().remember(_TYPED, {_item_at(at).name: typed} if typed else None)
+    draft = project_draft()
+    by_item = draft.note(_TYPED, {}) | {item.name: {}} | {_item_at(at).name: typed}
+    draft.remember(_TYPED, {name: own for name, own in by_item.items() if own} or None)
 
 
 def _boxes(project: ProjectPlan, at: int) -> None:

@@ -10,6 +10,7 @@ from tests.browser.driving import (
     arrive,
     box,
     button,
+    choose,
     click,
     downloaded,
     enter,
@@ -131,6 +132,10 @@ def test_what_is_typed_for_an_item_counts_at_once_or_waits_in_its_box(page, url)
     type_in(page, "Name", "Pay")
     click(page, "Add the current statistic")
     assert [(item.name, item.partition) for item in items()] == [("Pay", ""), ("Mean", "")]
+    choose(page, "Item to edit", "Mean")
+    expect(box(page, "Name")).to_have_value("Mean")
+    enter(page, "Weight", 2)
+    assert items()[1].weight == 2
     page.reload()
     expect(box(page, "Partition")).to_have_value("sex")
     enter(page, "Subgroup", "women")
