@@ -1,9 +1,8 @@
-from urllib.parse import parse_qs, urlsplit
-
 from playwright.sync_api import expect
 
-from dpplan.plan.link import from_link, to_link
+from dpplan.plan.link import to_link
 from tests.browser.driving import settle
+from tests.browser.plans import plan_in
 from tests.study.helpers import built_in, small_study, study
 
 
@@ -24,8 +23,10 @@ def click_point(page, index):
 
 def plan_in_the_planner(page):
     expect(page.get_by_role("heading", name="Will the private answer be usable?")).to_be_visible()
+    # The address mirrors the study until the planner's own run has reached the browser.
+    page.wait_for_function("JSON.parse(sessionStorage['dpplan workspace']).parts.regression")
     page.wait_for_url("**/?plan=*")
-    return from_link(parse_qs(urlsplit(page.url).query)["plan"][0])
+    return plan_in(page.url)
 
 
 def test_published_stands_beside_ours_and_a_point_opens_in_the_planner(page, url):
