@@ -4,10 +4,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from dpplan.errors import InputError
-from dpplan.ui.display import refuse
-from dpplan.ui.server import lifespan
-from dpplan.ui.visit import begin_page
+from dpplan.support.errors import InputError
+from dpplan.ui.shared.display import refuse
+from dpplan.ui.shell.server import lifespan
+from dpplan.ui.shell.visit import begin_page
 
 PAGES = Path(__file__).parent / "pages"
 

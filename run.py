@@ -1,8 +1,9 @@
 """Runs dpplan from this folder, in an environment of its own that it keeps up to date.
 
-python3 run.py              start the dashboard
-python3 run.py test         run the tests; further words go to pytest
-python3 run.py run PLAN     any other dpplan command
+python3 run.py               start the dashboard
+python3 run.py test          run the quick tests; further words go to pytest
+python3 run.py test -m slow  run the others
+python3 run.py run PLAN      any other dpplan command
 """
 
 import hashlib
@@ -41,6 +42,7 @@ def main(words: list[str]) -> int:
     if for_tests:
         os.chdir(ROOT)
         command[2:4] = ["pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
+        command[3:3] = ["-m", "not slow"]  # a later -m overrules it
     if os.name != "nt":  # so that stopping this process stops the server
         os.execv(PYTHON, command)
     return subprocess.call(command)

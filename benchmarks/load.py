@@ -29,12 +29,13 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from timing import show, yardstick
 from websockets.asyncio.client import ClientConnection, connect
 
-from dpplan import RegressionPlan, hosting
-from dpplan.errors import InputError
-from dpplan.memory import MB, MemoryBudget, granted_by
+from dpplan import RegressionPlan
 from dpplan.plan.link import to_link
 from dpplan.regression.plan import MAX_RUNS, MIN_RUNS
-from dpplan.regression.simulator import Simulator
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.server import hosting
+from dpplan.support.errors import InputError
+from dpplan.support.memory import MB, MemoryBudget, granted_by
 from dpplan.workshop.course import LESSONS
 
 ROOT = Path(__file__).parents[1]

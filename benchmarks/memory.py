@@ -18,17 +18,19 @@ import pandas as pd
 import psutil
 from suppression import amounts
 
-from dpplan import heap, hosting
-from dpplan.memo import WORKINGS
-from dpplan.memory import MB, granted_by
 from dpplan.plan import Plan
 from dpplan.project.example import EXAMPLE_PROJECT
-from dpplan.regression.simulator import Simulator
-from dpplan.report.evidence import gather
-from dpplan.steward_memory import make_room
+from dpplan.regression.report.evidence import gather
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.server import hosting
+from dpplan.stewardship.peak_memory import make_room
 from dpplan.stewardship.variance.example import simulated_counts
 from dpplan.study import run_study
+from dpplan.summaries.result import StatisticResult
 from dpplan.summaries.simulator import StatisticSimulator
+from dpplan.support import heap
+from dpplan.support.memo import WORKINGS
+from dpplan.support.memory import MB, granted_by
 
 Table = Callable[[], pd.DataFrame | None]
 Work = Callable[[pd.DataFrame | None], object]
@@ -60,7 +62,7 @@ def report(values: dict[str, Any], table: pd.DataFrame | None) -> object:
 
 def statistic(values: dict[str, Any], table: pd.DataFrame | None) -> object:
     simulator = StatisticSimulator(Plan.from_dict({"kind": "statistic", **values}), table)
-    return simulator.run().describe(), simulator.epsilon_for()
+    return StatisticResult.of(simulator).describe(), simulator.epsilon_for()
 
 
 def steward(values: dict[str, Any], table: pd.DataFrame | None) -> object:

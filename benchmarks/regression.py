@@ -20,8 +20,8 @@ from diffprivlib.models import LinearRegression
 from timing import seconds, show, yardstick
 
 import dpplan
-from dpplan.cache import ResultCache
-from dpplan.regression.simulator import Simulator
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.support.cache import ResultCache
 
 BASELINE = dpplan.RegressionPlan()
 SIZES = (50, 300, 1000, 1001, 3000, 10_000, 30_000, 70_000, 10**6, 10**9)

@@ -9,9 +9,9 @@ from pathlib import Path
 from timing import seconds, show, yardstick
 
 from dpplan import RegressionPlan
+from dpplan.display.render import render
 from dpplan.regression.presets import changes_for_example
-from dpplan.report.regression import regression_document
-from dpplan.report.render import render
+from dpplan.regression.report.sections import regression_document
 
 TARGET = 5
 BASELINE = RegressionPlan()

@@ -5,9 +5,9 @@ from functools import partial
 from timing import seconds, show
 
 import dpplan
-from dpplan.regression.simulator import Simulator
-from dpplan.solving.advice import advise
-from dpplan.solving.pass_map import pass_map
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.advice import advise
+from dpplan.regression.solving.pass_map import pass_map
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from timing import seconds, show, yardstick
 
-from dpplan.cache import ResultCache
 from dpplan.study import StudyPlan, run_study
+from dpplan.support.cache import ResultCache
 
 TARGETS = {"slides": 60, "paper": 120}
 # The page's first exhibit, and its largest.

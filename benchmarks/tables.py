@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 from timing import show
 
+from dpplan.data.tables.load import fingerprint, read_table
+from dpplan.data.tables.profile import profile, suspected_codes
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.simulator import Simulator
-from dpplan.tables.load import fingerprint, read_table
-from dpplan.tables.profile import profile, suspected_codes
+from dpplan.regression.simulation.simulator import Simulator
 
 ROWS = 254_654
 FORMULA = "work ~ morekids + age + afam + hispanic + other"

@@ -1,26 +1,46 @@
 """A power calculator for differential privacy."""
 
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, overload
 
-from dpplan.errors import InputError
 from dpplan.plan import Plan
-from dpplan.progress import silent
-from dpplan.regression.plan import RegressionPlan
-from dpplan.types import Progress
-from dpplan.version import __version__
+from dpplan.plan.base import KINDS, Kind
+from dpplan.support.errors import InputError
+from dpplan.support.progress import silent
+from dpplan.support.types import Progress
+from dpplan.support.version import __version__
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from dpplan.regression.result import Result
-    from dpplan.solving.solution import Solution
+    from dpplan.regression.plan import RegressionPlan
+    from dpplan.regression.simulation.result import Result
+    from dpplan.regression.solving.solution import Solution
 
 __all__ = ["InputError", "Plan", "RegressionPlan", "__version__", "simulate", "solve"]
+
+# Named, not imported, so that a plan loads only the code of its own kind.
+for _kind, _folder, _plan, _runner in (
+    ("regression", "regression", "RegressionPlan", "simulation.simulator:run_regression"),
+    ("statistic", "summaries", "StatisticPlan", "result:run_statistic"),
+    ("project", "project", "ProjectPlan", "workbench:run_project"),
+    ("study", "study", "StudyPlan", "runner:run_study"),
+    ("valuation", "stewardship.valuation", "ValuationPlan", "runner:run_valuation"),
+    ("suppression", "stewardship.suppression", "SuppressionPlan", "runner:run_suppression"),
+    ("variance", "stewardship.variance", "VariancePlan", "runner:run_variance"),
+):
+    KINDS[_kind] = Kind(f"dpplan.{_folder}.plan:{_plan}", f"dpplan.{_folder}.{_runner}")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "RegressionPlan":  # on demand, since it loads SciPy
+        return resolve_name(KINDS["regression"].plan)
+    raise AttributeError(f"module 'dpplan' has no attribute {name!r}")
 
 
 @overload
 def simulate(
-    plan: RegressionPlan,
+    plan: "RegressionPlan",
     *,
     data: "DataFrame | None" = None,
     against: "DataFrame | None" = None,
@@ -50,13 +70,13 @@ def simulate(
     if against is None:
         return plan.run(data=data, progress=progress or silent)
 
-    from dpplan.checking import run_against
+    from dpplan.checking.against import run_against
 
     return run_against(plan, data, against, progress or silent)
 
 
 def solve(
-    plan: RegressionPlan,
+    plan: "RegressionPlan",
     unknown: str | None = None,
     *,
     data: "DataFrame | None" = None,
@@ -68,7 +88,7 @@ def solve(
     `question` takes the keys of a plan's [solve] section, as in `term="x1", power=0.9`. A level
     given alone picks its target. With no `unknown`, the plan's own section is the question.
     """
-    from dpplan.regression.simulator import Simulator
-    from dpplan.solving import solver
+    from dpplan.regression.simulation.simulator import Simulator
+    from dpplan.regression.solving import solver
 
     return solver.solve(Simulator(data), plan.asking(unknown, **question), progress or silent)

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from dpplan.formatting import number
+from dpplan.display.formatting import number
 from dpplan.regression.plan import RegressionPlan
-from dpplan.solving.advice import Suggestion, advise
-from dpplan.ui.display import callout, caption, literal
-from dpplan.ui.inputs import button
-from dpplan.ui.plan_editor import edit_plan
-from dpplan.ui.regression_draft import RegressionDraft
+from dpplan.regression.solving.advice import Suggestion, advise
+from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.editor import edit_plan
+from dpplan.ui.shared.display import callout, caption, literal
+from dpplan.ui.shared.inputs import button
 
 GROUPS = {"analyst": "What you can change", "operator": "What the server's operator must change"}
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from dpplan.solving.comparison import (
+from dpplan.regression.solving.comparison import (
     DIFFERS,
     MOST_PLANS,
     comparison_chart,
@@ -10,9 +10,8 @@ from dpplan.solving.comparison import (
     plan_letter,
     results_table,
 )
-from dpplan.ui.display import caption, show_chart, show_table
-from dpplan.ui.inputs import button
-from dpplan.ui.pins import (
+from dpplan.ui.regression.editor import edit_plan
+from dpplan.ui.regression.pins import (
     edit_pin,
     pin_button,
     pinned_plans,
@@ -20,8 +19,9 @@ from dpplan.ui.pins import (
     result_of_pin,
     unpin_button,
 )
-from dpplan.ui.plan_editor import edit_plan
-from dpplan.ui.regression import runner_for
+from dpplan.ui.regression.runner import runner_for
+from dpplan.ui.shared.display import caption, show_chart, show_table
+from dpplan.ui.shared.inputs import button
 
 st.title("Compare plans")
 edit_plan()

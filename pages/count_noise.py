@@ -1,13 +1,13 @@
 import streamlit as st
 
-from dpplan.formatting import number, percent
-from dpplan.steward_memory import run_in_room
+from dpplan.display.formatting import number, percent
+from dpplan.stewardship.peak_memory import run_in_room
 from dpplan.stewardship.variance.plan import VariancePlan
-from dpplan.ui.count_noise_inputs import count_noise_inputs
-from dpplan.ui.display import callout, caption, download_csv, show_chart, show_table
-from dpplan.ui.draft import Draft
-from dpplan.ui.steward_files import download_plan
-from dpplan.ui.work import compute
+from dpplan.ui.shared.display import callout, caption, download_csv, show_chart, show_table
+from dpplan.ui.shared.draft import Draft
+from dpplan.ui.shared.work import compute
+from dpplan.ui.stewards.count_noise_inputs import count_noise_inputs
+from dpplan.ui.stewards.files import download_plan
 
 st.title("Noise in published counts")
 

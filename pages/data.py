@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from dpplan.errors import InputError
-from dpplan.formatting import listing
-from dpplan.ui.display import callout, caption, refuse
-from dpplan.ui.own_data.limits import edit_limits, show_trade
-from dpplan.ui.own_data.model import edit_model
-from dpplan.ui.own_data.preview import show_preview
-from dpplan.ui.own_data.request import edit_request
-from dpplan.ui.own_data.second_file import check_on_second_file
-from dpplan.ui.own_data.table import choose_table
-from dpplan.ui.regression import runner_for
-from dpplan.ui.regression_draft import RegressionDraft
-from dpplan.ui.results import show_terms, show_verdict
+from dpplan.display.formatting import listing
+from dpplan.support.errors import InputError
+from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.own_data.limits import edit_limits, show_trade
+from dpplan.ui.regression.own_data.model import edit_model
+from dpplan.ui.regression.own_data.preview import show_preview
+from dpplan.ui.regression.own_data.request import edit_request
+from dpplan.ui.regression.own_data.second_file import check_on_second_file
+from dpplan.ui.regression.own_data.table import choose_table
+from dpplan.ui.regression.results import show_terms, show_verdict
+from dpplan.ui.regression.runner import runner_for
+from dpplan.ui.shared.display import callout, caption, refuse
 
 st.title("Plan on your own synthetic file")
 caption(

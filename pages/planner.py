@@ -2,14 +2,13 @@
 
 import streamlit as st
 
-from dpplan.regression.presentation import budget_line
-from dpplan.ui.display import caption, literal
-from dpplan.ui.false_positives import show_false_positives
-from dpplan.ui.pins import pin_button
-from dpplan.ui.plan_editor import edit_plan
-from dpplan.ui.project import add_to_project_button
-from dpplan.ui.regression_draft import RegressionDraft
-from dpplan.ui.results import show_curves, show_spread, show_terms, show_verdict
+from dpplan.ui.budget.project import add_to_project_button
+from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.editor import edit_plan
+from dpplan.ui.regression.false_positives import show_false_positives
+from dpplan.ui.regression.pins import pin_button
+from dpplan.ui.regression.results import show_curves, show_spread, show_terms, show_verdict
+from dpplan.ui.shared.display import caption, literal
 
 st.title("Will the private answer be usable?")
 caption(
@@ -20,7 +19,7 @@ runner = edit_plan()
 result = runner.result()
 show_verdict(result)
 with st.container(horizontal=True, vertical_alignment="center"):
-    st.markdown(f"**Total ε:** {literal(budget_line(runner.plan.privacy))}")
+    st.markdown(f"**Total ε:** {literal(runner.plan.privacy.budget_line)}")
     st.page_link("pages/data.py", label="Use your own data", icon=":material/upload:")
     st.page_link("pages/solve.py", label="Find the smallest ε or n", icon=":material/search:")
     st.page_link("pages/report.py", label="Get a report", icon=":material/description:")
@@ -29,7 +28,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
 show_terms(result)
 false_positives, curves = st.container(), st.container()
 show_spread(result)
-if runner.plan.privacy.mechanism == "mos":
+if runner.plan.privacy.noises_p_values:
     with false_positives:
         show_false_positives(runner)
 show_curves(runner, result, curves)

@@ -5,18 +5,18 @@ import streamlit as st
 from dpplan.project import editing
 from dpplan.project.example import EXAMPLE_PROJECT
 from dpplan.project.workbench import Workbench
-from dpplan.ui.display import caption, refuse
-from dpplan.ui.inputs import button
-from dpplan.ui.project import change_project, project_draft, work_on
-from dpplan.ui.project_editor import add_buttons, edit_budget
-from dpplan.ui.project_items import edit_items
-from dpplan.ui.project_rehearsal import offer_rehearsal, show_ledger
-from dpplan.ui.project_results import (
+from dpplan.ui.budget.project import change_project, project_draft, work_on
+from dpplan.ui.budget.project_editor import add_buttons, edit_budget
+from dpplan.ui.budget.project_items import edit_items
+from dpplan.ui.budget.project_rehearsal import offer_rehearsal, show_ledger
+from dpplan.ui.budget.project_results import (
     offer_exports,
     offer_files,
     offer_smallest_total,
     show_project,
 )
+from dpplan.ui.shared.display import caption, refuse
+from dpplan.ui.shared.inputs import button
 
 st.title("Does the whole project fit in one budget?")
 caption(

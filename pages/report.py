@@ -2,23 +2,23 @@
 
 import streamlit as st
 
-from dpplan.errors import InputError
+from dpplan.display.render import render
 from dpplan.plan import Plan
-from dpplan.regression.result import Result
-from dpplan.report.evidence import curves_table
-from dpplan.report.methods import methods_paragraph, references_in
-from dpplan.report.regression import evidence_document
-from dpplan.report.render import render
-from dpplan.report.script import reproduction_script
-from dpplan.ui.display import callout, caption, download, download_csv, refuse
-from dpplan.ui.inputs import text_box
-from dpplan.ui.pages import go_to_plan
-from dpplan.ui.pins import pinned_plans
-from dpplan.ui.plan_editor import edit_plan
-from dpplan.ui.regression import tied_to_upload
-from dpplan.ui.regression_draft import RegressionDraft
-from dpplan.ui.saved_plans import open_plan_box
-from dpplan.ui.sharing import evidence_for, show_link
+from dpplan.regression.report.evidence import curves_table
+from dpplan.regression.report.methods import methods_paragraph, references_in
+from dpplan.regression.report.script import reproduction_script
+from dpplan.regression.report.sections import evidence_document
+from dpplan.regression.simulation.result import Result
+from dpplan.support.errors import InputError
+from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.editor import edit_plan
+from dpplan.ui.regression.pins import pinned_plans
+from dpplan.ui.regression.runner import tied_to_upload
+from dpplan.ui.regression.sharing import evidence_for, show_link
+from dpplan.ui.shared.display import callout, caption, download, download_csv, refuse
+from dpplan.ui.shared.inputs import text_box
+from dpplan.ui.shared.pages import go_to_plan
+from dpplan.ui.shared.saved_plans import open_plan_box
 
 st.title("Report and share")
 answer, report, share, saved, methods = (st.container() for _ in range(5))
@@ -61,7 +61,11 @@ with share:
 with methods:
     st.header("Methods paragraph")
     paragraph = methods_paragraph(result)
-    st.code("\n\n".join([paragraph, *references_in(paragraph)]), language=None, wrap_lines=True)
+    st.code(
+        "\n\n".join([paragraph, *references_in(paragraph, runner.plan.privacy)]),
+        language=None,
+        wrap_lines=True,
+    )
 
 with downloads.container():
     evidence = evidence_for(runner, pins)

@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from dpplan.jobs import Priority
-from dpplan.solving.pass_map import pass_map
-from dpplan.solving.solver import solve
-from dpplan.ui.display import callout, caption, literal, show_chart
-from dpplan.ui.pages import go_to_plan
-from dpplan.ui.plan_editor import edit_plan
-from dpplan.ui.question import ask_question
-from dpplan.ui.regression import runner_for
-from dpplan.ui.regression_draft import RegressionDraft
+from dpplan.regression.solving.pass_map import pass_map
+from dpplan.regression.solving.solver import solve
+from dpplan.server.jobs import Priority
+from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.editor import edit_plan
+from dpplan.ui.regression.question import ask_question
+from dpplan.ui.regression.runner import runner_for
+from dpplan.ui.shared.display import callout, caption, literal, show_chart
+from dpplan.ui.shared.pages import go_to_plan
 
 st.title("How much ε, how many rows, how small an effect?")
 draft = RegressionDraft()

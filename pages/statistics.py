@@ -3,10 +3,10 @@
 import streamlit as st
 
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.ui.display import caption
-from dpplan.ui.saved_plans import open_plan_box
-from dpplan.ui.statistic_editor import edit_statistic
-from dpplan.ui.statistic_results import show_statistic
+from dpplan.ui.budget.statistic_editor import edit_statistic
+from dpplan.ui.budget.statistic_results import show_statistic
+from dpplan.ui.shared.display import caption
+from dpplan.ui.shared.saved_plans import open_plan_box
 
 st.title("How accurate is a private statistic?")
 caption(

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from dpplan.study.catalogue import SOURCES, exhibits_of
-from dpplan.ui.display import caption, download, download_csv, literal
-from dpplan.ui.study import choose_study, result_of
-from dpplan.ui.study_views import follow_click, show_cells, show_charts, show_findings
+from dpplan.ui.learn.study import choose_study, result_of
+from dpplan.ui.learn.study_views import follow_click, show_cells, show_charts, show_findings
+from dpplan.ui.shared.display import caption, download, download_csv, literal
 
 plan = choose_study()
 if plan.builtin:

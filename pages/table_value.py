@@ -1,18 +1,18 @@
 import streamlit as st
 
-from dpplan.errors import InputError
-from dpplan.steward_memory import run_in_room
-from dpplan.ui import table_value_inputs as inputs
-from dpplan.ui.display import caption, refuse
-from dpplan.ui.steward_files import download_plan
-from dpplan.ui.table_value_results import (
+from dpplan.stewardship.peak_memory import run_in_room
+from dpplan.support.errors import InputError
+from dpplan.ui.shared.display import caption, refuse
+from dpplan.ui.shared.work import compute
+from dpplan.ui.stewards import table_value_inputs as inputs
+from dpplan.ui.stewards.files import download_plan
+from dpplan.ui.stewards.table_value_results import (
     show_headline,
     show_preferences,
     show_suppression,
     show_valuation,
 )
-from dpplan.ui.typed_tables import table_editor
-from dpplan.ui.work import compute
+from dpplan.ui.stewards.typed_tables import table_editor
 
 st.title("Value of tables")
 

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from dpplan.ui import workshop
-from dpplan.ui.display import callout, literal, show_chart
-from dpplan.ui.inputs import button
+from dpplan.ui.learn import workshop
+from dpplan.ui.shared.display import callout, literal, show_chart
+from dpplan.ui.shared.inputs import button
 from dpplan.workshop.course import LESSONS
 from dpplan.workspace.address import query_for
 

@@ -15,9 +15,10 @@ import pandas as pd
 import pytest
 from diskcache.core import MODE_PICKLE
 
-from dpplan import RegressionPlan, cache
-from dpplan.cache import ResultCache
-from dpplan.regression.simulator import Simulator
+from dpplan import RegressionPlan
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.support import cache
+from dpplan.support.cache import ResultCache
 
 ROOT = Path(__file__).parents[1]
 PLAN = RegressionPlan.from_dict({"n": 200, "simulation": {"runs": 20}})
@@ -27,7 +28,7 @@ KEYS = range(12)
 WRITER = """
 import itertools, random, sys
 from pathlib import Path
-from dpplan import cache
+from dpplan.support import cache
 cache.code_fingerprint = lambda: sys.argv[2]
 store = cache.ResultCache(Path(sys.argv[1]))
 for count in itertools.count():
@@ -75,15 +76,17 @@ def test_values_outlive_the_process_in_a_private_folder(tmp_path):
         assert stat.S_IMODE(database.parent.stat().st_mode) == 0o700
 
 
-def test_the_size_is_bounded_and_the_newest_values_stay(tmp_path):
-    store = ResultCache(tmp_path, size_limit=2_000_000)
+def test_the_size_is_bounded_and_the_newest_values_stay(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "SIZE_LIMIT", 2_000_000)
+    store = ResultCache(tmp_path)
     for key in range(300):
         store.set(f"small {key}", b"x" * 100)
     for key in range(40):
         store.set(f"large {key}", bytes(100_000))
-    store.set("huge", bytes(3_000_000))
     assert store.get("large 39") is not None
-    assert store.get("large 0") is store.get("huge") is None
+    assert store.get("large 0") is None
+    store.set("huge", bytes(3_000_000))
+    assert store.get("huge") is None
     store._store.close()
     assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 2_100_000
 
@@ -91,7 +94,7 @@ def test_the_size_is_bounded_and_the_newest_values_stay(tmp_path):
 def test_any_change_to_the_package_hides_earlier_results(tmp_path, monkeypatch):
     package = tmp_path / "package"
     shutil.copytree(ROOT / "dpplan/privacy", package)
-    monkeypatch.setattr(cache, "__file__", str(package / "cache.py"))
+    monkeypatch.setattr(cache, "__file__", str(package / "support/cache.py"))
     monkeypatch.setattr(cache, "code_fingerprint", cache.code_fingerprint.__wrapped__)
     running = ResultCache(tmp_path)
     with (package / "noise.py").open("a") as file:
@@ -219,7 +222,7 @@ def test_a_cache_that_is_deleted_while_in_use_comes_back(tmp_path):
 def test_a_cache_that_cannot_be_written_keeps_what_it_has(tmp_path, pragma):
     filled(tmp_path)
     store = ResultCache(tmp_path)
-    store._open()._sql(f"PRAGMA {pragma}")  # file permissions don't bind root
+    store._store._sql(f"PRAGMA {pragma}")  # file permissions don't bind root
     store.set("new", value(0))
     assert store.get("new") is None
     assert hits(store) == len(KEYS)

@@ -6,10 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from dpplan import cli, hosting
-from dpplan.commands import serve
-from dpplan.errors import InputError
-from dpplan.hosting import Site
+from dpplan import cli
+from dpplan.cli import serve
+from dpplan.server import hosting
+from dpplan.server.hosting import Site
+from dpplan.support.errors import InputError
 
 INTERFACES = {
     "lo": ["127.0.0.1", "::1"],

@@ -21,7 +21,7 @@ from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.uploaded_file_manager import UploadedFileRec
 
-from dpplan.ui import internals, server
+from dpplan.ui.shell import internals, server
 
 ROOT = Path(__file__).parents[1]
 
@@ -120,7 +120,7 @@ def test_no_other_module_imports_from_inside_streamlit_or_starlette():
                 inside = re.search(r"\b(streamlit|starlette)\b", words)
                 if inside and not re.match(r"import streamlit as st$|.*streamlit\.typing", words):
                     reaching.add(path.relative_to(ROOT).as_posix())
-    assert reaching == {"dpplan/ui/internals.py"}
+    assert reaching == {"dpplan/ui/shell/internals.py"}
 
 
 @pytest.mark.parametrize("name", ["streamlit", "starlette"])

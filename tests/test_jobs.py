@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import pytest
 
-from dpplan.errors import InputError
-from dpplan.jobs import Abandoned, JobQueue, Priority
-from dpplan.memory import MB, MemoryBudget, need
+from dpplan.server.jobs import Abandoned, JobQueue, Priority
+from dpplan.support.errors import InputError
+from dpplan.support.memory import MB, MemoryBudget, need
 
 PATIENCE = 60
 BUDGET = MemoryBudget(total=1000 * MB, a_job=600 * MB, light=150 * MB)

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.footprint import footprint
-from dpplan.memo import Memo, Pool
+from dpplan.support.footprint import footprint
+from dpplan.support.memo import Memo, Pool
 
 
 def keep(memo, key, kilobytes):

@@ -19,7 +19,7 @@ from dpplan import InputError, Plan
 from dpplan.cli import main
 from dpplan.project.example import EXAMPLE_PROJECT
 from dpplan.project.workbench import Workbench
-from dpplan.saving import write_file, write_together
+from dpplan.support.saving import write_file, write_together
 
 resource = pytest.importorskip("resource")
 

@@ -2,12 +2,12 @@ import gc
 
 import pytest
 
-from dpplan import memory
-from dpplan.errors import InputError
-from dpplan.hosting import SHARED_VARIABLE
-from dpplan.memory import MemoryBudget
-from dpplan.tables.source import TableSource
-from dpplan.ui import uploads
+from dpplan.data.tables.source import TableSource
+from dpplan.server.hosting import SHARED_VARIABLE
+from dpplan.support import memory
+from dpplan.support.errors import InputError
+from dpplan.support.memory import MemoryBudget
+from dpplan.ui.shared import uploads
 
 UPLOAD = uploads.Upload("own.csv", b"y,x\n" + b"1.5,2.5\n3.5,0.5\n" * 5000, "")
 

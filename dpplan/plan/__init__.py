@@ -1,5 +1,5 @@
 """Plans: immutable, validated descriptions of work, with their file and link forms."""
 
-from dpplan.plan.base import Outcome, Plan, Section
+from dpplan.plan.base import AnyResult, Plan, Section
 
-__all__ = ["Outcome", "Plan", "Section"]
+__all__ = ["AnyResult", "Plan", "Section"]

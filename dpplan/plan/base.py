@@ -4,18 +4,19 @@ import copy
 import pkgutil
 import tomllib
 from collections.abc import Mapping
+from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
 
-from dpplan.errors import InputError
 from dpplan.plan.fields import Text
 from dpplan.plan.refusals import refusal
-from dpplan.progress import silent
-from dpplan.saving import write_file
-from dpplan.types import Progress
+from dpplan.support.errors import InputError
+from dpplan.support.progress import silent
+from dpplan.support.saving import write_file
+from dpplan.support.types import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,22 +29,26 @@ MAX_PLAN_BYTES = 2_000_000
 _FIRST_LINE = '# Saved by dpplan. A whole file also has an "End of plan" line.'
 _LAST_LINE = "# End of plan. Keep this line when you edit the file."
 
-# Named, not imported, so that a plan loads only the code of its own kind.
-KINDS = {
-    "regression": "dpplan.regression.plan:RegressionPlan",
-    "statistic": "dpplan.summaries.plan:StatisticPlan",
-    "project": "dpplan.project.plan:ProjectPlan",
-    "study": "dpplan.study.plan:StudyPlan",
-    "valuation": "dpplan.stewardship.valuation.plan:ValuationPlan",
-    "suppression": "dpplan.stewardship.suppression.plan:SuppressionPlan",
-    "variance": "dpplan.stewardship.variance.plan:VariancePlan",
-}
+
+class Kind(NamedTuple):
+    """Where a kind of plan is defined and run, each as "module:name"."""
+
+    plan: str
+    runner: str
+
+
+# Filled in by dpplan/__init__.py, the one place that knows every kind.
+KINDS: dict[str, Kind] = {}
+
+# True while a plan with a folder is read, and so are the plans inside it. Such a plan comes from
+# this machine's own user, and not by link or upload, so it may load the plug-ins that it names.
+reading_own_plan = ContextVar("reading_own_plan", default=False)
 
 # "privacy.epsilon", or a tuple where a part may itself hold a dot: ("effects", "a.b").
 Key = str | tuple[str, ...]
 
 
-class Outcome(Protocol):
+class AnyResult(Protocol):
     """What running a plan of any kind gives."""
 
     @property
@@ -82,6 +87,15 @@ def value_at(values: Mapping[str, Any], key: Key, default: Any = None) -> Any:
             return default
         value = value[part]
     return value
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested sections as dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        nested = isinstance(value, Mapping)
+        flat |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[tuple[str, ...], Any]:
@@ -135,13 +149,24 @@ class Plan(Section):
             raise InputError(f"kind = {kind!r} is not allowed: use one of {', '.join(KINDS)}.")
         if cls is not Plan and kind != own_kind:
             raise InputError(f'This plan has kind = "{kind}", but a {own_kind} plan is needed.')
-        model: type[Self] = pkgutil.resolve_name(KINDS[kind])
+        model: type[Self] = pkgutil.resolve_name(KINDS[kind].plan)
+        earlier = reading_own_plan.set(folder is not None or reading_own_plan.get())
         try:
             plan = model.model_validate(dict(values))
         except ValidationError as error:
             raise refusal(error, model) from None
+        finally:
+            reading_own_plan.reset(earlier)
         plan._folder = None if folder is None else Path(folder).resolve()
         return plan
+
+    @classmethod
+    def from_part(cls, values: Mapping[str, Any], subject: str) -> Self:
+        """A plan inside another. It is read as its own file would be, with the same messages."""
+        try:
+            return cls.from_dict(values)
+        except InputError as error:
+            raise InputError(f"{subject} has a fault. {error}") from None
 
     @classmethod
     def from_toml(cls, text: str | bytes, *, folder: Path | str | None = None) -> Self:
@@ -196,6 +221,6 @@ class Plan(Section):
         """Such figures stay out of links, which get passed on unread."""
         return False
 
-    def run(self, *, data: "pd.DataFrame | None" = None, progress: Progress = silent) -> Outcome:
-        """Do the work. `data` stands in for the table that the plan names."""
-        raise NotImplementedError
+    def run(self, *, progress: Progress = silent, **tables: "pd.DataFrame | None") -> Any:
+        """Do the work. `data=` stands in for the plan's table, and `views=` for its page views."""
+        return pkgutil.resolve_name(KINDS[self.kind].runner)(self, progress=progress, **tables)

@@ -4,8 +4,8 @@ import base64
 import json
 import zlib
 
-from dpplan.errors import InputError
 from dpplan.plan.base import FORMAT, MAX_PLAN_BYTES, Plan
+from dpplan.support.errors import InputError
 
 # The web server refuses request headers much longer than twice this.
 MAX_LINK_CHARACTERS = 30_000

@@ -7,8 +7,8 @@ from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dpplan.errors import InputError, suggest
 from dpplan.plan.fields import Span
+from dpplan.support.errors import InputError, suggest
 
 _EXPECTED = {
     "bool_type": "true or false",

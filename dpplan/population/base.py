@@ -13,12 +13,13 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from dpplan.errors import InputError, suggest
-from dpplan.formula.intervals import Span
+from dpplan.data.formula.intervals import Span
+from dpplan.data.formula.variables import Variable
+from dpplan.population.estimator import Estimator
 from dpplan.population.file_facts import FileFacts
-from dpplan.population.marginal import Discrete, Marginal
-from dpplan.population.variables import Variable
-from dpplan.types import Bools, Floats, Ints
+from dpplan.population.marginal import Marginal
+from dpplan.support.errors import InputError, suggest
+from dpplan.support.types import Bools, Floats, Ints
 
 _BLOCK_ROWS = 50_000
 _TAIL_SHARE = 0.003
@@ -53,15 +54,6 @@ def whitening_of(pool: Floats, weights: Floats) -> Floats:
     return np.asarray(solve_triangular(triangle.T, np.eye(len(pool)), lower=True))
 
 
-def fitted_coefficients(whitening: Floats) -> Floats:
-    """The population's least-squares fit: the last whitened coordinate is its residual."""
-    return np.asarray(-whitening[-1, :-1] / whitening[-1, -1])
-
-
-def standard_errors_of(whitening: Floats, n: int) -> Floats:
-    return np.asarray(np.linalg.norm(whitening[:-1, :-1] / whitening[-1, -1], axis=0) / np.sqrt(n))
-
-
 class Population(ABC):
     """A weighted pool of rows that stands for the population, and a way to draw real rows."""
 
@@ -75,6 +67,7 @@ class Population(ABC):
         truth: Floats,
         pool: Floats,
         weights: Floats,
+        estimator: type[Estimator],
     ) -> None:
         self.terms = terms
         self.variables = variables
@@ -82,10 +75,11 @@ class Population(ABC):
         self.pool = pool
         self.weights = weights
         self.whitening = whitening_of(pool, weights)
+        self.estimator = estimator(pool, weights, self.whitening)
         self.width = len(pool)
         self.numeric = [variable.columns[0] for variable in variables if variable.numeric]
         self.file = FileFacts()
-        self.file_se = np.full(len(terms), np.nan)  # as OLS on the file prints them
+        self.file_se = np.full(len(terms), np.nan)  # as the fit on the file prints them
         self._marginals: dict[int, Marginal] = {}
 
     @abstractmethod
@@ -113,16 +107,6 @@ class Population(ABC):
             self._marginals[column] = self._find_marginal(column)
         return self._marginals[column]
 
-    def standard_errors(self, n: int) -> Floats:
-        """OLS's standard errors in a typical sample of n."""
-        return standard_errors_of(self.whitening, n)
-
-    def pulls(self, rows: Floats) -> Floats:
-        """M⁻¹·x·(y − xβ): how each row moves each coefficient, per share of the population."""
-        white = self.whitening @ rows
-        to_own_units = self.whitening[:-1, :-1].T / self.whitening[-1, -1]
-        return np.asarray(to_own_units @ (white[:-1] * white[-1]))
-
     def unseen(self, n: int) -> tuple[Floats, Floats]:
         """Rows beyond the pool's that n records would hold, and their shares. See unseen.py."""
         return np.empty((self.width, 0)), np.empty(0)
@@ -143,9 +127,7 @@ class Population(ABC):
     def marginal_with_tails(self, column: int, n: int) -> Marginal:
         """What bounds that are read off n records would see."""
         marginal, (values, shares) = self.marginal(column), self.unseen_values(column, n)
-        if isinstance(marginal, Discrete) and len(values):
-            return marginal.mixed_with(values, shares)
-        return marginal
+        return marginal.mixed_with(values, shares) if len(values) else marginal
 
     def pool_sums(self, which: Ints, pool: Floats | None = None) -> Floats:
         """Weighted, whitened sums of products over some of the pool's rows."""

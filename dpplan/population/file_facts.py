@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from dpplan.formatting import listing
-from dpplan.formula.values import quoted, resolve
+from dpplan.data.formula.values import quoted, resolve
+from dpplan.data.tables.load import NOTES
+from dpplan.data.tables.profile import suspected_codes
+from dpplan.display.formatting import listing
 from dpplan.population.units import repeated_units
-from dpplan.tables.profile import suspected_codes
-from dpplan.types import Bools
+from dpplan.support.types import Bools
 
 
 def qualified(label: str, caveats: Sequence[str]) -> str:
@@ -24,6 +25,7 @@ class FileFacts:
     repeats: str = ""  # in words, if an id repeats
     suspects: dict[str, tuple[str, ...]] = field(default_factory=dict)  # likely missing codes
     remarks: tuple[str, ...] = ()  # on how the question was read
+    reading: tuple[str, ...] = ()  # what the reader left out of the file
 
     @classmethod
     def of(
@@ -42,7 +44,8 @@ class FileFacts:
         numbers = [resolve(name, known) for name in measured]
         repeats = repeated_units(frame, kept, numbers) if is_sample else ""
         suspects = suspected_codes(columns, wanted)
-        return cls(int(kept.sum()), is_sample, repeats, suspects, remarks)
+        reading = tuple(frame.attrs.get(NOTES, ()))
+        return cls(int(kept.sum()), is_sample, repeats, suspects, remarks, reading)
 
     @property
     def doubts(self) -> dict[str, str]:
@@ -60,4 +63,4 @@ class FileFacts:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.doubts.values(), *filter(None, [self.repeats]), *self.remarks]
+        return [*self.reading, *self.doubts.values(), *filter(None, [self.repeats]), *self.remarks]

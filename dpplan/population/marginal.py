@@ -1,13 +1,14 @@
 """The distribution of one numeric column, accurate far into both tails."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
-_SCORES = np.linspace(-8, 8, 321)
+_SCORES = np.linspace(-8, 8, 321)  # Φ(−8) is 6e-16, beyond the extreme of any sample
 
 
 def normal_scores(below: Floats, above: Floats) -> Floats:
@@ -16,12 +17,80 @@ def normal_scores(below: Floats, above: Floats) -> Floats:
     return np.maximum.accumulate(np.where(below < above, score, -score))
 
 
-@dataclass(frozen=True)
-class Continuous:
-    """Quantiles, interpolated between normal scores."""
+class Marginal:
+    """Rising values, each with a weight in proportion to its count."""
 
-    scores: Floats
-    values: Floats
+    def __init__(self, values: Floats, counts: ArrayLike) -> None:
+        self.values = values
+        self._counts = np.asarray(counts)
+
+    @staticmethod
+    def of(column: Floats) -> "Marginal":
+        return Marginal(*np.unique(column, return_counts=True))
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.asarray(self._counts / self._counts.sum())
+
+    @cached_property
+    def _shares_below(self) -> Floats:
+        """For each value, and then 1."""
+        return np.asarray(np.r_[0.0, self._counts.cumsum()[:-1] / self._counts.sum(), 1.0])
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.weights @ self.values)
+
+    @cached_property
+    def variance(self) -> float:
+        return self.central_moment(2)
+
+    def central_moment(self, order: int) -> float:
+        return float(self.weights @ (self.values - self.mean) ** order)
+
+    def clipped(self, lower: float, upper: float) -> "Marginal":
+        return Marginal(np.clip(self.values, lower, upper), self.weights)
+
+    def mixed_with(self, values: Floats, shares: Floats) -> "Marginal":
+        """With further values, which take these shares of the whole."""
+        own = np.diff(self._shares_below) * (1 - shares.sum())
+        merged, places = np.unique(np.r_[self.values, values], return_inverse=True)
+        mixed = Marginal(merged, np.bincount(places, np.r_[own, shares]))
+        running = np.r_[0.0, mixed._counts.cumsum()]
+        mixed._shares_below = running / running[-1]  # so that rounding takes no tail share past 1
+        return mixed
+
+    def quantile(self, shares: ArrayLike) -> Floats:
+        """The least values that have these shares of the rows at or below them."""
+        return np.asarray(
+            self.values[np.searchsorted(self._shares_below[1:-1], np.asarray(shares))]
+        )
+
+    def share_below(self, points: Floats) -> Floats:
+        return self._shares_below[np.searchsorted(self.values, points, side="left")]
+
+    def share_through(self, points: Floats) -> Floats:
+        """The share of rows at or below each point."""
+        return self._shares_below[np.searchsorted(self.values, points, side="right")]
+
+    def tie_at(self, share: float) -> tuple[float, float]:
+        """The shares between which the quantile keeps the value that it has at `share`."""
+        index = int(np.searchsorted(self._shares_below[1:-1], share))
+        return float(self._shares_below[index]), float(self._shares_below[index + 1])
+
+    def atoms(self) -> tuple[Floats, Floats]:
+        """A few hundred rising values that stand for it, with their shares. Ties stay whole."""
+        cut = np.searchsorted(self._shares_below[1:-1], ndtr(_SCORES))
+        ends = self._shares_below[np.unique(np.r_[0, cut, cut + 1, len(self.values)])]
+        return self.quantile((ends[1:] + ends[:-1]) / 2), np.diff(ends)
+
+
+class Continuous(Marginal):
+    """Values at normal scores, interpolated between them. Moments need close, even scores."""
+
+    def __init__(self, scores: Floats, values: Floats) -> None:
+        super().__init__(values, np.exp(-(scores**2) / 2))
+        self.scores = scores
 
     @classmethod
     def standard_normal(cls) -> "Continuous":
@@ -45,8 +114,13 @@ class Continuous:
             ],
         )
 
-    def quantile(self, share: Floats) -> Floats:
-        return np.asarray(np.interp(ndtri(share), self.scores, self.values))
+    def quantile(self, shares: ArrayLike) -> Floats:
+        return np.asarray(np.interp(ndtri(shares), self.scores, self.values))
+
+    def share_through(self, points: Floats) -> Floats:
+        return np.asarray(ndtr(np.interp(points, self.values, self.scores)))
+
+    share_below = share_through
 
     def share_outside(self, lower: float, upper: float) -> float:
         below, above = np.interp([lower, upper], self.values, self.scores)
@@ -56,46 +130,8 @@ class Continuous:
         return share, share
 
     def atoms(self) -> tuple[Floats, Floats]:
-        """A few hundred rising values that stand for the distribution, and the share of each."""
         middles = np.interp((_SCORES[1:] + _SCORES[:-1]) / 2, self.scores, self.values)
         return middles, np.abs(np.diff(ndtr(-np.abs(_SCORES))))
-
-
-@dataclass(frozen=True)
-class Discrete:
-    """A table's distinct values, each with the share of rows at or below it."""
-
-    values: Floats
-    cumulative: Floats
-
-    @classmethod
-    def of(cls, column: Floats) -> "Discrete":
-        values, counts = np.unique(column, return_counts=True)
-        return cls(values, counts.cumsum() / len(column))
-
-    def mixed_with(self, values: Floats, shares: Floats) -> "Discrete":
-        """With further values, which take these shares of the whole."""
-        own = np.diff(self.cumulative, prepend=0.0) * (1 - shares.sum())
-        merged, places = np.unique(np.r_[self.values, values], return_inverse=True)
-        cumulative = np.bincount(places, np.r_[own, shares]).cumsum()
-        return Discrete(merged, cumulative / cumulative[-1])
-
-    def quantile(self, share: Floats) -> Floats:
-        return self.values[np.searchsorted(self.cumulative[:-1], share)]
-
-    def tie_at(self, share: float) -> tuple[float, float]:
-        """The shares between which the quantile keeps the value that it has at `share`."""
-        index = int(np.searchsorted(self.cumulative[:-1], share))
-        return float(self.cumulative[index - 1]) if index else 0.0, float(self.cumulative[index])
-
-    def atoms(self) -> tuple[Floats, Floats]:
-        """As for a continuous distribution, with every large tie kept whole."""
-        cut = np.searchsorted(self.cumulative[:-1], ndtr(_SCORES))
-        ends = np.r_[0, self.cumulative][np.unique(np.r_[0, cut, cut + 1, len(self.values)])]
-        return self.quantile((ends[1:] + ends[:-1]) / 2), np.diff(ends)
-
-
-Marginal = Continuous | Discrete
 
 
 def with_jitter(marginal: Marginal, scale: float) -> Continuous:

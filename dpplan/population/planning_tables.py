@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from dpplan.memo import Memo
+from dpplan.data.tables.corrections import corrected
+from dpplan.data.tables.limits import Needed
+from dpplan.data.tables.load import load_table
+from dpplan.data.tables.source import TableSource
 from dpplan.population.units import may_name_a_unit
-from dpplan.tables.corrections import corrected
-from dpplan.tables.limits import Needed
-from dpplan.tables.load import load_table
-from dpplan.tables.source import TableSource
+from dpplan.support.memo import Memo
 
 # The table in memory for a source's `reading()`, or None to load the one that it names.
 Given = Callable[[TableSource], pd.DataFrame | None]

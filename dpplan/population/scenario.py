@@ -3,22 +3,27 @@
 import itertools
 import math
 from collections.abc import Mapping
+from typing import Annotated
 
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
-from dpplan.errors import InputError, suggest
-from dpplan.formula.intervals import Span
-from dpplan.memo import WORKINGS, Memo
+from dpplan.data.formula.intervals import Span
+from dpplan.data.formula.variables import INTERCEPT, Variable
+from dpplan.plan.base import Section
+from dpplan.plan.fields import Flag, between, whole
 from dpplan.population.base import Population, PublicLimits, term_index, whitening_of
+from dpplan.population.estimator import Estimator
 from dpplan.population.marginal import Continuous, Marginal
 from dpplan.population.skew_normal import SkewNormal
-from dpplan.population.variables import INTERCEPT, Variable
-from dpplan.regression.plan import Scenario
-from dpplan.types import Floats
+from dpplan.support.errors import InputError, suggest
+from dpplan.support.memo import WORKINGS, Memo
+from dpplan.support.types import Floats
 
 CORE_TERMS = (INTERCEPT, "x1", "x2", "x3", "x4", "x5")
 DEFAULT_LIMIT_SDS = 4.0
+MAX_SNR = 1000
+MAX_EXTRA_PREDICTORS = 50
 
 # The six groups: the three-level factor as (x3, x4), by x5.
 _CELLS = np.array([(*f, d) for f, d in itertools.product([(0, 0), (1, 0), (0, 1)], [0, 1])], float)
@@ -29,6 +34,16 @@ _REACH = 7.5
 _PANELS = [np.polynomial.legendre.leggauss(count) for count in (16, 44, 16)]
 
 _recent_points: Memo[tuple[Floats, Floats]] = Memo(2, pool=WORKINGS)
+
+
+class Scenario(Section):
+    snr: Annotated[float, between(0, MAX_SNR)] = 1.0
+    correlation: Annotated[float, between(-0.999, 0.999)] = 0.0
+    share_d: Annotated[float, between(0.0001, 0.9999)] = 0.5
+    heteroscedasticity: Annotated[float, between(0, 2)] = 0.0
+    skew: Annotated[float, between(-100, 100)] = 0.0
+    omit_x2: Flag = False
+    extra_predictors: Annotated[int, whole(0, MAX_EXTRA_PREDICTORS)] = 0
 
 
 def scenario_terms(scenario: Scenario) -> tuple[str, ...]:
@@ -89,7 +104,9 @@ def _clipped_normal(lower: Floats, upper: Floats) -> tuple[Floats, Floats, Float
 class ScenarioPopulation(Population):
     pool_is_exact = False
 
-    def __init__(self, scenario: Scenario, effects: Mapping[str, float]) -> None:
+    def __init__(
+        self, scenario: Scenario, effects: Mapping[str, float], estimator: type[Estimator]
+    ) -> None:
         self._scenario = scenario
         self._errors = SkewNormal(scenario.skew)
         share = scenario.share_d
@@ -117,7 +134,7 @@ class ScenarioPopulation(Population):
         ]
         factor = Variable("x3 and x4", (terms.index("x3"), terms.index("x4")), numeric=False)
         ordered = tuple(sorted([*variables, factor], key=lambda variable: variable.columns))
-        super().__init__(terms, ordered, self._coefficients[self._fitted], pool, weights)
+        super().__init__(terms, ordered, self._coefficients[self._fitted], pool, weights, estimator)
 
     def _rows(
         self, x1: Floats, other: Floats, dummies: Floats, extras: Floats, error: Floats | float

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from dpplan.population.marginal import normal_scores
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 _GRID = np.linspace(-14, 14, 11_201)
 _STEP = _GRID[1] - _GRID[0]

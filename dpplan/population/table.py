@@ -4,33 +4,39 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dpplan.formula.design import Design
-from dpplan.formula.intervals import Span
-from dpplan.memo import Memo
+from dpplan.data.formula.design import Design
+from dpplan.data.formula.intervals import Span
+from dpplan.data.formula.variables import Variable
 from dpplan.population.base import (
     Population,
     PublicLimits,
-    fitted_coefficients,
-    standard_errors_of,
     term_index,
     whitening_of,
 )
+from dpplan.population.estimator import Estimator
 from dpplan.population.file_facts import FileFacts
-from dpplan.population.marginal import Discrete, Marginal
+from dpplan.population.marginal import Marginal
 from dpplan.population.unseen import ModelTails, UnseenRows
-from dpplan.population.variables import Variable
-from dpplan.types import Floats
+from dpplan.support.memo import Memo
+from dpplan.support.types import Floats
 
 
 class TablePopulation(Population):
     pool_is_exact = True
 
-    def __init__(self, design: Design, effects: Mapping[str, float], file: FileFacts) -> None:
+    def __init__(
+        self,
+        design: Design,
+        effects: Mapping[str, float],
+        file: FileFacts,
+        estimator: type[Estimator],
+    ) -> None:
         pool = np.array(design.rows.T, order="C")
         count = pool.shape[1]
         weights = np.full(count, 1 / count)
-        whitening = whitening_of(pool, weights)
-        fitted = fitted_coefficients(whitening)
+        on_file = estimator(pool, weights, whitening_of(pool, weights))
+        fitted = on_file.coefficients
+        file_se = on_file.standard_errors(count - len(fitted))
         truth = fitted.copy()
         for term, effect in effects.items():
             truth[term_index(design.terms, term, "effects")] = effect
@@ -43,9 +49,8 @@ class TablePopulation(Population):
             pool[-1] += self._added @ pool[:-1]
             # An outcome of 0 and 1 has other values once an effect is added to it.
             variables = (*variables[:-1], Variable(design.outcome, (len(pool) - 1,), True))
-        super().__init__(design.terms, variables, truth, pool, weights)
-        self.file = file
-        self.file_se = standard_errors_of(whitening, count - len(fitted))
+        super().__init__(design.terms, variables, truth, pool, weights, estimator)
+        self.file, self.file_se = file, file_se
 
     def draw(
         self, rng: np.random.Generator, runs: int, n: int, limits: PublicLimits | None = None
@@ -106,7 +111,7 @@ class TablePopulation(Population):
             clipped[-1] += self._added @ rows[:-1]
         else:
             clipped = rows.clip(limits.lower[:, None], limits.upper[:, None])
-        return unseen.bias(self.pulls(clipped) - self.pulls(rows))
+        return unseen.bias(self.estimator.pulls(clipped) - self.estimator.pulls(rows))
 
     def _find_marginal(self, column: int) -> Marginal:
-        return Discrete.of(self.pool[column])
+        return Marginal.of(self.pool[column])

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import boxcox
 
-from dpplan.formatting import round_outwards, round_step
-from dpplan.formula.coding import is_binary
-from dpplan.formula.intervals import Span
-from dpplan.types import Floats, Ints
+from dpplan.data.formula.coding import is_binary
+from dpplan.data.formula.intervals import Span
+from dpplan.display.formatting import round_outwards, round_step
+from dpplan.support.types import Floats, Ints
 
 UNBOUNDED = (-math.inf, math.inf)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from dpplan.types import Bools
+from dpplan.support.types import Bools
 
 _PEOPLE = (
     "person|pers|individual|indiv|ind|respondent|resp|subject|subj|worker|employee|patient|student"

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpplan.formula.design import Design
-from dpplan.formula.intervals import Span
-from dpplan.formula.ranges import possible_range
-from dpplan.memo import Memo
+from dpplan.data.formula.design import Design
+from dpplan.data.formula.intervals import Span
+from dpplan.data.formula.ranges import possible_range
 from dpplan.population.tails import UnseenTail, limits_for, unseen_tails
-from dpplan.types import Floats, Ints
+from dpplan.support.memo import Memo
+from dpplan.support.types import Floats, Ints
 
 # Which rows lie in an unseen tail is unknown, and they may be alike. So a tail's bias is taken
 # with its standard error, as if it held this many kinds of row.

@@ -4,31 +4,14 @@ Pure ε adds. Gaussian releases compose exactly: together they are one Gaussian 
 (Δ/σ)² is the sum of theirs (Dong, Roth and Su 2022, Corollary 3.3).
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from scipy.optimize import brentq
-
-from dpplan.privacy.noise import gaussian_log_delta, gaussian_sigma
+from dpplan.privacy.gaussian import gaussian_epsilon, gaussian_sigma
 
 # Shares that sum to the total on paper may exceed it by a rounding error.
 _ROUNDING = 1e-9
-
-
-def gaussian_epsilon(precision: float, delta: float) -> float:
-    """The least ε of a Gaussian release whose (Δ/σ)² is `precision`."""
-    if precision == 0:
-        return 0.0
-
-    def excess(epsilon: float) -> float:
-        return gaussian_log_delta(epsilon, precision**-0.5) - math.log(delta)
-
-    if excess(0.0) <= 0:
-        return 0.0
-    enough = precision / 2 + math.sqrt(2 * precision * -math.log(delta))
-    return float(brentq(excess, 0.0, enough, xtol=1e-20, rtol=1e-14))
 
 
 @dataclass(frozen=True, order=True)

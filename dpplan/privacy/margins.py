@@ -1,4 +1,4 @@
-"""Half-widths of intervals that count both sampling error and Laplace noise."""
+"""Half-widths of intervals that count both sampling error and noise."""
 
 from functools import lru_cache
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import RectBivariateSpline
 from scipy.special import gammainccinv, ndtr, ndtri
 
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 # A bias of this many standard errors takes a 95% interval's coverage to 93%.
 HARMLESS_BIAS = 0.4
@@ -16,6 +16,12 @@ USUAL_POWER = 0.8
 
 def normal_multiplier(confidence: float) -> float:
     return float(ndtri(0.5 + confidence / 2))
+
+
+def normal_margin(sampling: Floats, noises: Floats, confidence: float) -> tuple[Floats, Floats]:
+    """As `laplace_margin`, for normal noises."""
+    sd = np.sqrt(sampling + noises.sum(axis=-1))
+    return sd, normal_multiplier(confidence) * sd
 
 
 @lru_cache(maxsize=16)
@@ -39,19 +45,19 @@ def _multiplier_table(confidence: float) -> RectBivariateSpline:
     return RectBivariateSpline(grid, grid, (low + high) / 2)
 
 
-def laplace_margin(
-    normal_variance: Floats, laplace_variances: Floats, confidence: float
-) -> tuple[Floats, Floats]:
+def laplace_margin(sampling: Floats, noises: Floats, confidence: float) -> tuple[Floats, Floats]:
     """Standard deviation and interval half-width of a normal plus independent Laplace variables.
 
-    The Laplace variables lie along the last axis. The sum is matched, in its second, fourth and
-    sixth cumulants, by one with equal Laplace parts, whose quantiles are tabulated.
+    Both are given by their variances, the Laplace ones along the last axis. The sum is matched, in
+    its second, fourth and sixth cumulants, by one with equal Laplace parts, whose quantiles are
+    tabulated.
     """
-    variance = normal_variance + laplace_variances.sum(axis=-1)
-    shares = laplace_variances / variance[..., None]
+    variance = sampling + noises.sum(axis=-1)
+    shares = noises / variance[..., None]
     squares = shares * shares
     second = np.maximum(squares.sum(axis=-1), 1e-60)
     third = np.maximum(np.einsum("...k,...k->...", squares, shares), 1e-90)
+    # k parts with a share s in all have Σshare² = s²/k and Σshare³ = s³/k², which give s and 1/k.
     multiplier = _multiplier_table(confidence).ev(
         np.clip(second**2 / third, 0, 1), np.clip(third**2 / second**3, 0, 1)
     )

@@ -1,43 +1,85 @@
-"""Calibration of Laplace and Gaussian noise."""
+"""Where ε becomes noise. Each kind has its scale, its draws, and what it costs a budget."""
 
 import math
-from functools import lru_cache
-from typing import Literal
+from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import erfcx, log_ndtr
+from scipy.special import ndtri
 
-from dpplan.types import Floats
-
-Noise = Literal["laplace", "gaussian"]
-
-
-def gaussian_log_delta(epsilon: float, sigma: float) -> float:
-    """log δ of Gaussian noise on a query of sensitivity 1 (Balle and Wang 2018, Theorem 8)."""
-    near, far = 0.5 / sigma - epsilon * sigma, -0.5 / sigma - epsilon * sigma
-    # δ = Φ(near)·(1 − e^ε·Φ(far)/Φ(near)). With the scaled erfc, e^ε cancels exactly.
-    ratio = erfcx(-far / math.sqrt(2)) / erfcx(-near / math.sqrt(2))
-    return float(log_ndtr(near)) + math.log1p(-min(ratio, 1 - 1e-16))
+from dpplan.privacy.composition import Cost
+from dpplan.privacy.gaussian import gaussian_sigma
+from dpplan.privacy.margins import laplace_margin, normal_margin
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats
 
 
-@lru_cache(maxsize=4096)
-def gaussian_sigma(epsilon: float, delta: float) -> float:
-    """The least standard deviation that gives (ε, δ)-DP at sensitivity 1."""
+class Noise(ABC):
+    variance: float  # of a draw of scale 1
 
-    def excess(log_sigma: float) -> float:
-        return gaussian_log_delta(epsilon, math.exp(log_sigma)) - math.log(delta)
+    @abstractmethod
+    def scale(self, epsilon: float, delta: float, queries: int = 1) -> float:
+        """For this many queries of sensitivity 1, which share the budget equally."""
 
-    return math.exp(brentq(excess, -20.0, 40.0, xtol=1e-14))
+    @abstractmethod
+    def cost(self, epsilon: float, delta: float) -> Cost: ...
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        """Draws of scale 1."""
+
+    @abstractmethod
+    def quantile(self, shares: Floats) -> Floats:
+        """Of a draw of scale 1."""
+
+    @abstractmethod
+    def margin(self, sampling: Floats, noises: Floats, confidence: float) -> tuple[Floats, Floats]:
+        """An estimate's SD and interval half-width, from its variances. Noises' lie on axis -1."""
 
 
-def noise_scale(noise: Noise, epsilon: float, delta: float, queries: int = 1) -> float:
-    """Laplace's scale, or Gaussian's standard deviation, for queries of sensitivity 1."""
-    if noise == "laplace":
+class LaplaceNoise(Noise):
+    """Pure ε-DP (Dwork, McSherry, Nissim and Smith 2006)."""
+
+    variance = 2.0
+    margin = staticmethod(laplace_margin)
+
+    def scale(self, epsilon: float, delta: float, queries: int = 1) -> float:
         return queries / epsilon
-    return math.sqrt(queries) * gaussian_sigma(epsilon, delta)
+
+    def cost(self, epsilon: float, delta: float) -> Cost:
+        return Cost(epsilon)
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        return rng.laplace(size=shape)
+
+    def quantile(self, shares: Floats) -> Floats:
+        return np.asarray(np.sign(0.5 - shares) * np.log(2 * np.minimum(shares, 1 - shares)))
 
 
-def unit_noise(noise: Noise, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    """Draws of scale 1."""
-    return rng.laplace(size=shape) if noise == "laplace" else rng.standard_normal(shape)
+class GaussianNoise(Noise):
+    """(ε, δ)-DP, with the least standard deviation that gives it (Balle and Wang 2018)."""
+
+    variance = 1.0
+    margin = staticmethod(normal_margin)
+
+    def scale(self, epsilon: float, delta: float, queries: int = 1) -> float:
+        return math.sqrt(queries) * gaussian_sigma(epsilon, delta)
+
+    def cost(self, epsilon: float, delta: float) -> Cost:
+        return Cost.gaussian(epsilon, delta)
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        return rng.standard_normal(shape)
+
+    def quantile(self, shares: Floats) -> Floats:
+        return np.asarray(ndtri(shares))
+
+
+LAPLACE, GAUSSIAN = LaplaceNoise(), GaussianNoise()
+NOISES = {"laplace": LAPLACE, "gaussian": GAUSSIAN}
+
+
+def noise_scale(noise: str, epsilon: float, delta: float, queries: int = 1) -> float:
+    """Laplace's scale, or Gaussian's standard deviation, for queries of sensitivity 1."""
+    if noise not in NOISES:
+        raise InputError(f'There is no noise "{noise}". Use "laplace" or "gaussian".')
+    return NOISES[noise].scale(epsilon, delta, queries)

@@ -8,21 +8,21 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from dpplan.formatting import number
+from dpplan.display.formatting import number
 from dpplan.plan.fields import MAX_EPSILON, MIN_EPSILON
-from dpplan.progress import silent
+from dpplan.population.file_facts import FileFacts
 from dpplan.project.allocation import round_up
 from dpplan.project.items import CountTable
 from dpplan.project.plan import Answer
+from dpplan.regression.assessment.verdict import Outcome
 from dpplan.regression.plan import MIN_RUNS, RegressionPlan
-from dpplan.regression.simulator import Simulator
-from dpplan.regression.verdict import Outcome
-from dpplan.solving.solver import EPSILON_GRID, smallest_passing_epsilon
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.solver import EPSILON_GRID, smallest_passing_epsilon
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.result import Need, Verdict
-from dpplan.summaries.simulator import StatisticSimulator
-from dpplan.tables.load import NOTES
-from dpplan.types import Floats, Progress
+from dpplan.summaries.result import BriefVerdict, StatisticResult
+from dpplan.summaries.simulator import Need, StatisticSimulator
+from dpplan.support.progress import silent
+from dpplan.support.types import Floats, Progress
 
 _CELLS_SHOWN = 5
 
@@ -31,14 +31,13 @@ class Background(NamedTuple):
     """What holds for an item at any ε."""
 
     request: RegressionPlan | StatisticPlan | None = None
-    file_notes: tuple[str, ...] = ()
-    file_rows: int = 0
+    file: FileFacts = FileFacts()
 
 
 class Appraiser(Protocol):
     def background(self) -> Background: ...
 
-    def verdict(self, epsilon: float, progress: Progress) -> Verdict: ...
+    def verdict(self, epsilon: float, progress: Progress) -> BriefVerdict: ...
 
     def need(self, progress: Progress) -> Need: ...
 
@@ -60,19 +59,17 @@ class RegressionAppraiser:
     def __init__(self, plan: RegressionPlan, simulator: Simulator) -> None:
         self._plan, self._simulator = plan, simulator
 
-    def verdict(self, epsilon: float, progress: Progress) -> Verdict:
+    def verdict(self, epsilon: float, progress: Progress) -> BriefVerdict:
         plan = self._plan.with_changes({"privacy.epsilon": epsilon})
         verdict = self._simulator.run(plan, progress).verdict
         text = f"{verdict.sentence} {verdict.explanation}".strip()
         if verdict.passes:
-            return Verdict.passing(text, verdict.caveats)
-        return Verdict(verdict.label.lower(), text, verdict.tone)
+            return BriefVerdict.passing(text, verdict.caveats)
+        return BriefVerdict(verdict.label.lower(), text, verdict.tone)
 
     def background(self) -> Background:
         result = self._simulator.run(self._plan)
-        read = self._simulator.table(self._plan).attrs.get(NOTES, ()) if self._plan.data else ()
-        file = result.setting.file
-        return Background(result.request, (*read, *file.notes), file.rows)
+        return Background(result.request, result.setting.file)
 
     def need(self, progress: Progress) -> Need:
         epsilon = smallest_passing_epsilon(self._simulator, self._plan, progress)
@@ -99,12 +96,12 @@ class StatisticAppraiser:
     def __init__(self, plan: StatisticPlan, table: pd.DataFrame | None) -> None:
         self._simulator = StatisticSimulator(plan, table)
 
-    def verdict(self, epsilon: float, progress: Progress) -> Verdict:
-        return self._simulator.run(epsilon).verdict
+    def verdict(self, epsilon: float, progress: Progress) -> BriefVerdict:
+        return StatisticResult.of(self._simulator, epsilon).verdict
 
     def background(self) -> Background:
-        result = self._simulator.run()
-        return Background(result.request, tuple(result.file_notes), result.population.file.rows)
+        result = StatisticResult.of(self._simulator)
+        return Background(result.request, result.population.file)
 
     def need(self, progress: Progress) -> Need:
         need = self._simulator.epsilon_for()
@@ -115,7 +112,7 @@ class StatisticAppraiser:
     def draw(self, epsilon: float, seed: int, progress: Progress) -> list[Answer]:
         plan = self._simulator.plan.with_changes({"simulation.seed": seed})
         population = replace(self._simulator.population, exact_first_run=True)
-        result = StatisticSimulator(plan, population).run(epsilon)
+        result = StatisticResult.of(StatisticSimulator(plan, population), epsilon)
         figures = np.column_stack([result.draws[name][0] for name in ("private", "low", "high")])
         return _answers(result.summary["term"], figures)
 
@@ -127,7 +124,7 @@ class TableAppraiser:
         self._table = table
         self._error_at_one = -table.sensitivity * math.log1p(-table.confidence)
 
-    def verdict(self, epsilon: float, progress: Progress) -> Verdict:
+    def verdict(self, epsilon: float, progress: Progress) -> BriefVerdict:
         table, error = self._table, self._error_at_one / epsilon
         text = (
             f"At ε = {number(epsilon)}, {100 * table.confidence:g}% of its {table.cells:,} cells "
@@ -135,8 +132,8 @@ class TableAppraiser:
             f"±{number(table.error)}."
         )
         if error <= table.error * (1 + 1e-9):
-            return Verdict.passing(text)
-        return Verdict("too noisy", text, "caution")
+            return BriefVerdict.passing(text)
+        return BriefVerdict("too noisy", text, "caution")
 
     def background(self) -> Background:
         return Background()

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from dpplan.errors import InputError, suggest
 from dpplan.plan.base import changed
 from dpplan.project.items import Item
 from dpplan.project.plan import Answer, ProjectPlan
 from dpplan.regression.plan import RegressionPlan
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.result import name_of
+from dpplan.support.errors import InputError, suggest
 
 Values = dict[str, Any]
 

@@ -4,14 +4,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, SkipValidation, model_validator
 
-from dpplan.errors import InputError
 from dpplan.plan.base import Plan, Section
 from dpplan.plan.fields import Confidence, Epsilon, Text, between, whole
 from dpplan.privacy.composition import Charge, Cost
+from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
-from dpplan.summaries.plan import StatisticPlan
+from dpplan.summaries.plan import StatisticPlan, StatisticPrivacy
 
 MIN_WEIGHT, MAX_WEIGHT = 1e-12, 1e12
+_OF_A_TABLE = StatisticPrivacy(mechanism="laplace")
 
 
 def _tidy(text: Any) -> Any:
@@ -45,17 +46,13 @@ class Item(Section):
     @model_validator(mode="before")
     @classmethod
     def _read_plan(cls, values: Any) -> Any:
-        """Reads the plan as its own file would be read, so that the messages are the same."""
         if not isinstance(values, dict) or values.get("plan") is None:
             return values
         given, item = values["plan"], f'The item "{str(values.get("name", ""))[:80]}"'
         given = given.to_dict() if isinstance(given, Plan) else given
         if not isinstance(given, dict) or given.get("kind") not in ("regression", "statistic"):
             raise ValueError(f'{item} needs a plan with kind = "regression" or "statistic".')
-        try:
-            return {**values, "plan": Plan.from_dict(given)}
-        except InputError as error:
-            raise ValueError(f"{item} has a fault. {error}") from None
+        return {**values, "plan": Plan.from_part(given, item)}
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -80,21 +77,18 @@ class Item(Section):
         return self.plan.kind if self.plan else "table"
 
     @property
-    def mechanism(self) -> str:
-        return self.plan.privacy.mechanism if self.plan else "laplace"
+    def privacy(self) -> Mechanism | StatisticPrivacy:
+        return self.plan.privacy if self.plan else _OF_A_TABLE
 
     @property
     def bounds_epsilon(self) -> float:
-        if isinstance(self.plan, RegressionPlan) and self.plan.privacy.pays_for_bounds:
-            return self.plan.privacy.bounds_epsilon
-        return 0.0
+        return self.privacy.epsilon_for_bounds if isinstance(self.privacy, Mechanism) else 0.0
 
     @property
     def is_formally_private(self) -> bool:
-        return not isinstance(self.plan, RegressionPlan) or self.plan.privacy.is_formally_private
+        return not isinstance(self.privacy, Mechanism) or self.privacy.is_formally_private
 
     def charge(self, epsilon: float, delta: float) -> Charge:
         """What it costs with `epsilon` for its noise. Private bounds come on top."""
-        noise = Cost.gaussian(epsilon, delta) if self.mechanism == "gaussian" else Cost(epsilon)
-        cost = noise + Cost(self.bounds_epsilon)
+        cost = self.privacy.cost(epsilon, delta) + Cost(self.bounds_epsilon)
         return Charge(cost, self.partition.casefold(), self.subgroup.casefold())

@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from dpplan.errors import InputError
+from dpplan.data.tables.source import TableSource
 from dpplan.project.items import Item
-from dpplan.tables.source import TableSource
-from dpplan.types import Bools
+from dpplan.support.errors import InputError
+from dpplan.support.types import Bools
 
 
 @dataclass(frozen=True)

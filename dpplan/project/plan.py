@@ -3,23 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
-from dpplan.errors import InputError
-from dpplan.formatting import number
+from dpplan.display.formatting import number
 from dpplan.plan.base import Plan, Section
 from dpplan.plan.fields import MAX_EPSILON, Delta, Epsilon, Flag, Seed, Text, between, whole
 from dpplan.privacy.composition import Charge, Cost, fits, total_epsilon
-from dpplan.progress import silent
 from dpplan.project.items import Item
-from dpplan.types import Progress
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from dpplan.project.result import ProjectResult
+from dpplan.support.errors import InputError
 
 MAX_ITEMS = 200
 MAX_PARTITIONS = 4
@@ -29,7 +22,7 @@ Figure = Annotated[float, between(-1e300, 1e300)]
 Shares = Iterable[tuple[Item, float]]
 
 
-class Budget(Section):
+class ProjectBudget(Section):
     """With `release_epsilon`, `epsilon` is the review budget."""
 
     epsilon: Epsilon = 10.0
@@ -89,7 +82,7 @@ class ProjectPlan(Plan):
 
     kind: Literal["project"] = "project"
     seed: Seed = 0
-    budget: Budget = Budget()
+    budget: ProjectBudget = ProjectBudget()
     items: tuple[Item, ...] = ()
     ledger: tuple[Entry, ...] = ()
 
@@ -209,10 +202,3 @@ class ProjectPlan(Plan):
                 "try other settings."
             )
         return later
-
-    def run(
-        self, *, data: "pd.DataFrame | None" = None, progress: Progress = silent
-    ) -> "ProjectResult":
-        from dpplan.project.workbench import Workbench
-
-        return Workbench(lambda source: data).assess(self, progress)

@@ -2,14 +2,9 @@
 
 import numpy as np
 
-from dpplan.charts.spec import Axis, Chart, Series
-from dpplan.formatting import number
-from dpplan.progress import silent
-from dpplan.project.editing import shorten
-from dpplan.project.items import Item
-from dpplan.project.plan import ProjectPlan
-from dpplan.project.result import PRACTICE_NOTICE, Line, ProjectResult, answers_table
-from dpplan.report.document import (
+from dpplan.data.tables.examples import EXAMPLES
+from dpplan.display.charts.spec import Axis, Chart, Series
+from dpplan.display.document import (
     Block,
     Callout,
     Document,
@@ -19,12 +14,18 @@ from dpplan.report.document import (
     Picture,
     Table,
 )
-from dpplan.report.methods import exact, exact_span, request_terms
+from dpplan.display.formatting import exact, exact_span, number
+from dpplan.project.editing import shorten
+from dpplan.project.items import Item
+from dpplan.project.plan import ProjectPlan
+from dpplan.project.result import PRACTICE_NOTICE, BudgetLine, ProjectResult, answers_table
+from dpplan.project.workbench import run_project
+from dpplan.regression.report.methods import request_terms
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.result import name_of
-from dpplan.tables.examples import EXAMPLES
-from dpplan.types import Progress
-from dpplan.version import __version__
+from dpplan.support.progress import silent
+from dpplan.support.types import Progress
+from dpplan.support.version import __version__
 
 SPLITS = {"even": "Evenly", "weight": "By weight", "target": "By accuracy target"}
 _LABEL_LENGTH = 22
@@ -74,16 +75,16 @@ def settings_of(item: Item) -> list[tuple[str, str]]:
         pairs.append(("Table", example or plan.data.file or "given in memory"))
         pairs += [("Rows", plan.data.where)] if plan.data.where else []
     pairs.append(("n", f"{plan.n:,}" if plan.n else "as in the table"))
-    pairs.append(("Mechanism", item.mechanism.capitalize().replace("Mos", "MOS")))
+    pairs.append(("Mechanism", item.privacy.label))
     if item.subgroup:
         pairs.append(("Subgroup", f"{item.partition}: {item.subgroup}"))
     return pairs
 
 
-def _item_blocks(result: ProjectResult, line: Line) -> list[Block]:
+def _item_blocks(result: ProjectResult, line: BudgetLine) -> list[Block]:
     share = ("ε given", f"{line.with_bounds(line.epsilon)} ({line.status})")
     asked = line.item.model_copy(update={"plan": line.background.request or line.item.plan})
-    rows = line.background.file_rows
+    rows = line.background.file.rows
     size = [("Rows of the table used", f"{rows:,}")] * bool(rows)
     blocks: list[Block] = [
         Heading(line.item.name),
@@ -98,7 +99,7 @@ def _item_blocks(result: ProjectResult, line: Line) -> list[Block]:
 def result_document(result: ProjectResult) -> Document:
     plan, verdict = result.plan, result.verdict
     delta = f"{plan.budget.delta:g}"
-    if all(item.mechanism != "gaussian" for item in plan.all_items):
+    if not any(item.privacy.uses_delta for item in plan.all_items):
         delta += ", which no item uses"
     blocks: list[Block] = [
         Callout(verdict.label, verdict.text, verdict.tone),
@@ -127,4 +128,4 @@ def result_document(result: ProjectResult) -> Document:
 
 
 def project_document(plan: ProjectPlan, progress: Progress = silent) -> Document:
-    return result_document(plan.run(progress=progress))
+    return result_document(run_project(plan, progress=progress))

@@ -6,14 +6,15 @@ from functools import cached_property
 
 import pandas as pd
 
-from dpplan.formatting import MISSING, listing, number, percent
+from dpplan.display.formatting import MISSING, listing, number, percent
 from dpplan.plan.fields import MAX_EPSILON
 from dpplan.privacy.composition import remaining, remaining_gaussian
 from dpplan.project import allocation
 from dpplan.project.appraisers import Background
 from dpplan.project.items import Item
 from dpplan.project.plan import Answer, Entry, ProjectPlan
-from dpplan.summaries.result import Need, Verdict
+from dpplan.summaries.result import BriefVerdict
+from dpplan.summaries.simulator import Need
 
 PRACTICE_NOTICE = (
     "A rehearsal is practice on synthetic data. It is not a way to publish confidential data: "
@@ -31,13 +32,13 @@ def show_epsilon(value: float) -> str:
 
 
 @dataclass(frozen=True)
-class Line:
+class BudgetLine:
     """An item at its share. A rehearsed one has an `entry`, and a deleted one no `need`."""
 
     item: Item
     entry: Entry | None
     epsilon: float
-    verdict: Verdict
+    verdict: BriefVerdict
     need: Need | None
     background: Background
 
@@ -76,10 +77,10 @@ class Line:
 @dataclass(frozen=True)
 class ProjectResult:
     plan: ProjectPlan
-    lines: tuple[Line, ...]
+    lines: tuple[BudgetLine, ...]
 
     @property
-    def waiting(self) -> list[Line]:
+    def waiting(self) -> list[BudgetLine]:
         return [line for line in self.lines if line.entry is None]
 
     @property
@@ -102,7 +103,7 @@ class ProjectResult:
         return largest(charges, budget.epsilon, budget.delta)
 
     @property
-    def unreachable(self) -> list[Line]:
+    def unreachable(self) -> list[BudgetLine]:
         return [line for line in self.waiting if line.enough is None]
 
     @property
@@ -136,7 +137,7 @@ class ProjectResult:
         return allocation.round_up(allocation.cost_to_release(self.plan, self._enough))
 
     @cached_property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> BriefVerdict:
         replaced = {line.item.rerun_of for line in self.lines if line.status != "deleted"}
         live = [
             line
@@ -144,7 +145,7 @@ class ProjectResult:
             if line.item.name not in replaced and not (line.entry and line.entry.deleted)
         ]
         if not live:
-            return Verdict("nothing to judge", "Add a regression or a statistic.", "neutral")
+            return BriefVerdict("nothing to judge", "Add a regression or a statistic.", "neutral")
         failing = [line.item.name for line in live if not line.verdict.passes]
         total = show_epsilon(self.plan.budget.epsilon)
         passing = f"{len(live) - len(failing)} of {len(live)} items pass"
@@ -164,9 +165,9 @@ class ProjectResult:
                 text += f" for review and {show_epsilon(self._smallest_release)} for release"
             text += "."
         if failing:
-            return Verdict("not everything passes", text, "caution")
+            return BriefVerdict("not everything passes", text, "caution")
         caveats = dict.fromkeys(caveat for line in live for caveat in line.verdict.caveats)
-        return Verdict.passing(text, list(caveats), "everything passes")
+        return BriefVerdict.passing(text, list(caveats), "everything passes")
 
     def facts(self) -> list[tuple[str, str]]:
         budget = self.plan.budget
@@ -202,7 +203,7 @@ class ProjectResult:
             f"{line.item.plan.data.file or line.item.plan.data.example or 'The table'}: {note}"
             for line in self.lines
             if line.item.plan and line.item.plan.data
-            for note in line.background.file_notes
+            for note in line.background.file.notes
         ]
         return list(dict.fromkeys(notes))
 
@@ -235,7 +236,7 @@ class ProjectResult:
             notes.append(self._reserve_note())
         if budget.submission_epsilon:
             notes.append(f"Each batch also costs ε = {show_epsilon(budget.submission_epsilon)}.")
-        gaussian = sum(line.item.mechanism == "gaussian" for line in funded)
+        gaussian = sum(line.item.privacy.uses_delta for line in funded)
         added = sum(line.epsilon + line.bounds_epsilon for line in funded)
         fees = budget.submission_epsilon * (self.plan.batches + bool(self.epsilons))
         composed = self.cost - fees
@@ -265,7 +266,7 @@ class ProjectResult:
         """One row an item. `epsilon` and `needs_epsilon` are for its noise, before any bounds."""
         rows = [
             (
-                *(line.item.name, line.item.kind, line.item.mechanism, line.status),
+                *(line.item.name, line.item.kind, line.item.privacy.mechanism, line.status),
                 *(line.item.partition, line.item.subgroup, line.item.weight, line.epsilon),
                 *(line.bounds_epsilon, line.epsilon + line.bounds_epsilon),
                 line.need.epsilon if line.need else None,
@@ -294,7 +295,7 @@ class ProjectResult:
         unused += ["Subgroup"] * (not any(line.item.subgroup for line in self.lines))
         return pd.DataFrame(rows, columns=headings).drop(columns=unused)
 
-    def explanation(self, line: Line) -> str:
+    def explanation(self, line: BudgetLine) -> str:
         reason = line.need.reason if line.need and line.enough is None else ""
         return line.verdict.text + (f" {reason}" if reason not in line.verdict.text else "")
 

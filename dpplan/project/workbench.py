@@ -6,11 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
-from dpplan.formula.columns import condition_values
-from dpplan.memo import WORKINGS, Memo
+from dpplan.data.formula.columns import condition_values
 from dpplan.population.planning_tables import Given, PlanningTables
-from dpplan.progress import portion, silent, step
 from dpplan.project import editing
 from dpplan.project.allocation import allocate, why_unfunded
 from dpplan.project.appraisers import (
@@ -23,12 +20,16 @@ from dpplan.project.appraisers import (
 from dpplan.project.items import Item
 from dpplan.project.overlap import Footprint, check_disjoint
 from dpplan.project.plan import ProjectPlan
-from dpplan.project.result import Line, ProjectResult
+from dpplan.project.result import BudgetLine, ProjectResult
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.simulator import Simulator
+from dpplan.regression.simulation.simulator import Simulator
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.result import Need, Verdict
-from dpplan.types import Progress
+from dpplan.summaries.result import BriefVerdict
+from dpplan.summaries.simulator import Need
+from dpplan.support.errors import InputError
+from dpplan.support.memo import WORKINGS, Memo
+from dpplan.support.progress import portion, silent, step
+from dpplan.support.types import Progress
 
 
 @contextmanager
@@ -46,7 +47,7 @@ class Workbench:
         self._tables = PlanningTables(lambda source: None if source.example else tables(source), 3)
         self._simulators: Memo[Simulator] = Memo(3)
         self._appraisers: Memo[Appraiser] = Memo(6, pool=WORKINGS)
-        self._verdicts: Memo[Verdict] = Memo(1000)
+        self._verdicts: Memo[BriefVerdict] = Memo(1000)
         self._needs: Memo[Need] = Memo(1000)
         self._backgrounds: Memo[Background] = Memo(1000)
 
@@ -62,14 +63,14 @@ class Workbench:
             entry = project.ledger[index] if index < len(project.ledger) else None
             epsilon = entry.share[1] if entry else epsilons.get(item.name, 0.0)
             if entry and entry.deleted:
-                verdict = Verdict("deleted", "What it spent is not refunded.", "neutral")
+                verdict = BriefVerdict("deleted", "What it spent is not refunded.", "neutral")
             elif epsilon:
                 own = step(judging, index, len(project.all_items))
                 verdict = self._verdict(project, item, epsilon, own)
             else:
-                verdict = Verdict("no budget", why_unfunded(project, epsilons, item), "bad")
+                verdict = BriefVerdict("no budget", why_unfunded(project, epsilons, item), "bad")
             known = Background() if entry and entry.deleted else self._background(project, item)
-            lines.append(Line(item, entry, epsilon, verdict, needs.get(item.name), known))
+            lines.append(BudgetLine(item, entry, epsilon, verdict, needs.get(item.name), known))
         return ProjectResult(project, tuple(lines))
 
     def rehearse(
@@ -109,7 +110,7 @@ class Workbench:
 
     def _verdict(
         self, project: ProjectPlan, item: Item, epsilon: float, progress: Progress
-    ) -> Verdict:
+    ) -> BriefVerdict:
         progress(0.0)
         with _about(item):
             return self._verdicts.get(
@@ -125,7 +126,7 @@ class Workbench:
 
     @staticmethod
     def _key(project: ProjectPlan, item: Item) -> Hashable:
-        delta = project.budget.delta if item.mechanism == "gaussian" else None
+        delta = project.budget.delta if item.privacy.uses_delta else None
         return item.model_dump_json(include={"plan", "table"}), delta, project.folder
 
     def _frame(self, project: ProjectPlan, plan: RegressionPlan | StatisticPlan) -> pd.DataFrame:
@@ -163,3 +164,9 @@ class Workbench:
                         rows &= condition_values(frame, plan.statistic.group) == 1
                 footprints.append(Footprint(item, source, frame, rows))
         check_disjoint(footprints, project.folder)
+
+
+def run_project(
+    plan: ProjectPlan, *, data: pd.DataFrame | None = None, progress: Progress = silent
+) -> ProjectResult:
+    return Workbench(lambda source: data).assess(plan, progress)

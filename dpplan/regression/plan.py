@@ -1,20 +1,16 @@
 """The plan of one regression."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import StrictStr, model_validator
 
-from dpplan.formula.reading import columns_needed, confidence_of
-from dpplan.formula.values import resolve
+from dpplan.data.formula.reading import columns_needed, confidence_of
+from dpplan.data.formula.values import resolve
+from dpplan.data.tables.source import TableSource
 from dpplan.plan.base import Plan, Section
 from dpplan.plan.fields import (
-    Confidence,
-    Delta,
-    Epsilon,
     Finite,
-    Flag,
-    Interval,
     Named,
     SampleSize,
     Seed,
@@ -23,64 +19,18 @@ from dpplan.plan.fields import (
     between,
     whole,
 )
-from dpplan.progress import silent
-from dpplan.tables.source import TableSource
-from dpplan.types import Progress
+from dpplan.population.estimator import Estimator
+from dpplan.population.scenario import Scenario
+from dpplan.regression.estimators.least_squares import LeastSquares
+from dpplan.regression.mechanisms.registry import DEFAULT, Privacy
+from dpplan.sampling.samples import SampleSpec
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from dpplan.regression.result import Result
-
-BoundsRule = Literal["dp-range", "dp-adaptive", "public", "local", "group"]
-
-MAX_SNR = 1000
-MAX_EXTRA_PREDICTORS = 50
 MIN_RUNS, MAX_RUNS = 20, 20_000
-
-
-class Scenario(Section):
-    snr: Annotated[float, between(0, MAX_SNR)] = 1.0
-    correlation: Annotated[float, between(-0.999, 0.999)] = 0.0
-    share_d: Annotated[float, between(0.0001, 0.9999)] = 0.5
-    heteroscedasticity: Annotated[float, between(0, 2)] = 0.0
-    skew: Annotated[float, between(-100, 100)] = 0.0
-    omit_x2: Flag = False
-    extra_predictors: Annotated[int, whole(0, MAX_EXTRA_PREDICTORS)] = 0
 
 
 class RegressionData(TableSource):
     formula: StrictStr
     references: Named[Text] = {}
-
-
-class Privacy(Section):
-    mechanism: Literal["laplace", "gaussian", "mos"] = "laplace"
-    epsilon: Epsilon = 5.0
-    delta: Delta = 1e-7
-    calibration: Literal["range", "tight"] = "range"
-    bounds: BoundsRule = "dp-range"
-    bounds_epsilon: Epsilon = 1.0
-    interval: Literal["bootstrap", "asymptotic"] = "bootstrap"
-    confidence: Confidence = 0.95
-    mos_fraction: Annotated[float, between(0.0001, 1)] = 0.01
-    limits: Named[Interval] = {}
-
-    @property
-    def pays_for_bounds(self) -> bool:
-        return self.mechanism != "mos" and self.bounds in ("dp-range", "dp-adaptive")
-
-    @property
-    def uses_limits(self) -> bool:
-        return self.mechanism != "mos" and self.bounds == "public"
-
-    @property
-    def total_epsilon(self) -> float:
-        return self.epsilon + (self.bounds_epsilon if self.pays_for_bounds else 0.0)
-
-    @property
-    def is_formally_private(self) -> bool:
-        return self.mechanism != "mos" and self.bounds not in ("local", "group")
 
 
 class Tolerances(Section):
@@ -133,7 +83,7 @@ class RegressionPlan(Plan):
     scenario: Scenario | None = None
     data: RegressionData | None = None
     effects: Named[Finite] = {}
-    privacy: Privacy = Privacy()
+    privacy: Privacy = DEFAULT
     tolerances: Tolerances = Tolerances()
     simulation: Simulation = Simulation()
     solve: Goal | None = None
@@ -162,6 +112,17 @@ class RegressionPlan(Plan):
     def uses_own_table(self) -> bool:
         return self.data is not None and self.data.example is None
 
+    @property
+    def estimator(self) -> type[Estimator]:
+        """Formulas that ask for any other are refused when they are read."""
+        return LeastSquares
+
+    def sample_spec(self, n: int) -> SampleSpec:
+        privacy, simulation = self.privacy, self.simulation
+        limits = tuple(sorted(privacy.limits.items())) if privacy.uses_limits else ()
+        rule, for_bounds = privacy.bounds_rule, privacy.epsilon_for_bounds
+        return SampleSpec(n, simulation.runs, simulation.seed, rule, for_bounds, limits)
+
     def columns_used(self, names: Sequence[str]) -> list[str]:
         """Of a table's columns, those that the plan names."""
         if self.data is None:
@@ -179,8 +140,3 @@ class RegressionPlan(Plan):
         for target in sorted(given.keys() & {"power", "ess_share", "ci_ratio"}):
             saved["target"] = target
         return self.with_changes({"solve": saved | given})
-
-    def run(self, *, data: "pd.DataFrame | None" = None, progress: Progress = silent) -> "Result":
-        from dpplan.regression.simulator import Simulator
-
-        return Simulator(data).run(self, progress)

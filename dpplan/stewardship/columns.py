@@ -11,16 +11,16 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import model_validator
 
-from dpplan.errors import InputError, suggest
-from dpplan.formatting import listing
+from dpplan.data.tables.as_typed import AS_TYPED
+from dpplan.data.tables.cells import Cells
+from dpplan.data.tables.layout import ROW_NAMES
+from dpplan.data.tables.load import load_table
+from dpplan.data.tables.source import TableSource
+from dpplan.display.formatting import listing
 from dpplan.plan.base import Section
 from dpplan.plan.fields import LARGEST_LIMIT, Text
-from dpplan.tables.as_typed import AS_TYPED
-from dpplan.tables.cells import Cells
-from dpplan.tables.layout import ROW_NAMES
-from dpplan.tables.load import load_table
-from dpplan.tables.source import TableSource
-from dpplan.types import Bools, Floats
+from dpplan.support.errors import InputError, suggest
+from dpplan.support.types import Bools, Floats
 
 _ANSWERS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 NO_WORDS = ("0", "no", "n", "false", "f")

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from dpplan.formatting import number
+from dpplan.display.formatting import number
 
 
 def shown(table: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:

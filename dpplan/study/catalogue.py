@@ -1,7 +1,6 @@
 """The exhibits of each study: a built-in one's list, or the one that a study file makes."""
 
-from dpplan.errors import InputError, suggest
-from dpplan.formatting import listing
+from dpplan.display.formatting import listing
 from dpplan.study.exhibit import Exhibit
 from dpplan.study.grid import short_name
 from dpplan.study.labels import setting_name
@@ -13,6 +12,7 @@ from dpplan.study.published.paper_figures import FIGURES
 from dpplan.study.published.paper_tables import TABLES
 from dpplan.study.published.paper_tolerances import TOLERANCE_FIGURES
 from dpplan.study.published.slides import SLIDES
+from dpplan.support.errors import InputError, suggest
 
 PAPER = (*TABLES, *FIGURES, *TOLERANCE_FIGURES, AUTHORS_CODE)
 BUILT_IN = {"paper": (*PAPER, *BEYOND), "slides": (*SLIDES, GAUSSIAN_OR_LAPLACE)}

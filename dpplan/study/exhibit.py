@@ -7,8 +7,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from dpplan.formatting import listing, percent
-from dpplan.report.document import Tone
+from dpplan.display.document import Tone
+from dpplan.display.formatting import listing, percent
 from dpplan.study.grid import Grid
 from dpplan.study.plots import Panel, Plot
 from dpplan.study.pooling import Estimate, error_with_fewer_runs, pooled

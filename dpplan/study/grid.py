@@ -2,26 +2,33 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from dpplan.errors import InputError
-from dpplan.plan.base import key_parts
-from dpplan.regression.plan import Privacy, RegressionPlan, Scenario, Simulation
+from dpplan.plan.base import flattened, key_parts
+from dpplan.population.scenario import Scenario
+from dpplan.regression.mechanisms.base import Mechanism
+from dpplan.regression.mechanisms.plugins.fitting import FitPlugin
+from dpplan.regression.mechanisms.plugins.loading import PLUGINS_OWN, Plugin
+from dpplan.regression.plan import RegressionPlan, Simulation
+from dpplan.support.errors import InputError
 
 CASE = "case"
 # Settings go by their last part in tables and charts: "epsilon" for "privacy.epsilon".
 _FULL_KEYS = {
     name: f"{section}.{name}"
-    for section, model in (("scenario", Scenario), ("privacy", Privacy), ("simulation", Simulation))
+    for section, model in (
+        ("scenario", Scenario),
+        ("privacy", Mechanism),
+        ("simulation", Simulation),
+    )
     for name in model.model_fields
 }
 # Sections whose keys are the user's own names, which may hold dots.
 _NAMED = ("effects", "privacy.limits", "data.references", "data.types", "data.column_missing")
-_DECIDED_BY_A_PLUGIN = ("mechanism", "calibration", "interval")
-PLUGINS_OWN = "plug-in"
+_OPTIONS = ("calibration", "interval")
 
 
 def full_key(name: str) -> str:
@@ -40,17 +47,11 @@ def _path(key: str) -> tuple[str, ...]:
     return key_parts(key)
 
 
-def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested sections as dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        nested = isinstance(value, Mapping)
-        flat |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
-    return flat
-
-
-def changed_plan(base: RegressionPlan, changes: Mapping[str, Any]) -> RegressionPlan:
-    return base.with_changes({_path(full_key(key)): value for key, value in changes.items()})
+def changed_plan(base: RegressionPlan, changes: Mapping[str, Any], subject: str) -> RegressionPlan:
+    try:
+        return base.with_changes({_path(full_key(key)): value for key, value in changes.items()})
+    except InputError as error:
+        raise InputError(f"{subject} has a fault. {error}") from None
 
 
 def _plain(value: Any) -> Any:
@@ -60,29 +61,29 @@ def _plain(value: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """One plan, run with the built-in mechanism that it names or else with `plugin`."""
-
     plan: RegressionPlan
     case: str = ""
-    plugin: str = ""
+
+    @property
+    def plugin(self) -> str:
+        """Its name, if it has only a method `fit`: it then decides its own options."""
+        return self.plan.privacy.mechanism if isinstance(self.plan.privacy, FitPlugin) else ""
 
     @cached_property
     def key(self) -> str:
         """Equal for cells that give the same numbers."""
-        return f"{self.plugin} {self.plan.model_dump_json(exclude={'title', 'solve'})}"
+        return self.plan.model_dump_json(exclude={"title", "solve"})
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         flat = flattened(self.plan.to_dict())
         settings = {CASE: self.case} | {short_name(key): _plain(v) for key, v in flat.items()}
-        if self.plugin:
-            settings |= dict.fromkeys(_DECIDED_BY_A_PLUGIN, PLUGINS_OWN)
-            settings["mechanism"] = self.plugin
-        return settings
+        return settings | dict.fromkeys(_OPTIONS if self.plugin else (), PLUGINS_OWN)
 
-    def with_plugin(self, name: str) -> "Cell":
-        plan = changed_plan(self.plan, dict.fromkeys(_DECIDED_BY_A_PLUGIN))
-        return Cell(plan, self.case, name)
+    def with_plugin(self, plugin: Plugin) -> "Cell":
+        unused = {*self.plan.privacy.own_keys(), *(set(_OPTIONS) - set(plugin.options))}
+        privacy = plugin.mechanism(self.plan.privacy.model_dump(exclude=unused))
+        return Cell(self.plan.model_copy(update={"privacy": privacy}), self.case)
 
 
 @dataclass(frozen=True)
@@ -96,19 +97,14 @@ class Grid:
     def size(self) -> int:
         return math.prod([len(self.cases) or 1, *map(len, self.sweep.values())])
 
-    def cells(self, base: RegressionPlan, plugins: Sequence[str] = ()) -> list[Cell]:
-        """The built-in mechanisms' cells, and then the same cells for each plug-in."""
+    def cells(self, base: RegressionPlan, plugins: Iterable[Plugin] = ()) -> list[Cell]:
+        """Its own cells, and then the same cells for each plug-in."""
         own = list(self._own_cells(base))
-        every = [*own, *(cell.with_plugin(name) for name in plugins for cell in own)]
+        every = [*own, *(cell.with_plugin(each) for each in plugins for cell in own)]
         return list({(cell.case, cell.key): cell for cell in every}.values())
 
     def _own_cells(self, base: RegressionPlan) -> Iterator[Cell]:
         for case, changes in (self.cases or {"": {}}).items():
             for values in itertools.product(*self.sweep.values()):
-                try:
-                    plan = changed_plan(
-                        base, {**changes, **dict(zip(self.sweep, values, strict=True))}
-                    )
-                except InputError as error:
-                    raise InputError(f"A cell of the study has a fault. {error}") from None
-                yield Cell(plan, case)
+                swept = dict(zip(self.sweep, values, strict=True))
+                yield Cell(changed_plan(base, {**changes, **swept}, "A cell of the study"), case)

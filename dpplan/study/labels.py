@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from dpplan.formatting import MISSING, number
-from dpplan.study.grid import CASE, PLUGINS_OWN
+from dpplan.display.formatting import MISSING, number
+from dpplan.regression.mechanisms.base import MECHANISMS
+from dpplan.regression.mechanisms.plugins.loading import PLUGINS_OWN
+from dpplan.study.grid import CASE
 
 METRICS = {
     "ess": "Effective sample size (ESS)",
@@ -38,10 +40,7 @@ _SETTINGS = {
     "omit_x2": "x2 omitted",
     "extra_predictors": "extra predictors",
 }
-_VALUES = {
-    "mechanism": {"laplace": "Laplace", "gaussian": "Gaussian", "mos": "MOS"},
-    "bounds": {"dp-range": "DP range", "dp-adaptive": "adaptive"},
-}
+_BOUNDS = {"dp-range": "DP range", "dp-adaptive": "adaptive"}
 _NOUNS = {"bounds": "bounds", "calibration": "calibration", "interval": "intervals"}
 
 
@@ -56,8 +55,10 @@ def setting_name(name: str) -> str:
 
 
 def setting_value(name: str, value: Any) -> str:
+    if name == "mechanism" and value in MECHANISMS:
+        return MECHANISMS[value].label
     if isinstance(value, str):
-        return _VALUES.get(name, {}).get(value, value)
+        return _BOUNDS.get(value, value) if name == "bounds" else value
     if pd.isna(value):
         return MISSING
     if isinstance(value, Real) and not isinstance(value, bool):

@@ -7,9 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dpplan.errors import InputError
-from dpplan.export import to_csv
-from dpplan.report.document import (
+from dpplan.display.document import (
     Block,
     Callout,
     Code,
@@ -19,12 +17,14 @@ from dpplan.report.document import (
     Picture,
     Table,
 )
-from dpplan.report.render import render
-from dpplan.saving import write_together, writing_to
+from dpplan.display.export import to_csv
+from dpplan.display.render import render
 from dpplan.study.catalogue import SOURCES
 from dpplan.study.exhibit import CHART_KEY, COMPARISON_KEY, GLOSSARY, Shown
 from dpplan.study.result import StudyResult, cell_table
-from dpplan.version import __version__
+from dpplan.support.errors import InputError
+from dpplan.support.saving import write_together, writing_to
+from dpplan.support.version import __version__
 
 RESUME_FOLDER = ".resume"
 MAX_CHARTS = 120  # for one exhibit

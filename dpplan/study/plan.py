@@ -1,22 +1,15 @@
 """The plan of a study: a base plan and the values to sweep, or a built-in study's name."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, SkipValidation, model_validator
 
-from dpplan.errors import InputError, suggest
-from dpplan.plan.base import Plan, Section
+from dpplan.plan.base import Plan, Section, flattened
 from dpplan.plan.fields import Named, Text
-from dpplan.progress import silent
 from dpplan.regression.plan import RegressionPlan
-from dpplan.study.grid import CASE, Grid, changed_plan, flattened, full_key, short_name
-from dpplan.types import Progress
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from dpplan.study.result import StudyResult
+from dpplan.study.grid import CASE, Grid, changed_plan, full_key, short_name
+from dpplan.support.errors import suggest
 
 MAX_CELLS = 5000
 MAX_VALUES = 200
@@ -80,15 +73,11 @@ class StudyPlan(Plan):
     @model_validator(mode="before")
     @classmethod
     def _read_base(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Reads the base as its own file would be read, so that the messages are the same."""
         given = values.get("base", {})
         given = given.to_dict() if isinstance(given, Plan) else given
         if not isinstance(given, dict):
             raise ValueError("base must be a section, [base], that holds a regression plan.")
-        try:
-            return {**values, "base": RegressionPlan.from_dict(given)}
-        except InputError as error:
-            raise ValueError(f"The study's base has a fault. {error}") from None
+        return {**values, "base": RegressionPlan.from_part(given, "The study's base")}
 
     @model_validator(mode="after")
     def _built_in_or_own(self) -> Self:
@@ -124,7 +113,7 @@ class StudyPlan(Plan):
     @model_validator(mode="after")
     def _each_value_is_allowed(self) -> Self:
         for name, changes in self.cases.items():
-            self._try(changes, f'The case "{name[:80]}"')
+            changed_plan(self.base, changes, f'The case "{name[:80]}"')
             if both := [key for key in changes if key in self.sweep]:
                 raise ValueError(f'{both[0]} is swept, so the case "{name[:80]}" can\'t set it.')
         for key, values in self.sweep.items():
@@ -136,7 +125,7 @@ class StudyPlan(Plan):
                         f"sweep.{key} must list plain values. To change several keys together, "
                         "use [cases.NAME]."
                     )
-                self._try({key: value}, "The sweep")
+                changed_plan(self.base, {key: value}, "The sweep")
         return self
 
     @model_validator(mode="after")
@@ -151,12 +140,6 @@ class StudyPlan(Plan):
                     )
         return self
 
-    def _try(self, changes: Mapping[str, Any], subject: str) -> None:
-        try:
-            changed_plan(self.base, changes)
-        except InputError as error:
-            raise ValueError(f"{subject} has a fault. {error}") from None
-
     @property
     def grid(self) -> Grid:
         return Grid(self.sweep, self.cases)
@@ -165,13 +148,6 @@ class StudyPlan(Plan):
     def dimensions(self) -> list[str]:
         """The columns that tell this study's own cells apart."""
         return [*([CASE] if self.cases else []), *map(short_name, self.sweep)]
-
-    def run(
-        self, *, data: "pd.DataFrame | None" = None, progress: Progress = silent
-    ) -> "StudyResult":
-        from dpplan.study.runner import run_study  # which imports this module
-
-        return run_study(self, data=data, progress=progress)
 
 
 def too_many_cells(count: int) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from dpplan.charts.spec import Axis, Chart, Rule, Series
+from dpplan.display.charts.spec import Axis, Chart, Rule, Series
 from dpplan.study.grid import Cell
 from dpplan.study.labels import METRICS, capitalised, described, setting_name, setting_value
 from dpplan.study.pooling import Estimate, pooled, worst

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from dpplan.regression.metrics import RunColumns, median_with_error
-from dpplan.regression.result import Result
-from dpplan.study.grid import PLUGINS_OWN, Cell
+from dpplan.regression.assessment.metrics import RunColumns, median_with_error
+from dpplan.regression.mechanisms.plugins.loading import PLUGINS_OWN
+from dpplan.regression.simulation.result import Result
+from dpplan.study.grid import Cell
 
 BLOCKS = 20
 # Columns for the study's own use, which stay out of summary.csv.
@@ -57,8 +58,8 @@ def _mean(values: np.ndarray) -> np.ndarray:
     return np.asarray(np.nansum(values, axis=0) / np.where(count > 0, count, np.nan))
 
 
-def record(result: Result, plugin_fault: str | None = None) -> bytes:
-    """One cell's rows, as JSON columns. A built-in mechanism has no `plugin_fault`, even empty."""
+def record(result: Result) -> bytes:
+    """One cell's rows, as JSON columns."""
     verdict, summary, terms = result.verdict, result.summary, range(len(result.terms))
     runs = result.run_columns()
     std_error, its_error = np.where(result.metrics.valid, median_with_error(runs["se"]), np.nan)
@@ -66,8 +67,8 @@ def record(result: Result, plugin_fault: str | None = None) -> bytes:
     for_all_terms = {
         "n": result.n,
         "verdict": str(verdict.outcome),
-        # The built-in causes speak of the built-in mechanisms' workings.
-        "cause": own_cause if plugin_fault is None else plugin_fault,
+        # Our causes speak of a mechanism's workings, and a method `fit` keeps those to itself.
+        "cause": own_cause if result.metrics.fault is None else result.metrics.fault,
         FAILED_RUNS: int(runs["failed"].any(axis=1).sum()),
     }
     columns = (

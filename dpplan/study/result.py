@@ -3,11 +3,12 @@
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import pandas as pd
 
-from dpplan.formatting import number, percent, ratio
+from dpplan.display.formatting import number, percent, ratio
+from dpplan.regression.mechanisms.base import MECHANISMS
+from dpplan.regression.mechanisms.plugins.fitting import UNCHECKED
 from dpplan.study.exhibit import Shown
 from dpplan.study.labels import capitalised, setting_name, setting_value
 from dpplan.study.plan import StudyPlan
@@ -106,10 +107,13 @@ class StudyResult:
                 "draw every row. With fewer runs, a larger n fits."
             )
         if cells[PLUGIN].any():
-            messages.append("dpplan measures a plug-in's accuracy, and doesn't check its privacy.")
-        if any(not cell.plan.privacy.is_formally_private for cell in cells[CELL]):
+            messages.append(UNCHECKED)
+        mechanisms = [cell.plan.privacy for cell in cells[CELL]]
+        if any(each.flaw or each.bounds_rule.range_of_samples for each in mechanisms):
+            known = [*MECHANISMS.values(), *mechanisms]
+            flawed = " or ".join(dict.fromkeys(each.label for each in known if each.flaw))
             messages.append(
-                "Cells with local or group bounds, or with MOS, are not formally private."
+                f"Cells with local or group bounds, or with {flawed}, are not formally private."
             )
         return tuple(messages)
 
@@ -124,9 +128,3 @@ class StudyResult:
             if len(shown) < self.cell_count:
                 body += f"\nThese are the first {len(shown)} cells. The CSV table has them all."
         return "\n\n".join([*(textwrap.fill(each, 100) for each in paragraphs), body])
-
-    def write(self, folder: Path | str) -> None:
-        """Write summary.csv, the figures and report.html, replacing those of an earlier run."""
-        from dpplan.study.output import write_files  # which imports this module
-
-        write_files(self, Path(folder))

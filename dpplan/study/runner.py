@@ -6,23 +6,26 @@ from pathlib import Path
 
 import pandas as pd
 
-from dpplan.cache import ResultCache
-from dpplan.errors import InputError
 from dpplan.population.scenario import CORE_TERMS
-from dpplan.progress import portion, silent
+from dpplan.regression.mechanisms.base import Mechanism
+from dpplan.regression.mechanisms.plugins.fitting import Fitter
+from dpplan.regression.mechanisms.plugins.loading import find_plugins
+from dpplan.sampling.rows_engine import most_rows
 from dpplan.study.catalogue import exhibits_of
 from dpplan.study.grid import Cell
 from dpplan.study.plan import MAX_CELLS, StudyPlan, too_many_cells
-from dpplan.study.plugins import Mechanism, find_plugins
 from dpplan.study.records import table_of
 from dpplan.study.result import StudyResult
-from dpplan.study.tasks import Task, Workload, most_plugin_rows
+from dpplan.study.tasks import Task, Workload
 from dpplan.study.workers import Cluster, LocalWorkers, Workers
-from dpplan.types import Progress
+from dpplan.support.cache import ResultCache
+from dpplan.support.errors import InputError
+from dpplan.support.progress import portion, silent
+from dpplan.support.types import Progress
 
 
 def _beyond_plugin(cell: Cell) -> bool:
-    most = most_plugin_rows(cell.plan.simulation.runs, len(CORE_TERMS))
+    most = most_rows(cell.plan.simulation.runs, len(CORE_TERMS) + 1)
     return bool(cell.plugin) and cell.settings["n"] > most
 
 
@@ -50,7 +53,7 @@ def _run_cells(
 def run_study(
     plan: StudyPlan,
     *,
-    plugins: Sequence[Mechanism | type[Mechanism]] = (),
+    plugins: Sequence[Fitter | type[Fitter] | type[Mechanism]] = (),
     output: Path | str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -68,19 +71,19 @@ def run_study(
     local = LocalWorkers(workers)
     found = find_plugins(plugins, plan.plugins, trusted=plan.folder is not None)
     base = plan.base.from_dict(plan.base.to_dict(), folder=plan.folder)
-    cells = {exhibit: exhibit.grid.cells(base, list(found)) for exhibit in exhibits_of(plan)}
+    cells = {exhibit: exhibit.grid.cells(base, found.values()) for exhibit in exhibits_of(plan)}
     # A built-in grid can't be edited, so a plug-in sits out the sizes that it can't reach.
     skipped = {c.key for own in cells.values() for c in own if plan.builtin and _beyond_plugin(c)}
     cells = {each: [c for c in own if c.key not in skipped] for each, own in cells.items()}
     every = [cell for own in cells.values() for cell in own]
     if (count := len({cell.key for cell in every})) > MAX_CELLS:
         raise InputError(too_many_cells(count))
-    work = Workload(every, found, data)
+    work = Workload(every, data)
     work.check_terms(chart.term for chart in plan.charts if chart.term)
     if output is not None:
-        from dpplan.study.output import claim_folder  # loads matplotlib, which workers never need
+        import dpplan.study.output as files  # loads matplotlib, which workers never need
 
-        cache = ResultCache(claim_folder(Path(output)))
+        cache = ResultCache(files.claim_folder(Path(output)))
     with ExitStack() as closing:
         chosen = local if scheduler is None else Cluster(scheduler, closing)
         records, resumed = _run_cells(work, chosen, cache, progress)
@@ -88,6 +91,6 @@ def run_study(
     table = shown[0].table if plan.builtin is None else table_of(work.cells, records)
     result = StudyResult(plan, table, shown, resumed, len(skipped))
     if output is not None:
-        result.write(output)
+        files.write_files(result, Path(output))
     progress(1.0)
     return result

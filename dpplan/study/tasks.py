@@ -3,30 +3,28 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 
 import pandas as pd
 
-from dpplan.cache import code_fingerprint
-from dpplan.errors import InputError
+from dpplan.data.tables.load import load_table
 from dpplan.population.base import term_index
 from dpplan.population.scenario import scenario_terms
-from dpplan.progress import silent, step
+from dpplan.regression.assessment.assessment import focus_terms
+from dpplan.regression.mechanisms.plugins.loading import fingerprint
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.result import focus_terms
-from dpplan.regression.rows_engine import MAX_VALUES, MAX_VALUES_A_RUN
-from dpplan.regression.samples import SampleSpec
-from dpplan.regression.simulator import MAX_STORED_SUMS, Simulator
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.sampling.samples import SampleSpec
 from dpplan.study.grid import Cell
-from dpplan.study.plugin_engine import run_plugin
-from dpplan.study.plugins import Plugin
 from dpplan.study.records import record
-from dpplan.tables.load import load_table
-from dpplan.types import Progress
-from dpplan.version import __version__
+from dpplan.support.cache import code_fingerprint
+from dpplan.support.errors import InputError
+from dpplan.support.progress import silent, step
+from dpplan.support.types import Progress
+from dpplan.support.version import __version__
 
 _MOST_CELLS_A_TASK = 60
 
@@ -37,16 +35,11 @@ def versions() -> str:
     return f"dpplan {__version__} (build {code_fingerprint()[:8]}), {libraries}"
 
 
-def most_plugin_rows(runs: int, terms: int) -> int:
-    return min(MAX_VALUES_A_RUN, MAX_VALUES // runs) // (terms + 1)
-
-
 @dataclass(frozen=True)
 class Task:
     """Cells that share their samples."""
 
     cells: tuple[Cell, ...]
-    plugin: Plugin | None
     table_name: str  # empty for a scenario
     versions: str
 
@@ -58,10 +51,9 @@ def run_task(task: Task, table: pd.DataFrame | None, progress: Progress = silent
             "could differ. Install the same versions on every worker."
         )
     simulator, plans = Simulator(table), [cell.plan for cell in task.cells]
-    if task.plugin is not None:
-        return [record(*each) for each in run_plugin(simulator, plans, task.plugin, progress)]
+    alongside = plans if task.cells[0].plugin else ()
     return [
-        record(simulator.run(plan, step(progress, index, len(plans))))
+        record(simulator.run(plan, step(progress, index, len(plans)), alongside))
         for index, plan in enumerate(plans)
     ]
 
@@ -76,15 +68,13 @@ def _digest(table: pd.DataFrame) -> str:
 class Workload:
     """A study's distinct cells, checked before any runs. Tables are read here, not by workers."""
 
-    def __init__(
-        self,
-        cells: Sequence[Cell],
-        plugins: Mapping[str, Plugin],
-        data: pd.DataFrame | None = None,
-    ) -> None:
+    def __init__(self, cells: Sequence[Cell], data: pd.DataFrame | None = None) -> None:
         self.cells = list({cell.key: cell for cell in cells}.values())
         self.tables: dict[str, pd.DataFrame] = {}
-        self._plugins = plugins
+        mechanisms = {cell.plan.privacy.mechanism: cell.plan.privacy for cell in self.cells}
+        self._code = {
+            k: fingerprint(each) for k, each in mechanisms.items() if not each.is_built_in
+        }
         self._data = data
         self._table_names: dict[str, str] = {}
         self._simulators: dict[str, Simulator] = {"": Simulator()}  # by table name
@@ -97,7 +87,7 @@ class Workload:
 
     def store_key(self, cell: Cell) -> str:
         """Covers all that decides a cell's record, besides dpplan's own code."""
-        plugin = self._plugins[cell.plugin].fingerprint if cell.plugin else ""
+        plugin = self._code.get(cell.plan.privacy.mechanism, "")
         return f"study {plugin} {self._table_name(cell.plan)} {cell.key}"
 
     def tasks(self, cells: Sequence[Cell], workers: int) -> Iterator[Task]:
@@ -108,11 +98,10 @@ class Workload:
         # A plug-in may cost far more than its rows do, so no worker should idle to save on rows.
         fair_share = math.ceil(sum(bool(cell.plugin) for cell in cells) / workers)
         for group in groups.values():
-            plugin = self._plugins.get(group[0].plugin)
-            size = min(fair_share, _MOST_CELLS_A_TASK) if plugin else _MOST_CELLS_A_TASK
+            size = min(fair_share, _MOST_CELLS_A_TASK) if group[0].plugin else _MOST_CELLS_A_TASK
             for start in range(0, len(group), size):
                 own = tuple(group[start : start + size])
-                yield Task(own, plugin, self._table_name(own[0].plan), versions())
+                yield Task(own, self._table_name(own[0].plan), versions())
 
     def _table_name(self, plan: RegressionPlan) -> str:
         if plan.data is None:
@@ -137,17 +126,5 @@ class Workload:
         focus_terms(plan, terms)
         for term in plan.effects:
             term_index(terms, term, "effects")
-        runs = plan.simulation.runs
-        if runs > (most_runs := MAX_STORED_SUMS // (len(terms) + 1) ** 2):
-            raise InputError(
-                f"{runs:,} runs are too many for the cells with {len(terms)} terms. Use at most "
-                f"{most_runs:,}."
-            )
-        if cell.plugin and n > (most := most_plugin_rows(runs, len(terms))):
-            raise InputError(
-                f"n = {n:,} is too large for a plug-in, which needs every row drawn: with {runs:,} "
-                f"runs of this model it takes at most n = {most:,}. Lower n or the runs."
-            )
-        if not cell.plugin:
-            self._simulators[table_name].make_room(plan)
-        return SampleSpec.of(plan, n)
+        self._simulators[table_name].make_room(plan)
+        return plan.sample_spec(n)

@@ -13,11 +13,11 @@ import loky
 import pandas as pd
 import psutil
 
-from dpplan.errors import InputError
-from dpplan.progress import step
 from dpplan.study.tasks import Task, run_task
-from dpplan.types import Progress
-from dpplan.version import __version__
+from dpplan.support.errors import InputError
+from dpplan.support.progress import step
+from dpplan.support.types import Progress
+from dpplan.support.version import __version__
 
 MAX_WORKERS = 256
 _MOST_DEATHS_IN_A_ROW = 3

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpplan.charts.spec import Axis, Chart, Rule, Series
-from dpplan.formatting import number
+from dpplan.display.charts.spec import Axis, Chart, Rule, Series
+from dpplan.display.formatting import number
 from dpplan.plan.fields import MAX_EPSILON, MAX_N, MIN_EPSILON, MIN_N
-from dpplan.progress import silent
 from dpplan.summaries.clipping import tradeoff
 from dpplan.summaries.metrics import Yardstick
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.population import Population
+from dpplan.summaries.population import StatisticPopulation
 from dpplan.summaries.result import StatisticResult, name_of
 from dpplan.summaries.simulator import StatisticSimulator
-from dpplan.types import Progress
+from dpplan.support.progress import silent
+from dpplan.support.types import Progress
 
 _BARS = 61
 _RELEASES_SHOWN = 20
@@ -77,7 +77,10 @@ def interval_chart(result: StatisticResult) -> Chart:
 
 
 def error_chart(
-    plan: StatisticPlan, population: Population, yardstick: Yardstick, progress: Progress = silent
+    plan: StatisticPlan,
+    population: StatisticPopulation,
+    yardstick: Yardstick,
+    progress: Progress = silent,
 ) -> Chart:
     """Accuracy over ε, at the plan's n and at a tenth and ten times it."""
     epsilons = plan.privacy.epsilon * np.logspace(-2, 2, 13)
@@ -106,7 +109,9 @@ def error_chart(
     )
 
 
-def range_chart(plan: StatisticPlan, population: Population, best: tuple[float, float]) -> Chart:
+def range_chart(
+    plan: StatisticPlan, population: StatisticPopulation, best: tuple[float, float]
+) -> Chart:
     """Bias and noise over the upper limit, with the lower one at its best."""
     lower, yours = best[0], population.limits[1]
     width = best[1] - lower

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from dpplan.formatting import round_outwards, round_step
+from dpplan.display.formatting import round_outwards, round_step
+from dpplan.population.marginal import Marginal
 from dpplan.privacy.margins import HARMLESS_BIAS
-from dpplan.summaries.column import Column
 from dpplan.summaries.means import scales
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.population import Population
-from dpplan.summaries.releases import noise_of, unit_variance
-from dpplan.types import Floats
+from dpplan.summaries.population import StatisticPopulation
+from dpplan.support.types import Floats
 
 _TAIL_SHARES = ndtr(-np.linspace(0, 7, 141))
 
@@ -31,7 +30,7 @@ class Tradeoff:
         return np.hypot(self.bias, self.noise_sd)
 
 
-def _clipping(column: Column, lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats]:
+def _clipping(column: Marginal, lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats]:
     """How far the lower limit raises the mean and the upper lowers it, and the variance left."""
     centred = column.values - column.mean
     running = [np.append(0.0, np.cumsum(column.weights * centred**power)) for power in range(3)]
@@ -43,7 +42,9 @@ def _clipping(column: Column, lower: Floats, upper: Floats) -> tuple[Floats, Flo
     return raised, lowered, np.maximum(square - (raised - lowered) ** 2, 0)
 
 
-def tradeoff(plan: StatisticPlan, population: Population, lower: Floats, upper: Floats) -> Tradeoff:
+def tradeoff(
+    plan: StatisticPlan, population: StatisticPopulation, lower: Floats, upper: Floats
+) -> Tradeoff:
     """For each range, at the plan's ε."""
     population = population.with_unseen()
     scale = scales(plan, plan.privacy.epsilon, lower, upper)
@@ -61,15 +62,15 @@ def tradeoff(plan: StatisticPlan, population: Population, lower: Floats, upper: 
             on_count = (offset**2 - variance) * scale.count
             noise = scale.squares**2 + (2 * offset * scale.total) ** 2 + on_count**2
             # The last term keeps the root's slope finite where noise swamps the variance.
-            swamped = np.sqrt(unit_variance(noise_of(plan.privacy)) * noise) / population.n
+            swamped = np.sqrt(plan.privacy.noise.variance * noise) / population.n
             noise = noise / (4 * variance + swamped)
         else:
             noise = scale.total**2 + (offset * scale.count) ** 2
         squares = squares + noise / (population.n * share) ** 2
-    return Tradeoff(abs(bias), np.sqrt(unit_variance(noise_of(plan.privacy)) * squares))
+    return Tradeoff(abs(bias), np.sqrt(plan.privacy.noise.variance * squares))
 
 
-def best_range(plan: StatisticPlan, population: Population) -> tuple[float, float] | None:
+def best_range(plan: StatisticPlan, population: StatisticPopulation) -> tuple[float, float] | None:
     """The range with the least error, in round numbers. None if the column is constant."""
     columns = population.with_unseen().columns
     lows = np.unique([column.quantile(_TAIL_SHARES) for column in columns])

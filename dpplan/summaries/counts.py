@@ -4,12 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from dpplan.formatting import number, tidy
-from dpplan.privacy.noise import noise_scale
+from dpplan.display.formatting import number, tidy
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.population import Population
-from dpplan.summaries.releases import Releases, Samples, margin, noise_of, stratified_noise
-from dpplan.types import Floats
+from dpplan.summaries.population import StatisticPopulation
+from dpplan.summaries.releases import Releases, StatisticSamples, margin, stratified_noise
+from dpplan.support.types import Floats
 
 _MOST_DRAWS = 400_000
 
@@ -17,10 +16,10 @@ _MOST_DRAWS = 400_000
 def histogram_scale(plan: StatisticPlan, epsilon: float) -> float:
     """An added row changes one bin. A replaced row changes two."""
     touched = 2 if plan.statistic.n_is_public and plan.statistic.type != "count" else 1
-    return noise_scale(noise_of(plan.privacy), epsilon, plan.privacy.delta, touched)
+    return plan.privacy.noise.scale(epsilon, plan.privacy.delta, touched)
 
 
-def _bins(plan: StatisticPlan, population: Population) -> tuple[tuple[str, ...], Floats]:
+def _bins(plan: StatisticPlan, population: StatisticPopulation) -> tuple[tuple[str, ...], Floats]:
     """Names and shares. A bin holds its left edge, and the end bins hold what lies beyond."""
     column = population.columns[0]
     if population.categories:
@@ -41,7 +40,9 @@ def _bins(plan: StatisticPlan, population: Population) -> tuple[tuple[str, ...],
 
 
 class CountEstimator:
-    def __init__(self, plan: StatisticPlan, population: Population, rng: np.random.Generator):
+    def __init__(
+        self, plan: StatisticPlan, population: StatisticPopulation, rng: np.random.Generator
+    ):
         self._plan = plan
         terms: tuple[str, ...] = ("count",)
         shares = np.array(population.shares)
@@ -52,8 +53,10 @@ class CountEstimator:
         shares = shares[: len(terms)]
         truth = np.round(population.n * shares, 6)
         self._sampling_variance = truth * (1 - shares)
-        self._noise = stratified_noise(noise_of(plan.privacy), rng, runs, len(terms))
-        self.samples = Samples(terms, truth, truth, counts, counts, runs, unit=1.0, linear=True)
+        self._noise = stratified_noise(plan.privacy.noise, rng, runs, len(terms))
+        self.samples = StatisticSamples(
+            terms, truth, truth, counts, counts, runs, unit=1.0, linear=True
+        )
 
     def release(self, epsilon: float) -> Releases:
         scale = histogram_scale(self._plan, epsilon)

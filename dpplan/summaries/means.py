@@ -6,19 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpplan.privacy.margins import normal_multiplier
-from dpplan.privacy.noise import noise_scale
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.population import Population
+from dpplan.summaries.population import StatisticPopulation
 from dpplan.summaries.releases import (
     Releases,
-    Samples,
+    StatisticSamples,
     margin,
-    noise_of,
     stratified_noise,
-    unit_variance,
 )
 from dpplan.summaries.sums import Moments, draw_moments
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ def scales(plan: StatisticPlan, epsilon: float, lower: Floats, upper: Floats) ->
     queries = 1 + (not known) + (statistic.type == "sd" or statistic.variance == "private")
     if statistic.type == "difference" and (known or statistic.split_groups):
         queries *= 2
-    unit = noise_scale(noise_of(plan.privacy), epsilon, plan.privacy.delta, queries)
+    unit = plan.privacy.noise.scale(epsilon, plan.privacy.delta, queries)
     about_zero = statistic.method == "noisy-n" and statistic.type != "sd"
     origin = (lower + upper) / 2 * (not about_zero)
     reach = upper - lower if known else np.maximum(abs(lower - origin), abs(upper - origin))
@@ -53,7 +50,9 @@ class _NoisyGroup:
 
 
 class _FromSums:
-    def __init__(self, plan: StatisticPlan, population: Population, rng: np.random.Generator):
+    def __init__(
+        self, plan: StatisticPlan, population: StatisticPopulation, rng: np.random.Generator
+    ):
         self.plan = plan
         self.lower, self.upper = limits = population.limits
         self.middle, self.half = (self.lower + self.upper) / 2, (self.upper - self.lower) / 2
@@ -65,7 +64,7 @@ class _FromSums:
         ]
         self.plain, self.clipped = zip(*drawn, strict=True)
         self.clipped_columns = [column.clipped(*limits) for column in population.columns]
-        self.noise = [stratified_noise(noise_of(plan.privacy), rng, runs, 3).T for _ in drawn]
+        self.noise = [stratified_noise(plan.privacy.noise, rng, runs, 3).T for _ in drawn]
 
     def noisy_groups(self, epsilon: float) -> tuple[Scales, list[_NoisyGroup]]:
         scale = scales(self.plan, epsilon, np.array(self.lower), np.array(self.upper))
@@ -89,7 +88,7 @@ def _contrast(groups: list[Floats] | list[float]) -> Floats:
     return np.asarray(groups[0] if len(groups) == 1 else groups[0] - groups[1])[..., None]
 
 
-def _unseen_bias(population: Population, bias: float) -> float:
+def _unseen_bias(population: StatisticPopulation, bias: float) -> float:
     """As in a regression, unseen tails cancel neither each other nor the file's own `bias`."""
     losses = population.unseen_losses(power=1)
     size = math.hypot(*(loss for column in losses for loss in column))
@@ -99,7 +98,9 @@ def _unseen_bias(population: Population, bias: float) -> float:
 class MeanEstimator(_FromSums):
     """The mean of one group, or the difference of two (Gooden 2015, M1 and M2)."""
 
-    def __init__(self, plan: StatisticPlan, population: Population, rng: np.random.Generator):
+    def __init__(
+        self, plan: StatisticPlan, population: StatisticPopulation, rng: np.random.Generator
+    ):
         super().__init__(plan, population, rng)
         truth = _contrast([column.mean for column in population.columns])
         clipped_truth = _contrast([column.mean for column in self.clipped_columns])
@@ -108,7 +109,7 @@ class MeanEstimator(_FromSums):
         self.clipped = (first, *self.clipped[1:])
         effect = plan.statistic.effect
         self._assumed = 0.0 if effect is None else effect - float(truth[0])
-        self.samples = Samples(
+        self.samples = StatisticSamples(
             terms=(plan.statistic.type,),
             truth=truth + self._assumed,
             clipped_truth=clipped_truth + drift + self._assumed,
@@ -147,7 +148,7 @@ class MeanEstimator(_FromSums):
         """The variance of one row, as the analyst can know it."""
         if self.plan.statistic.variance == "assumed":
             return assumed
-        noise_sd = np.sqrt(unit_variance(noise_of(self.plan.privacy))) / group.count
+        noise_sd = np.sqrt(self.plan.privacy.noise.variance) / group.count
         offset = abs(self.in_range(group.mean) - self.middle)
         if self.plan.statistic.variance == "private":
             # One standard deviation is added, since too small a variance is the worse error.
@@ -162,7 +163,9 @@ class MeanEstimator(_FromSums):
 class SpreadEstimator(_FromSums):
     """The standard deviation, with divisor n. Its interval is the root of the variance's."""
 
-    def __init__(self, plan: StatisticPlan, population: Population, rng: np.random.Generator):
+    def __init__(
+        self, plan: StatisticPlan, population: StatisticPopulation, rng: np.random.Generator
+    ):
         super().__init__(plan, population, rng)
         clipped = self.clipped_columns[0]
         self._variance_of_squares = max(clipped.central_moment(4) - clipped.variance**2, 0)
@@ -170,7 +173,7 @@ class SpreadEstimator(_FromSums):
         lost, whole = sum(population.unseen_losses(power=2)[0]), population.columns[0].variance
         left = whole / (whole + lost) if lost else 1.0
         self.clipped = (replace(self.clipped[0], variance=left * self.clipped[0].variance),)
-        self.samples = Samples(
+        self.samples = StatisticSamples(
             terms=("sd",),
             truth=np.sqrt([population.columns[0].variance]),
             clipped_truth=np.sqrt([left * clipped.variance]),

@@ -5,9 +5,9 @@ import pandas as pd
 
 from dpplan.privacy.margins import USUAL_POWER, normal_multiplier
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.population import Population
-from dpplan.summaries.releases import Releases, Samples
-from dpplan.types import Bools, Floats
+from dpplan.summaries.population import StatisticPopulation
+from dpplan.summaries.releases import Releases, StatisticSamples
+from dpplan.support.types import Bools, Floats
 
 COVERAGE_ALLOWANCE = 0.05
 _ROUNDING = 1e-11
@@ -28,7 +28,7 @@ def _quantile(values: Floats, share: float) -> Floats:
     return np.asarray(np.partition(np.where(np.isnan(values), np.inf, values), rank, axis=0)[rank])
 
 
-def accuracy(samples: Samples, releases: Releases, confidence: float) -> Floats:
+def accuracy(samples: StatisticSamples, releases: Releases, confidence: float) -> Floats:
     """The distance from the non-private answer that this share of releases stay within."""
     return _quantile(abs(releases.private - samples.plain), confidence)
 
@@ -36,7 +36,9 @@ def accuracy(samples: Samples, releases: Releases, confidence: float) -> Floats:
 class Yardstick:
     """What a statistic's errors are measured against, at any ε."""
 
-    def __init__(self, plan: StatisticPlan, samples: Samples, population: Population) -> None:
+    def __init__(
+        self, plan: StatisticPlan, samples: StatisticSamples, population: StatisticPopulation
+    ) -> None:
         self.unit = samples.unit
         self.sampling_sd = _sd(samples.plain, np.isfinite(samples.plain))
         self.sampling_margin = normal_multiplier(plan.privacy.confidence) * self.sampling_sd
@@ -62,7 +64,7 @@ class Yardstick:
 
 def summarise(
     plan: StatisticPlan,
-    samples: Samples,
+    samples: StatisticSamples,
     yardstick: Yardstick,
     releases: Releases,
     intervals: tuple[Floats, Floats],

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import StrictStr, model_validator
 
-from dpplan.formula.reading import columns_needed
-from dpplan.formula.syntax import parse
-from dpplan.formula.values import resolve
+from dpplan.data.formula.reading import columns_needed
+from dpplan.data.formula.syntax import parse
+from dpplan.data.formula.values import resolve
+from dpplan.data.tables.source import TableSource
 from dpplan.plan.base import Plan, Section
 from dpplan.plan.fields import (
     LARGEST_LIMIT,
@@ -25,14 +26,8 @@ from dpplan.plan.fields import (
     between,
     whole,
 )
-from dpplan.progress import silent
-from dpplan.tables.source import TableSource
-from dpplan.types import Progress
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from dpplan.summaries.result import StatisticResult
+from dpplan.privacy.composition import Cost
+from dpplan.privacy.noise import NOISES, Noise
 
 MAX_BINS = 200
 MAX_LOGNORMAL_SPREAD = 10
@@ -124,19 +119,39 @@ class Statistic(Section):
         return self.type in ("mean", "sd", "difference")
 
 
-class Privacy(Section):
+class StatisticPrivacy(Section):
     mechanism: Literal["laplace", "gaussian", "exponential"] = "laplace"
     epsilon: Epsilon = 0.1
     delta: Delta = 1e-7
     confidence: Confidence = 0.95
 
+    @property
+    def adds_noise(self) -> bool:
+        """The exponential mechanism chooses a value, and adds nothing to it."""
+        return self.mechanism in NOISES
 
-class Tolerances(Section):
+    @property
+    def noise(self) -> Noise:
+        return NOISES[self.mechanism]
+
+    @property
+    def label(self) -> str:
+        return self.mechanism.capitalize()
+
+    @property
+    def uses_delta(self) -> bool:
+        return self.cost(self.epsilon, self.delta).precision > 0
+
+    def cost(self, epsilon: float, delta: float) -> Cost:
+        return self.noise.cost(epsilon, delta) if self.adds_noise else Cost(epsilon)
+
+
+class StatisticTolerances(Section):
     relative_error: Annotated[float, between(1e-9, 100)] = 0.10
     error: Positive | None = None  # in the statistic's own units; replaces relative_error
 
 
-class Simulation(Section):
+class StatisticSimulation(Section):
     runs: Annotated[int, whole(20, 50_000)] = 10_000
     seed: Seed = 0
 
@@ -149,9 +164,9 @@ class StatisticPlan(Plan):
     distribution: Distribution | None = None
     data: TableSource | None = None
     statistic: Statistic = Statistic()
-    privacy: Privacy = Privacy()
-    tolerances: Tolerances = Tolerances()
-    simulation: Simulation = Simulation()
+    privacy: StatisticPrivacy = StatisticPrivacy()
+    tolerances: StatisticTolerances = StatisticTolerances()
+    simulation: StatisticSimulation = StatisticSimulation()
 
     @model_validator(mode="before")
     @classmethod
@@ -170,7 +185,7 @@ class StatisticPlan(Plan):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         statistic = self.statistic
-        if self.privacy.mechanism == "exponential" and statistic.type != "quantile":
+        if not self.privacy.adds_noise and statistic.type != "quantile":
             raise ValueError(
                 'The exponential mechanism is for quantiles. Use "laplace" or "gaussian".'
             )
@@ -204,10 +219,3 @@ class StatisticPlan(Plan):
         for condition in (self.statistic.group, self.data.where if self.data else ""):
             used.update(columns_needed("", condition, names))
         return [name for name in names if name in used]
-
-    def run(
-        self, *, data: "pd.DataFrame | None" = None, progress: Progress = silent
-    ) -> "StatisticResult":
-        from dpplan.summaries.simulator import StatisticSimulator
-
-        return StatisticSimulator(self, data).run()

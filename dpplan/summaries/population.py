@@ -1,53 +1,55 @@
 """The rows that a statistic is about: a table's, or a described distribution's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
-from dpplan.errors import InputError
-from dpplan.formatting import number
-from dpplan.formula.coding import is_binary
-from dpplan.formula.columns import (
+from dpplan.data.formula.coding import is_binary
+from dpplan.data.formula.columns import (
     condition_values,
     evaluate_column,
     parse_condition,
     read_columns,
     select_rows,
 )
-from dpplan.formula.evaluate import evaluate
-from dpplan.formula.intervals import Span
-from dpplan.formula.matrix import FEWER_ROWS
-from dpplan.formula.ranges import possible_range
-from dpplan.formula.values import as_numbers, names_of
-from dpplan.memory import need
+from dpplan.data.formula.evaluate import evaluate
+from dpplan.data.formula.intervals import Span
+from dpplan.data.formula.matrix import FEWER_ROWS
+from dpplan.data.formula.ranges import possible_range
+from dpplan.data.formula.values import as_numbers, names_of
+from dpplan.data.tables.source import TableSource
+from dpplan.display.formatting import number, round_outwards, round_step
 from dpplan.population.file_facts import FileFacts
+from dpplan.population.marginal import Continuous, Marginal
 from dpplan.population.planning_tables import PlanningTables
-from dpplan.population.tails import too_few_rows, unseen_tails
-from dpplan.summaries.column import Column, described
+from dpplan.population.tails import UnseenTail, too_few_rows, unseen_tails
 from dpplan.summaries.plan import MAX_BINS, Distribution, Statistic, StatisticPlan
-from dpplan.tables.load import NOTES
-from dpplan.tables.source import TableSource
-from dpplan.types import Floats, Ints
+from dpplan.support.errors import InputError
+from dpplan.support.memory import need
+from dpplan.support.types import Floats, Ints
 
 _FEWEST_BEYOND_A_QUANTILE = 10
 _BYTES_A_ROW = 200
+# Wide enough for the fourth moment of the most skewed lognormal that a plan allows.
+_SCORES = np.arange(-3000, 3001) / 200
 
 
 @dataclass(frozen=True)
-class Population:
+class StatisticPopulation:
     """A difference has two columns, the group's and the others'. A count has only the shares."""
 
     n: int
-    columns: tuple[Column, ...]
+    columns: tuple[Marginal, ...]
     shares: tuple[float, ...]
     limits: tuple[float, float] = (0.0, 1.0)
+    tails: tuple[Sequence[UnseenTail], ...] = ((), ())  # each column's
     categories: tuple[str, ...] = ()
     rows_missing: int = 0
-    reading_notes: tuple[str, ...] = ()
     file: FileFacts = field(default_factory=FileFacts)
     too_few_rows: str = ""  # why the file is too small for a verdict, if it is
     exact_first_run: bool = False  # its rows are then the population itself, scaled to n
@@ -62,18 +64,38 @@ class Population:
         )
 
     @property
-    def groups(self) -> list[tuple[Column, float]]:
+    def groups(self) -> list[tuple[Marginal, float]]:
         """Each column, with the number of confidential rows that it stands for."""
         return [(c, share * self.n) for c, share in zip(self.columns, self.shares, strict=False)]
 
-    def with_unseen(self) -> "Population":
-        return replace(self, columns=tuple(column.with_unseen(n) for column, n in self.groups))
+    def _unseen(self) -> Iterator[tuple[Marginal, list[tuple[Floats, Floats]]]]:
+        """Each column, with the values and shares that each of its tails would add."""
+        for (column, n), tails in zip(self.groups, self.tails, strict=False):
+            yield column, [tail.values(n) for tail in tails]
+
+    def with_unseen(self) -> "StatisticPopulation":
+        def joined(column: Marginal, unseen: list[tuple[Floats, Floats]]) -> Marginal:
+            values, weights = np.concatenate([(column.values, column.weights), *unseen], axis=1)
+            order = np.argsort(values, kind="stable")
+            return Marginal(values[order], weights[order])
+
+        columns = tuple(joined(own, unseen) if unseen else own for own, unseen in self._unseen())
+        return replace(self, columns=columns, tails=((), ()))
 
     def unseen_losses(self, power: int) -> list[list[float]]:
-        """For each column and tail. A rehearsal is on the file itself, so it has none."""
-        if self.exact_first_run:
-            return [[] for _ in self.columns]
-        return [column.unseen_losses(n, self.limits, power) for column, n in self.groups]
+        """For each column and tail, what clipping takes from the mean of (value − mean)^power.
+
+        A rehearsal is on the file itself, so it has none.
+        """
+
+        def loss(mean: float, values: Floats, shares: Floats) -> float:
+            clipped = values.clip(*self.limits)
+            return float(shares @ ((values - mean) ** power - (clipped - mean) ** power))
+
+        return [
+            [loss(column.mean, *tail) for tail in unseen if not self.exact_first_run]
+            for column, unseen in self._unseen()
+        ]
 
     @property
     def file_se(self) -> float:
@@ -91,18 +113,24 @@ class Population:
         return counts
 
 
-def _limits(
-    statistic: Statistic, columns: tuple[Column, ...], shares: Sequence[float], n: int
-) -> tuple[float, float]:
+def _natural_range(column: Marginal, tail: float) -> Span:
+    """Limits that leave out at most the share `tail` of the rows at each end."""
+    if not isinstance(column, Continuous):
+        return float(column.values[0]), float(column.values[-1])
+    lower, upper = column.quantile([tail, 1 - tail])
+    return round_outwards(lower, upper, round_step((upper - lower) / 20))
+
+
+def _with_limits(statistic: Statistic, population: StatisticPopulation) -> StatisticPopulation:
     # A histogram's end bins take in what lies beyond, so its range can be tighter. Other ranges
     # widen at a very large n, where the least bias would outgrow the sampling error.
-    tail = 0.01 if statistic.type == "histogram" else min(1e-5, 10 / n)
-    ends = [end for column in columns for end in column.natural_range(tail)]
-    for column, share in zip(columns, shares, strict=False):
-        ends += [unseen.limit(share * n) for unseen in column.tails]
+    tail = 0.01 if statistic.type == "histogram" else min(1e-5, 10 / population.n)
+    ends = [end for column in population.columns for end in _natural_range(column, tail)]
+    for (_, n), tails in zip(population.groups, population.tails, strict=False):
+        ends += [unseen.limit(n) for unseen in tails]
     lower, upper = statistic.range or (min(ends), max(ends))
     if statistic.type == "histogram" and statistic.edges:
-        return statistic.edges[0], statistic.edges[-1]
+        return replace(population, limits=(statistic.edges[0], statistic.edges[-1]))
     if lower == upper:
         raise InputError(
             f"Every row has the value {number(lower, 6)}, so the data suggest no range. State one."
@@ -112,23 +140,41 @@ def _limits(
             "The range is too narrow for its limits to be told apart in sums. Widen it, or "
             "shift or rescale the column."
         )
-    return lower, upper
+    return replace(population, limits=(lower, upper))
 
 
-def _from_description(statistic: Statistic, distribution: Distribution, n: int) -> Population:
+def _described(distribution: Distribution, mean: float) -> Marginal:
+    sd = distribution.sd
+    match distribution.shape:
+        case "binary":
+            return Marginal(np.array([0.0, 1.0]), [1 - mean, mean])
+        case "normal":
+            return Continuous(_SCORES, mean + sd * _SCORES)
+        case "uniform":
+            return Continuous(_SCORES, mean + sd * math.sqrt(12) * (ndtr(_SCORES) - 0.5))
+        case "lognormal":
+            spread = math.log1p((sd / mean) ** 2)
+            return Continuous(_SCORES, mean * np.exp(math.sqrt(spread) * _SCORES - spread / 2))
+
+
+def _from_description(
+    statistic: Statistic, distribution: Distribution, n: int
+) -> StatisticPopulation:
     shares = (distribution.group_share, 1 - distribution.group_share)
     if statistic.type == "count":
-        return Population(n, (), shares)
+        return StatisticPopulation(n, (), shares)
     if statistic.type != "difference":
-        whole = (described(distribution, distribution.mean),)
-        return Population(n, whole, (1.0,), _limits(statistic, whole, (1.0,), n))
+        whole = (_described(distribution, distribution.mean),)
+        return _with_limits(statistic, StatisticPopulation(n, whole, (1.0,)))
     if min(shares) == 0:
         raise InputError("One of the groups is empty. Give the group a share between 0 and 1.")
-    columns = tuple(described(distribution, mean) for mean in distribution.group_means)
-    return Population(n, columns, shares, _limits(statistic, columns, shares, n))
+    columns = tuple(_described(distribution, mean) for mean in distribution.group_means)
+    return _with_limits(statistic, StatisticPopulation(n, columns, shares))
 
 
-def _of_categories(statistic: Statistic, values: pd.Series, n: int, missing: int) -> Population:
+def _of_categories(
+    statistic: Statistic, values: pd.Series, n: int, missing: int
+) -> StatisticPopulation:
     if statistic.type != "histogram":
         raise InputError(
             f'"{statistic.column}" holds categories, such as "{str(values.iloc[0])[:40]}", not '
@@ -140,9 +186,9 @@ def _of_categories(statistic: Statistic, values: pd.Series, n: int, missing: int
             f'"{statistic.column}" has {len(counts):,} categories, and a histogram may have '
             f"{MAX_BINS}. Choose another column."
         )
-    column = Column(np.arange(len(counts), dtype=float), counts.to_numpy())
+    column = Marginal(np.arange(len(counts), dtype=float), counts.to_numpy())
     names = tuple(map(str, counts.index))
-    return Population(n, (column,), (1.0,), categories=names, rows_missing=missing)
+    return StatisticPopulation(n, (column,), (1.0,), categories=names, rows_missing=missing)
 
 
 def _membership(frame: pd.DataFrame, group: str) -> Floats:
@@ -166,7 +212,9 @@ def _possible(plan: StatisticPlan, source: TableSource, frame: pd.DataFrame) -> 
     return possible_range(conditions, plan.statistic.column.strip().strip("`"))
 
 
-def _from_table(plan: StatisticPlan, source: TableSource, frame: pd.DataFrame) -> Population:
+def _from_table(
+    plan: StatisticPlan, source: TableSource, frame: pd.DataFrame
+) -> StatisticPopulation:
     statistic, grouped = plan.statistic, plan.statistic.type == "difference"
     membership = _membership(frame, statistic.group)
     known = ~np.isnan(membership)
@@ -181,7 +229,7 @@ def _from_table(plan: StatisticPlan, source: TableSource, frame: pd.DataFrame) -
     used = plan.columns_used(names_of(frame))
     facts = FileFacts.of(frame, known, source.is_sample, used, measured=[statistic.column])
     if statistic.type == "count":
-        return Population(n, (), shares, rows_missing=missing, file=facts)
+        return StatisticPopulation(n, (), shares, rows_missing=missing, file=facts)
     if isinstance(values.dtype, pd.CategoricalDtype):
         return replace(_of_categories(statistic, values[known], n, missing), file=facts)
     numbers = values.to_numpy(dtype=float)[known]
@@ -195,11 +243,12 @@ def _from_table(plan: StatisticPlan, source: TableSource, frame: pd.DataFrame) -
     )
     # A histogram's end bins and a quantile's ranks don't depend on how far the tails reach.
     has_tails, possible = source.is_sample and statistic.is_clipped, _possible(plan, source, frame)
-    columns = tuple(
-        Column.observed(part, unseen_tails(part, possible) if has_tails else ()) for part in parts
+    tails = tuple(unseen_tails(part, possible) if has_tails else () for part in parts)
+    columns = tuple(map(Marginal.of, parts))
+    population = StatisticPopulation(
+        n, columns, shares, tails=tails, rows_missing=missing, file=facts
     )
-    limits = _limits(statistic, columns, shares, n)
-    population = Population(n, columns, shares, limits, rows_missing=missing, file=facts)
+    population = _with_limits(statistic, population)
     if not source.is_sample or is_binary(numbers):
         return population
     return replace(population, too_few_rows=_too_few_rows(statistic, min(map(len, parts))))
@@ -215,14 +264,13 @@ def _too_few_rows(statistic: Statistic, count: int) -> str:
     return ""
 
 
-def population_of(plan: StatisticPlan, data: pd.DataFrame | None = None) -> Population:
+def population_of(plan: StatisticPlan, data: pd.DataFrame | None = None) -> StatisticPopulation:
     """`data` stands in for the table that the plan names."""
     if plan.data is None:
         assert plan.distribution is not None and plan.n is not None
         return _from_description(plan.statistic, plan.distribution, plan.n)
     frame = PlanningTables(lambda source: data).get(plan.data, plan.folder, plan.columns_used)
     need(_BYTES_A_ROW * len(frame), FEWER_ROWS)
-    notes = tuple(frame.attrs.get(NOTES, ()))
     if plan.data.where.strip():
         frame = frame[select_rows(frame, plan.data.where)]
-    return replace(_from_table(plan, plan.data, frame), reading_notes=notes)
+    return _from_table(plan, plan.data, frame)

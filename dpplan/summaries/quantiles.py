@@ -10,21 +10,20 @@ from functools import cached_property
 
 import numpy as np
 
-from dpplan.errors import InputError
-from dpplan.formatting import number, round_step, tidy
-from dpplan.privacy.noise import unit_noise
+from dpplan.display.formatting import number, round_step, tidy
 from dpplan.summaries.counts import histogram_scale
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.population import Population
-from dpplan.summaries.releases import Releases, Samples, noise_of, stratified_uniform
-from dpplan.types import Floats
+from dpplan.summaries.population import StatisticPopulation
+from dpplan.summaries.releases import Releases, StatisticSamples, stratified_uniform
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats
 
 DEFAULT_STEPS, MAX_STEPS = 1000, 5000
 _MOST_DRAWS = 1_500_000
 _NEGLIGIBLE_LOG_WEIGHT = 40.0
 
 
-def grid_step(plan: StatisticPlan, population: Population) -> float:
+def grid_step(plan: StatisticPlan, population: StatisticPopulation) -> float:
     width = population.limits[1] - population.limits[0]
     # Between whole numbers, such as ages, a finer grid only offers wrong answers.
     finest = float((population.columns[0].values % 1 == 0).all())
@@ -44,7 +43,9 @@ def rank_sensitivity(plan: StatisticPlan) -> float:
 
 
 class QuantileEstimator:
-    def __init__(self, plan: StatisticPlan, population: Population, rng: np.random.Generator):
+    def __init__(
+        self, plan: StatisticPlan, population: StatisticPopulation, rng: np.random.Generator
+    ):
         self._plan, self._population, self._n = plan, population, population.n
         column, share = population.columns[0], plan.statistic.quantile
         lower, upper = population.limits
@@ -67,7 +68,7 @@ class QuantileEstimator:
         within = rng.beta(counts[rows, cell] - above, above + 1)
         plain = column.quantile(reached[cell] + within * (reached[cell + 1] - reached[cell]))
 
-        if plan.privacy.mechanism == "exponential":
+        if not plan.privacy.adds_noise:
             runs = plan.simulation.runs
             distance = np.maximum(through - counts - self._rank, self._rank - through)
             self._distance = np.maximum(distance, 0)
@@ -75,10 +76,10 @@ class QuantileEstimator:
             self._uniform = stratified_uniform(rng, runs, 1)[:, 0]
         else:
             runs = distinct
-            self._noise = unit_noise(noise_of(plan.privacy), rng, counts.shape).cumsum(axis=1)
+            self._noise = plan.privacy.noise.draw(rng, counts.shape).cumsum(axis=1)
         self._sample = np.arange(runs) % distinct
         truth = column.quantile([share])
-        self.samples = Samples(
+        self.samples = StatisticSamples(
             terms=("median" if share == 0.5 else f"quantile {share:g}",),
             truth=truth,
             clipped_truth=grid[np.searchsorted(edges, truth)],
@@ -111,8 +112,8 @@ class QuantileEstimator:
         return QuantileEstimator(self._plan, replace(self._population, exact_first_run=False), rng)
 
     def _answers(self, epsilon: float) -> Floats:
-        exponential = self._plan.privacy.mechanism == "exponential"
-        return (self._exponential if exponential else self._from_histogram)(epsilon)[:, None]
+        answer = self._from_histogram if self._plan.privacy.adds_noise else self._exponential
+        return answer(epsilon)[:, None]
 
     def _exponential(self, epsilon: float) -> Floats:
         """Each grid value has weight exp(−ε·distance/2Δ) (McSherry and Talwar 2007)."""

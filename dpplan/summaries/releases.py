@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import ndtri
 
-from dpplan.privacy.margins import laplace_margin, normal_multiplier
 from dpplan.privacy.noise import Noise
-from dpplan.summaries.plan import Privacy
-from dpplan.types import Floats
+from dpplan.summaries.plan import StatisticPrivacy
+from dpplan.support.types import Floats
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Releases:
 
 
 @dataclass(frozen=True)
-class Samples:
+class StatisticSamples:
     """The statistic without noise: in the population, and in each run's rows."""
 
     terms: tuple[str, ...]
@@ -35,16 +33,12 @@ class Samples:
     linear: bool  # whether the noise averages to exactly 0
 
 
-class Estimator(Protocol):
+class StatisticEstimator(Protocol):
     """Draws its samples and its noise once, so that results are smooth in ε."""
 
-    samples: Samples
+    samples: StatisticSamples
 
     def release(self, epsilon: float) -> Releases: ...
-
-
-def noise_of(privacy: Privacy) -> Noise:
-    return "gaussian" if privacy.mechanism == "gaussian" else "laplace"
 
 
 def stratified_uniform(rng: np.random.Generator, runs: int, columns: int) -> Floats:
@@ -56,21 +50,10 @@ def stratified_uniform(rng: np.random.Generator, runs: int, columns: int) -> Flo
 
 def stratified_noise(noise: Noise, rng: np.random.Generator, runs: int, columns: int) -> Floats:
     """Draws of scale 1."""
-    uniform = stratified_uniform(rng, runs, columns)
-    if noise == "gaussian":
-        return np.asarray(ndtri(uniform))
-    return np.asarray(np.sign(0.5 - uniform) * np.log(2 * np.minimum(uniform, 1 - uniform)))
+    return noise.quantile(stratified_uniform(rng, runs, columns))
 
 
-def unit_variance(noise: Noise) -> float:
-    return 2.0 if noise == "laplace" else 1.0
-
-
-def margin(privacy: Privacy, sampling_variance: Floats, scales: list[Floats]) -> Floats:
+def margin(privacy: StatisticPrivacy, sampling_variance: Floats, scales: list[Floats]) -> Floats:
     """Half the width of an interval that counts sampling, and noises of these scales."""
-    noise = noise_of(privacy)
-    variances = unit_variance(noise) * np.stack(np.broadcast_arrays(*scales), axis=-1) ** 2
-    if noise == "laplace":
-        return laplace_margin(sampling_variance, variances, privacy.confidence)[1]
-    total: Floats = sampling_variance + variances.sum(axis=-1)
-    return normal_multiplier(privacy.confidence) * np.sqrt(total)
+    variances = privacy.noise.variance * np.stack(np.broadcast_arrays(*scales), axis=-1) ** 2
+    return privacy.noise.margin(sampling_variance, variances, privacy.confidence)[1]

@@ -3,27 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from dpplan.formatting import MISSING, number, percent
+from dpplan.display.document import Tone
+from dpplan.display.formatting import MISSING, number, percent
 from dpplan.plan.fields import MIN_N
+from dpplan.plan.remedy import Cause
 from dpplan.population.file_facts import qualified
 from dpplan.population.tails import TOO_FEW_REMEDY
 from dpplan.privacy.margins import USUAL_POWER
-from dpplan.regression.causes import Cause
-from dpplan.report.document import Tone
 from dpplan.summaries.clipping import best_range
-from dpplan.summaries.metrics import Yardstick
+from dpplan.summaries.metrics import Yardstick, summarise
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.population import Population
+from dpplan.summaries.population import StatisticPopulation
 from dpplan.summaries.quantiles import grid_step
-from dpplan.types import Floats
-
-if TYPE_CHECKING:
-    from dpplan.summaries.simulator import StatisticSimulator
+from dpplan.summaries.simulator import Need, StatisticSimulator, bias_remedy
+from dpplan.support.progress import silent
+from dpplan.support.types import Floats, Progress
 
 TYPE_NAMES = {
     "mean": "Mean",
@@ -37,15 +35,7 @@ _NOTABLE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
-class Need:
-    """The least ε that reaches a target, or the reason that none does."""
-
-    epsilon: float | None
-    reason: str = ""
-
-
-@dataclass(frozen=True)
-class Verdict:
+class BriefVerdict:
     outcome: str  # in lower case, as in "too noisy"
     text: str
     tone: Tone
@@ -55,7 +45,9 @@ class Verdict:
     caveats: tuple[str, ...] = ()  # what keeps a pass from being a plain one
 
     @classmethod
-    def passing(cls, text: str, caveats: Sequence[str] = (), outcome: str = "passes") -> "Verdict":
+    def passing(
+        cls, text: str, caveats: Sequence[str] = (), outcome: str = "passes"
+    ) -> "BriefVerdict":
         return cls(outcome, text, "caution" if caveats else "good", caveats=tuple(caveats))
 
     @property
@@ -85,12 +77,6 @@ def name_of(plan: StatisticPlan) -> str:
     return f"{name} of {statistic.column}" if statistic.column else name
 
 
-def bias_remedy(plan: StatisticPlan) -> str:
-    if plan.statistic.type == "quantile":
-        return "Use a smaller step, in a range that holds the quantile"
-    return "Widen the range"
-
-
 def span(limits: tuple[float, float]) -> str:
     return " to ".join(number(end, 6) for end in limits)
 
@@ -102,12 +88,23 @@ def plus_minus(value: float) -> str:
 @dataclass(frozen=True)
 class StatisticResult:
     plan: StatisticPlan
-    simulator: "StatisticSimulator"
+    simulator: StatisticSimulator
     summary: pd.DataFrame  # one row a term
     draws: dict[str, Floats]  # plain, private, low and high: one row a run, one column a term
 
+    @classmethod
+    def of(cls, simulator: StatisticSimulator, epsilon: float | None = None) -> "StatisticResult":
+        plan, estimator = simulator.plan, simulator.estimator
+        if epsilon is not None:
+            plan = plan.with_changes({"privacy.epsilon": epsilon})
+        samples, releases = estimator.samples, estimator.release(plan.privacy.epsilon)
+        low, high = intervals = releases.intervals()
+        summary = summarise(plan, samples, simulator.yardstick, releases, intervals)
+        draws = {"plain": samples.plain, "private": releases.private, "low": low, "high": high}
+        return cls(plan, simulator, summary, draws)
+
     @property
-    def population(self) -> Population:
+    def population(self) -> StatisticPopulation:
         return self.simulator.population
 
     @property
@@ -116,7 +113,7 @@ class StatisticResult:
 
     def accuracy_at(self, epsilon: float) -> float:
         """The `accuracy` at another ε."""
-        return self.simulator.run(epsilon).accuracy
+        return self.of(self.simulator, epsilon).accuracy
 
     def epsilon_for(self, error: float | None = None) -> Need:
         """The least ε whose accuracy is within `error`: by default, the plan's target."""
@@ -154,21 +151,21 @@ class StatisticResult:
         return self.plan.with_changes(changes)
 
     @cached_property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> BriefVerdict:
         worst = self.summary.sort_values("coverage").iloc[0]
         return replace(self._judge(worst), term=str(worst["term"]), notes=tuple(self.notes))
 
-    def _judge(self, worst: pd.Series) -> Verdict:
+    def _judge(self, worst: pd.Series) -> BriefVerdict:
         plan, population = self.plan, self.population
         if reason := population.too_few_rows:
             cause = Cause("small file", "too few rows", reason, TOO_FEW_REMEDY)
-            return Verdict("can't tell", f"{reason} {TOO_FEW_REMEDY}", "caution", cause=cause)
+            return BriefVerdict("can't tell", f"{reason} {TOO_FEW_REMEDY}", "caution", cause=cause)
         setting = f"At ε = {number(plan.privacy.epsilon)} and n = {self.population.n:,}"
         if np.isnan(self.accuracy):
             text = f"{setting}, {percent(worst['failed'])} of releases have no answer, because"
             text = f"{text} {self._cause_of_failures()}."
             failed = Cause("failed", "releases fail", text, "Raise n or ε.")
-            return Verdict("too noisy", text, "bad", cause=failed)
+            return BriefVerdict("too noisy", text, "bad", cause=failed)
         subject = "a bin's count is" if plan.statistic.type == "histogram" else "the answer is"
         near = f"within {plus_minus(self.accuracy)} of" if self.accuracy else "exactly"
         text = (
@@ -188,16 +185,18 @@ class StatisticResult:
         if self.accuracy > self.yardstick.allowed:
             if bias > worst["noise_sd"]:
                 text = f"{text} {shift} {clipping.remedy}"
-                return Verdict("too biased", text, "caution", cause=clipping)
+                return BriefVerdict("too biased", text, "caution", cause=clipping)
             noise = Cause("noise", "too much noise", text, "Raise ε or n.")
-            return Verdict("too noisy", text, "caution", cause=noise)
+            return BriefVerdict("too noisy", text, "caution", cause=noise)
         if not self.summary["valid"].all():
             missing = f"only {percent(worst['coverage'])} of intervals hold the true value."
             narrow = Cause("undercovers", "intervals too narrow", missing, "Raise n or ε.")
             remedy = f"{shift} {clipping.remedy}" if bias else narrow.remedy
             text = f"{text} But {missing} {remedy}"
-            return Verdict("intervals invalid", text, "bad", cause=clipping if bias else narrow)
-        return Verdict.passing(text, population.file.caveats)
+            return BriefVerdict(
+                "intervals invalid", text, "bad", cause=clipping if bias else narrow
+            )
+        return BriefVerdict.passing(text, population.file.caveats)
 
     def _cause_of_failures(self) -> str:
         if np.isnan(self.draws["plain"]).mean() > self.summary["failed"].max() / 2:
@@ -207,7 +206,7 @@ class StatisticResult:
     @property
     def file_notes(self) -> list[str]:
         """What the reader left out of the planning file, and what is doubtful in it."""
-        return [*self.population.reading_notes, *self.population.file.notes]
+        return self.population.file.notes
 
     @property
     def notes(self) -> list[str]:
@@ -258,7 +257,7 @@ class StatisticResult:
         if self.population.columns and not self.population.categories:
             stated = statistic.range or (statistic.type == "histogram" and statistic.edges)
             origin = "" if stated else ", read off the planning data,"
-            if not stated and any(column.tails for column in self.population.columns):
+            if not stated and any(self.population.tails):
                 origin = ", which allows for values beyond any in the file,"
             text += f" The range{origin} is {span(self.population.limits)}"
             outside = self.population.share_outside
@@ -326,3 +325,9 @@ class StatisticResult:
 
 def _share(share: float) -> str:
     return f"{number(100 * share, 2)}%"
+
+
+def run_statistic(
+    plan: StatisticPlan, *, data: pd.DataFrame | None = None, progress: Progress = silent
+) -> StatisticResult:
+    return StatisticResult.of(StatisticSimulator(plan, data))

@@ -2,25 +2,27 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
-from dpplan.formatting import number
-from dpplan.memory import MB, need
+from dpplan.display.formatting import number
 from dpplan.plan.fields import MAX_EPSILON
 from dpplan.population.tails import TOO_FEW_REMEDY
 from dpplan.summaries.counts import CountEstimator
 from dpplan.summaries.means import MeanEstimator, SpreadEstimator
-from dpplan.summaries.metrics import Yardstick, accuracy, summarise
+from dpplan.summaries.metrics import Yardstick, accuracy
 from dpplan.summaries.plan import StatisticPlan
-from dpplan.summaries.population import Population, population_of
+from dpplan.summaries.population import StatisticPopulation, population_of
 from dpplan.summaries.quantiles import QuantileEstimator
-from dpplan.summaries.releases import Estimator
-from dpplan.summaries.result import Need, StatisticResult, bias_remedy
+from dpplan.summaries.releases import StatisticEstimator
+from dpplan.support.errors import InputError
+from dpplan.support.memory import MB, need
 
-_ESTIMATORS: dict[str, Callable[[StatisticPlan, Population, np.random.Generator], Estimator]] = {
+_ESTIMATORS: dict[
+    str, Callable[[StatisticPlan, StatisticPopulation, np.random.Generator], StatisticEstimator]
+] = {
     "mean": MeanEstimator,
     "difference": MeanEstimator,
     "sd": SpreadEstimator,
@@ -33,6 +35,20 @@ _ESTIMATORS: dict[str, Callable[[StatisticPlan, Population, np.random.Generator]
 _EPSILONS = [float(f"{digits}e{power}") for power in range(-8, 4) for digits in range(100, 1000)]
 
 
+@dataclass(frozen=True)
+class Need:
+    """The least ε that reaches a target, or the reason that none does."""
+
+    epsilon: float | None
+    reason: str = ""
+
+
+def bias_remedy(plan: StatisticPlan) -> str:
+    if plan.statistic.type == "quantile":
+        return "Use a smaller step, in a range that holds the quantile"
+    return "Widen the range"
+
+
 def _peak_bytes(plan: StatisticPlan) -> float:
     """Fitted by benchmarks/memory.py. Histograms and quantiles cap their own draws."""
     if plan.statistic.type == "quantile":
@@ -43,33 +59,25 @@ def _peak_bytes(plan: StatisticPlan) -> float:
 class StatisticSimulator:
     """Draws a plan's samples once. Each further ε then costs little."""
 
-    def __init__(self, plan: StatisticPlan, data: pd.DataFrame | Population | None = None) -> None:
+    def __init__(
+        self, plan: StatisticPlan, data: pd.DataFrame | StatisticPopulation | None = None
+    ) -> None:
         self.plan = plan
         need(_peak_bytes(plan), "Use fewer runs.")
-        self.population = data if isinstance(data, Population) else population_of(plan, data)
-        rng = np.random.default_rng(plan.simulation.seed)
-        self._estimator = _ESTIMATORS[plan.statistic.type](plan, self.population, rng)
-        self.yardstick = Yardstick(plan, self._estimator.samples, self.population)
-
-    def run(self, epsilon: float | None = None) -> StatisticResult:
-        plan = (
-            self.plan if epsilon is None else self.plan.with_changes({"privacy.epsilon": epsilon})
+        self.population = (
+            data if isinstance(data, StatisticPopulation) else population_of(plan, data)
         )
-        samples, releases = self._estimator.samples, self._estimator.release(plan.privacy.epsilon)
-        low, high = intervals = releases.intervals()
-        summary = summarise(plan, samples, self.yardstick, releases, intervals)
-        draws = {"plain": samples.plain, "private": releases.private, "low": low, "high": high}
-        return StatisticResult(plan, self, summary, draws)
+        rng = np.random.default_rng(plan.simulation.seed)
+        self.estimator = _ESTIMATORS[plan.statistic.type](plan, self.population, rng)
+        self.yardstick = Yardstick(plan, self.estimator.samples, self.population)
 
     def accuracy_at(self, epsilon: float) -> float:
         """The error that the plan's confidence share of releases stay within, in the worst term.
 
         It is infinite when more than the rest have no answer.
         """
-        releases = self._estimator.release(epsilon)
-        return float(
-            accuracy(self._estimator.samples, releases, self.plan.privacy.confidence).max()
-        )
+        releases = self.estimator.release(epsilon)
+        return float(accuracy(self.estimator.samples, releases, self.plan.privacy.confidence).max())
 
     def epsilon_for(self, error: float | None = None) -> Need:
         """The least ε whose accuracy is within `error`: by default, the plan's tolerance."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from dpplan.summaries.column import Column
-from dpplan.types import Floats, Ints
+from dpplan.population.marginal import Marginal
+from dpplan.support.types import Floats, Ints
 
 _CUT_SHARES = ndtr(np.arange(-12, 13) / 2)
 _EVEN_CUTS = 12
@@ -25,7 +25,7 @@ class Moments:
     variance: Floats
 
 
-def _strata(column: Column, lower: float, upper: float) -> tuple[Floats, Floats, Floats]:
+def _strata(column: Marginal, lower: float, upper: float) -> tuple[Floats, Floats, Floats]:
     """Each stratum's share, mean and variance."""
     quantiles = column.quantile(_CUT_SHARES)
     even = np.linspace(quantiles[0], quantiles[-1], _EVEN_CUTS)
@@ -50,7 +50,7 @@ def _moments(counts: Floats, means: Floats, variances: Floats, slips: Floats, at
 
 
 def draw_moments(
-    column: Column,
+    column: Marginal,
     limits: tuple[float, float],
     sizes: Ints,
     rng: np.random.Generator,

@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Iterator
 
-from dpplan.cache import ResultCache
-from dpplan.progress import silent
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.result import Result
-from dpplan.regression.simulator import Simulator
-from dpplan.types import Progress
+from dpplan.regression.simulation.result import Result
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.support.cache import ResultCache
+from dpplan.support.progress import silent
+from dpplan.support.types import Progress
 from dpplan.workshop.design import BOUNDS, SIZING, THIN_DATA
-from dpplan.workshop.lesson import Finding, Lesson, Settings
+from dpplan.workshop.lesson import Lesson, Observation, Settings
 from dpplan.workshop.noise import MEANING, NAIVE_INTERVALS, ONE_RELEASE
 
 LESSONS = (MEANING, ONE_RELEASE, NAIVE_INTERVALS, BOUNDS, THIN_DATA, SIZING)
@@ -46,7 +46,7 @@ class Course:
         settings: Settings,
         draws: int = FIRST_DRAWS,
         progress: Progress = silent,
-    ) -> Finding:
+    ) -> Observation:
         def run(plan: RegressionPlan) -> Result:
             if plan not in self._results:
                 self._results[plan] = self._simulator.run(plan, progress)

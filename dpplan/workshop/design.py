@@ -4,16 +4,24 @@ import math
 
 import numpy as np
 
-from dpplan.charts.spec import Axis, Chart, Rule, Series
-from dpplan.formatting import number, percent, ratio
+from dpplan.display.charts.spec import Axis, Chart, Rule, Series
+from dpplan.display.formatting import number, percent, ratio
 from dpplan.regression.plan import RegressionPlan
-from dpplan.workshop.lesson import Dial, Finding, Lesson, Run, Settings, classroom_plan, figure_of
+from dpplan.workshop.lesson import (
+    Dial,
+    Lesson,
+    Observation,
+    Run,
+    Settings,
+    classroom_plan,
+    figure_of,
+)
 
 PREDICTORS = ("x1", "x2", "x3", "x4", "x5")
 BUDGETS = (0.5, 0.7, 1, 1.5, 2, 3, 5, 7, 10, 15)
 
 
-def _clip(run: Run, settings: Settings, draws: int) -> Finding:
+def _clip(run: Run, settings: Settings, draws: int) -> Observation:
     result = run(BOUNDS.plan(settings))
     columns, term = result.run_columns(), result.terms.index("x1")
     truth = figure_of(result, "truth")
@@ -46,7 +54,7 @@ def _clip(run: Run, settings: Settings, draws: int) -> Finding:
             "There is little bias, but the noise must hide anyone out to the limits, so intervals "
             f"are {ratio(figure_of(result, 'ci_ratio'))} times as wide as OLS's."
         )
-    return Finding(
+    return Observation(
         f"With limits at ±{settings['reach']:g} standard deviations, 95% intervals hold the true "
         f"value in {percent(coverage)} of draws.",
         chart,
@@ -56,7 +64,7 @@ def _clip(run: Run, settings: Settings, draws: int) -> Finding:
     )
 
 
-def _thin_out(run: Run, settings: Settings, draws: int) -> Finding:
+def _thin_out(run: Run, settings: Settings, draws: int) -> Observation:
     result, easy = run(THIN_DATA.plan(settings)), run(THIN_DATA.plan(THIN_DATA.start))
     terms = ("x5", *PREDICTORS[:-1])
     now, before = (
@@ -80,7 +88,7 @@ def _thin_out(run: Run, settings: Settings, draws: int) -> Finding:
         if correlation
         else "Raise the correlation to see the same happen to x1 and x2."
     )
-    return Finding(
+    return Observation(
         f"Private intervals are {ratio(now['x5'])} times as wide as OLS's for the group, and "
         f"{ratio(now['x1'])} times for x1.",
         chart,
@@ -91,7 +99,7 @@ def _thin_out(run: Run, settings: Settings, draws: int) -> Finding:
     )
 
 
-def _size(run: Run, settings: Settings, draws: int) -> Finding:
+def _size(run: Run, settings: Settings, draws: int) -> Observation:
     results = {epsilon: run(SIZING.plan({**settings, "epsilon": epsilon})) for epsilon in BUDGETS}
     own = results[settings["epsilon"]]
     shares = [
@@ -114,7 +122,7 @@ def _size(run: Run, settings: Settings, draws: int) -> Finding:
         if math.isfinite(least)
         else "No budget on the slider passes."
     )
-    return Finding(
+    return Observation(
         f"{own.verdict.label}. {own.verdict.sentence}",
         chart,
         f"{advice} The noise stays the same as the file grows, while the sums' sampling error "

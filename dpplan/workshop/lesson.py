@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dpplan.charts.spec import Chart
+from dpplan.display.charts.spec import Chart
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.result import Result
+from dpplan.regression.simulation.result import Result
 
 Settings = Mapping[str, float]
 Run = Callable[[RegressionPlan], Result]
@@ -26,7 +26,7 @@ class Dial:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Observation:
     """What an experiment showed. `figure` is the number that the lesson's question asks for."""
 
     headline: str
@@ -47,7 +47,7 @@ class Lesson:
     dials: tuple[Dial, ...]
     plan: Callable[[Settings], RegressionPlan]
     # Takes a way to run plans, the dials' settings, and the number of draws so far.
-    experiment: Callable[[Run, Settings, int], Finding]
+    experiment: Callable[[Run, Settings, int], Observation]
     redraws: bool = False
 
     @property
@@ -58,7 +58,7 @@ class Lesson:
         for values in itertools.product(*(dial.values for dial in self.dials)):
             yield dict(zip(self.start, values, strict=True))
 
-    def best_guess(self, finding: Finding) -> str:
+    def best_guess(self, finding: Observation) -> str:
         """The guess nearest, by ratio, to what the experiment found."""
         found = max(finding.figure, 1e-9)
         return min(self.guesses, key=lambda guess: abs(math.log(self.guesses[guess] / found)))

@@ -3,12 +3,20 @@
 import numpy as np
 from scipy.special import expit
 
-from dpplan.charts.spec import Axis, Chart, Rule, Series
-from dpplan.formatting import number, percent, ratio
+from dpplan.display.charts.spec import Axis, Chart, Rule, Series
+from dpplan.display.formatting import number, percent, ratio
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.result import Result
-from dpplan.types import Floats
-from dpplan.workshop.lesson import Dial, Finding, Lesson, Run, Settings, classroom_plan, figure_of
+from dpplan.regression.simulation.result import Result
+from dpplan.support.types import Floats
+from dpplan.workshop.lesson import (
+    Dial,
+    Lesson,
+    Observation,
+    Run,
+    Settings,
+    classroom_plan,
+    figure_of,
+)
 
 OTHERS = 100
 RELEASES = 20_000
@@ -27,7 +35,7 @@ def released_counts(epsilon: float) -> tuple[Floats, Floats]:
     return OTHERS + noise[0], OTHERS + 1 + noise[1]
 
 
-def _observe(run: Run, settings: Settings, draws: int) -> Finding:
+def _observe(run: Run, settings: Settings, draws: int) -> Observation:
     epsilon = settings["epsilon"]
     without, with_her = released_counts(epsilon)
     midway = OTHERS + 0.5
@@ -47,7 +55,7 @@ def _observe(run: Run, settings: Settings, draws: int) -> Finding:
     )
     most = percent(most_certain(epsilon), 1)
     sure = f"more than {most[1:]}" if most.startswith(">") else f"at most {most}"
-    return Finding(
+    return Observation(
         f"At ε = {epsilon:g}, an observer who starts at 50:50 can end up {sure} sure about Ana.",
         chart,
         f"Guessing “in” whenever the count was over {midway:g}, the observer was right in "
@@ -79,7 +87,7 @@ def _with_truth(title: str, result: Result, runs: slice, *series: Series) -> Cha
     return Chart(title, draws, Axis("Coefficient of x1"), series, (truth,))
 
 
-def _draw_again(run: Run, settings: Settings, draws: int) -> Finding:
+def _draw_again(run: Run, settings: Settings, draws: int) -> Observation:
     result = run(ONE_RELEASE.plan(settings))
     last = (draws - 1) % result.plan.simulation.runs + 1
     shown = slice(max(last - DRAWS_SHOWN, 0), last)
@@ -87,7 +95,7 @@ def _draw_again(run: Run, settings: Settings, draws: int) -> Finding:
     private = _intervals(result, "Private release", "", shown, 0.15)
     plain, noisy = (float(np.asarray(series.y)[-1]) for series in (ols, private))
     width = figure_of(result, "ci_ratio")
-    return Finding(
+    return Observation(
         f"At ε = {settings['epsilon']:g}, private intervals are {ratio(width)} times as wide as "
         "OLS's.",
         _with_truth("Estimates with their 95% intervals", result, shown, ols, private),
@@ -99,7 +107,7 @@ def _draw_again(run: Run, settings: Settings, draws: int) -> Finding:
     )
 
 
-def _count_misses(run: Run, settings: Settings, draws: int) -> Finding:
+def _count_misses(run: Run, settings: Settings, draws: int) -> Observation:
     naive = run(NAIVE_INTERVALS.plan(settings))
     honest = run(_plan_at(ONE_RELEASE.title, settings))
     shown = slice(0, INTERVALS_SHOWN)
@@ -112,7 +120,7 @@ def _count_misses(run: Run, settings: Settings, draws: int) -> Finding:
         for name, own in (("Holds the true value", holds), ("Misses it", ~holds))
     ]
     coverage = figure_of(naive, "coverage")
-    return Finding(
+    return Observation(
         f"At ε = {settings['epsilon']:g}, naive “95%” intervals hold the true value in "
         f"{percent(coverage)} of draws.",
         _with_truth(f"The first {INTERVALS_SHOWN} naive intervals", naive, shown, *series),

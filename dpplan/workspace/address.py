@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
-from dpplan.errors import InputError
 from dpplan.plan.base import Plan
 from dpplan.plan.link import MAX_LINK_CHARACTERS, from_link, to_link
 from dpplan.regression.plan import RegressionPlan
-from dpplan.solving.comparison import MOST_PLANS
+from dpplan.regression.solving.comparison import MOST_PLANS
+from dpplan.support.errors import InputError
 from dpplan.workspace.slot import Slot
 from dpplan.workspace.workspace import Workspace
 

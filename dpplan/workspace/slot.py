@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from dpplan.errors import InputError
 from dpplan.plan.base import Plan, changed, differences, value_at
 from dpplan.plan.refusals import ValueRefused
+from dpplan.support.errors import InputError
 
 Path = tuple[str, ...]
 

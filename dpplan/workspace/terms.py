@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from dpplan.formula.design import Design
+from dpplan.data.formula.design import Design
 from dpplan.plan.base import value_at
-from dpplan.population.scenario import CORE_TERMS
-from dpplan.regression.plan import Scenario
+from dpplan.population.scenario import CORE_TERMS, Scenario
 
 _SECTIONS = {
     "reference level of": ("data", "references"),
@@ -16,7 +15,7 @@ _SECTIONS = {
 }
 
 
-class Setting(NamedTuple):
+class TermSetting(NamedTuple):
     what: str
     name: str
     value: Any = None
@@ -57,12 +56,12 @@ class Terms:
             lambda name, level: references.get(name) == level,
         )
 
-    def that_fit(self, settings: Iterable[Setting]) -> list[Setting]:
+    def that_fit(self, settings: Iterable[TermSetting]) -> list[TermSetting]:
         """In the order of the terms."""
         places = {term: place for place, term in enumerate(self.meanings)}
         return sorted(filter(self.has_room_for, settings), key=lambda s: places.get(s.name, -1))
 
-    def has_room_for(self, setting: Setting) -> bool:
+    def has_room_for(self, setting: TermSetting) -> bool:
         if setting.what == "limits of":
             return self.takes_limits(setting.name)
         if setting.what == "reference level of":
@@ -71,20 +70,20 @@ class Terms:
         return meaning is not None and setting.meaning in ("", meaning)
 
 
-def settings_in(values: Mapping[str, Any], meanings: Mapping[str, str]) -> Iterator[Setting]:
+def settings_in(values: Mapping[str, Any], meanings: Mapping[str, str]) -> Iterator[TermSetting]:
     for what, section in _SECTIONS.items():
         for name, value in value_at(values, section, {}).items():
-            yield Setting(what, name, value, meanings.get(name, "") * (what == "effect of"))
-    yield from (Setting("focus on", term) for term in values.get("focus", ()))
+            yield TermSetting(what, name, value, meanings.get(name, "") * (what == "effect of"))
+    yield from (TermSetting("focus on", term) for term in values.get("focus", ()))
     if (term := value_at(values, "solve.term")) is not None:
-        yield Setting("question about", term)
+        yield TermSetting("question about", term)
 
 
-def references_among(settings: Iterable[Setting]) -> dict[str, str]:
+def references_among(settings: Iterable[TermSetting]) -> dict[str, str]:
     return {each.name: each.value for each in settings if each.what == "reference level of"}
 
 
-def changes_for(settings: Sequence[Setting]) -> dict[Any, Any]:
+def changes_for(settings: Sequence[TermSetting]) -> dict[Any, Any]:
     """Changes that leave a plan with just these. Of two about the same thing, the later counts."""
     changes: dict[Any, Any] = {
         section: {each.name: each.value for each in settings if each.what == what} or None

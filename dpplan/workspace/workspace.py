@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from dpplan.errors import InputError
 from dpplan.plan.base import KINDS, Plan
 from dpplan.regression.plan import RegressionPlan
+from dpplan.support.errors import InputError
 from dpplan.workspace.slot import Slot
 
 FORMAT = 1

@@ -5,8 +5,8 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from dpplan import Plan, RegressionPlan
+from dpplan.data.tables.load import fingerprint
 from dpplan.plan.link import to_link
-from dpplan.tables.load import fingerprint
 from tests.browser.driving import enter, go_to, new_page, settle
 from tests.browser.plans import QUICK, address, alert, expect_answer, plan_in
 

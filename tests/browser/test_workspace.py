@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from dpplan import RegressionPlan
+from dpplan.data.tables.load import fingerprint
 from dpplan.plan.link import to_link
-from dpplan.tables.load import fingerprint
 from tests.browser.driving import (
     ROOT,
     arrive,

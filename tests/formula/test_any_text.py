@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import dpplan.formula
-from dpplan.errors import InputError
-from dpplan.formula.columns import evaluate_column, select_rows
-from dpplan.formula.design import build_design
-from dpplan.formula.syntax import parse, quote_name
+import dpplan.data.formula
+from dpplan.data.formula.columns import evaluate_column, select_rows
+from dpplan.data.formula.design import build_design
+from dpplan.data.formula.syntax import parse, quote_name
+from dpplan.support.errors import InputError
 
 VALUES = [
     "x",
@@ -120,7 +120,7 @@ def test_python_is_refused_and_not_run(frame, tmp_path, code):
 
 
 def test_the_language_has_no_way_to_run_python():
-    for path in Path(dpplan.formula.__file__).parent.rglob("*.py"):
+    for path in Path(dpplan.data.formula.__file__).parent.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         names = {node.id for node in nodes if isinstance(node, ast.Name)}
         methods = {node.attr for node in nodes if isinstance(node, ast.Attribute)}

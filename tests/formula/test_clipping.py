@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dpplan.errors import InputError
-from dpplan.formula.design import build_design
-from dpplan.formula.evaluate import evaluate
-from dpplan.formula.intervals import span
-from dpplan.formula.syntax import parse
+from dpplan.data.formula.design import build_design
+from dpplan.data.formula.evaluate import evaluate
+from dpplan.data.formula.intervals import span
+from dpplan.data.formula.syntax import parse
+from dpplan.support.errors import InputError
 
 
 def test_sources_are_clipped_and_then_transformed(people):

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.errors import InputError
-from dpplan.formula.columns import evaluate_column, select_rows
+from dpplan.data.formula.columns import evaluate_column, select_rows
+from dpplan.support.errors import InputError
 
 GAPS = pd.DataFrame({"a": [1, np.nan, 3, np.nan], "b": [0, 0, 1, 1], "c": ["u", None, "v", "u"]})
 

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
-from dpplan.errors import InputError
-from dpplan.formula.design import build_design
-from dpplan.population.variables import Variable
-from dpplan.tables.load import load_table, read_table
-from dpplan.tables.source import TableSource
+from dpplan.data.formula.design import build_design
+from dpplan.data.formula.variables import Variable
+from dpplan.data.tables.load import load_table, read_table
+from dpplan.data.tables.source import TableSource
+from dpplan.support.errors import InputError
 
 
 def fit(design):

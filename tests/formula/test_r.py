@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.errors import InputError
-from dpplan.formula.columns import evaluate_column, select_rows
-from dpplan.formula.design import build_design
-from dpplan.population.variables import Variable
+from dpplan.data.formula.columns import evaluate_column, select_rows
+from dpplan.data.formula.design import build_design
+from dpplan.data.formula.variables import Variable
+from dpplan.support.errors import InputError
 
 SMALL = pd.DataFrame(
     {"z": [0, 1, 2, 2], "w": [0.15, 2.5, np.nan, -7], "t": [1, 2, 3, 4], "s": ["a", None, "b", "a"]}

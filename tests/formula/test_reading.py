@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from dpplan.errors import InputError
-from dpplan.formula.design import build_design
-from dpplan.formula.picks import Picks
-from dpplan.formula.reading import columns_needed, confidence_of
+from dpplan.data.formula.design import build_design
+from dpplan.data.formula.picks import ModelPicks
+from dpplan.data.formula.reading import columns_needed, confidence_of
+from dpplan.support.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_one_r_command_as_it_is_pasted(people, text):
 )
 def test_a_confidence_level(people, line, level):
     assert confidence_of(line) == level
-    assert build_design(people, line).confidence == Picks.of(people, line).confidence == level
+    assert build_design(people, line).confidence == ModelPicks.of(people, line).confidence == level
 
 
 def test_text_that_cannot_be_read_has_no_level():

@@ -3,9 +3,9 @@ import io
 import numpy as np
 import pytest
 
-from dpplan.errors import InputError
-from dpplan.formula.design import build_design
-from dpplan.tables.load import read_table
+from dpplan.data.formula.design import build_design
+from dpplan.data.tables.load import read_table
+from dpplan.support.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.errors import InputError
-from dpplan.formula.columns import condition_values, parse_condition
-from dpplan.formula.design import build_design, model_of
-from dpplan.formula.reading import joined_filters
-from dpplan.formula.values import MISSING_KINDS, VALUE_LABELS
+from dpplan.data.formula.columns import condition_values, parse_condition
+from dpplan.data.formula.design import build_design, model_of
+from dpplan.data.formula.reading import joined_filters
+from dpplan.data.formula.values import MISSING_KINDS, VALUE_LABELS
+from dpplan.support.errors import InputError
 
 TABLE = pd.DataFrame(
     {

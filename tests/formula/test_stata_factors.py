@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.errors import InputError
-from dpplan.formula.design import build_design, model_of
-from dpplan.formula.picks import Picks
-from dpplan.tables.load import read_table
+from dpplan.data.formula.design import build_design, model_of
+from dpplan.data.formula.picks import ModelPicks
+from dpplan.data.tables.load import read_table
+from dpplan.support.errors import InputError
 
 
 def coefficients(design):
@@ -149,4 +149,4 @@ def test_the_pickers_leave_alone_what_r_cannot_spell(people):
     assert model.formula is None
     assert replace(model, terms=model.terms[:1]).formula == "wage ~ x"
     with pytest.raises(InputError, match="R would code"):
-        Picks.of(people, "reg wage x i.sex#i.grade")
+        ModelPicks.of(people, "reg wage x i.sex#i.grade")

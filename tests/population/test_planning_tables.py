@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import dpplan
+from dpplan.data.tables import limits
+from dpplan.data.tables.source import TableSource
 from dpplan.project.workbench import Workbench
-from dpplan.regression.simulator import Simulator
-from dpplan.tables import limits
-from dpplan.tables.source import TableSource
+from dpplan.regression.simulation.simulator import Simulator
 
 NAMES = ["id", "y", "x1", "x2", "age", "spare", "unused"]
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 7)), columns=NAMES)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dpplan.population.marginal import Continuous, Discrete
-from dpplan.privacy.bounds import QuantileRule, bounds_from_rows, private_bounds
-from dpplan.regression.order_statistics import draw_bounds
+from dpplan.population.marginal import Continuous, Marginal
+from dpplan.privacy.bounds.quantiles import QuantileRule, bounds_from_rows, private_bounds
+from dpplan.sampling.order_statistics import draw_bounds
 
 
 def pair_chances(edges, rule):
@@ -68,7 +68,7 @@ def test_a_row_changes_the_odds_of_any_bounds_by_at_most_epsilon():
 def test_a_few_order_statistics_give_the_bounds_of_whole_samples(tied, make_rule):
     rng, n, runs = np.random.default_rng(2), 3000, 1000
     rule = make_rule(n, 9.0 if make_rule == QuantileRule.dp_range else 0.5)
-    marginal = Discrete.of(rng.poisson(9, 4000) * 1.0) if tied else Continuous.standard_normal()
+    marginal = Marginal.of(rng.poisson(9, 4000) * 1.0) if tied else Continuous.standard_normal()
     whole = bounds_from_rows(marginal.quantile(rng.random((runs, n))), rule, rng)
     sparse, _ = draw_bounds(marginal, 1, n, runs, rule, rng)
     for one, other in zip(whole, sparse, strict=True):

@@ -10,12 +10,11 @@ from dpplan.privacy.composition import (
     Charge,
     Cost,
     fits,
-    gaussian_epsilon,
     remaining,
     remaining_gaussian,
     total_epsilon,
 )
-from dpplan.privacy.noise import gaussian_sigma
+from dpplan.privacy.gaussian import gaussian_epsilon, gaussian_sigma
 
 
 def accounted(events, delta):

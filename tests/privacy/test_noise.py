@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from dpplan.population.variables import Variable
+from dpplan.data.formula.variables import Variable
+from dpplan.privacy.gaussian import gaussian_log_delta, gaussian_sigma
 from dpplan.privacy.margins import laplace_margin
-from dpplan.privacy.noise import gaussian_log_delta, gaussian_sigma, noise_scale
-from dpplan.privacy.sensitivity import Queries
+from dpplan.privacy.noise import noise_scale
+from dpplan.regression.mechanisms.noisy_sums.queries import Queries
 
 BASELINE = (
     Variable("x1", (1,), True),

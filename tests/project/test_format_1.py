@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from dpplan.errors import InputError
 from dpplan.plan import Plan
 from dpplan.project import editing
+from dpplan.support.errors import InputError
 
 SAVED = Path(__file__).with_name("format-1.toml")
 

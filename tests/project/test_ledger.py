@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from dpplan.errors import InputError
 from dpplan.plan import Plan
 from dpplan.plan.link import from_link, to_link
 from dpplan.project import editing
 from dpplan.project.allocation import allocate
 from dpplan.project.plan import Answer, ProjectPlan
+from dpplan.support.errors import InputError
 
 KINDS = {
     "table": {"table": {"cells": 4}},
@@ -41,7 +41,7 @@ def independent_cost(shares, delta):
     worst = 0.0
     for sex in ("women", "men"):
         own = [(item, epsilon) for item, epsilon in shares if item.subgroup in ("", sex)]
-        cost = sum(i.bounds_epsilon + e * (i.mechanism != "gaussian") for i, e in own)
+        cost = sum(i.bounds_epsilon + e * (i.privacy.mechanism != "gaussian") for i, e in own)
         sigmas = [
             dp_accounting.get_sigma_gaussian(e, delta) for i, e in own if i.kind == "statistic"
         ]

@@ -13,14 +13,14 @@ from pypdf import PdfReader
 from scipy import stats
 
 from dpplan.cli import main
-from dpplan.errors import InputError
+from dpplan.display.render import render
 from dpplan.plan import Plan
 from dpplan.project import editing
 from dpplan.project.allocation import allocate
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.report import project_document, result_document
 from dpplan.project.workbench import Workbench
-from dpplan.report.render import render
+from dpplan.support.errors import InputError
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "project.toml"
 REGRESSION = {"kind": "regression", "simulation": {"runs": 200}}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import dpplan
+from dpplan.sampling.probe import Probe
 
 AUTHORS_LIMITS = {"x1": [-3, 4], "x2": [-3.5, 3.25], "y": [-4, 7]}
 
@@ -32,6 +33,13 @@ def run(data=None, **settings):
 
 def summary(data=None, **settings):
     return run(data, **settings).summary.set_index("term")
+
+
+class Rows(Probe):
+    """Reads the rows themselves."""
+
+    def reader(self, population, spec):
+        return lambda rows, bounds: {"rows": rows}
 
 
 @cache

@@ -6,6 +6,8 @@ from scipy.stats import norm
 
 from tests.regression.plans import awkward_table, real_table, run
 
+pytestmark = pytest.mark.slow
+
 SHARES = [
     "coverage",
     "ols_coverage",
@@ -98,7 +100,9 @@ def test_shares_agree_for_a_rare_category_under_private_bounds():
     assert disagreements(RARE).keys().isdisjoint(SHARES)
 
 
-@pytest.mark.xfail(reason="Independent bounds put the common terms' CI ratio 0.03% low.")
+@pytest.mark.xfail(
+    raises=AssertionError, reason="Independent bounds put the common terms' CI ratio 0.03% low."
+)
 def test_medians_agree_for_a_rare_category_under_private_bounds():
     assert disagreements(RARE) == {}
 

@@ -6,17 +6,19 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from dpplan import RegressionPlan, memory
-from dpplan.errors import InputError
-from dpplan.hosting import ROOM_JOB_MEMORY
-from dpplan.memory import MB, granted_by
+from dpplan import RegressionPlan
 from dpplan.plan import Plan
-from dpplan.progress import silent
-from dpplan.regression import mos, order_statistics, pool_sampler, rows_engine
-from dpplan.regression.samples import SampleSpec
-from dpplan.regression.simulator import Simulator
-from dpplan.steward_memory import make_room
+from dpplan.regression.mechanisms.mos import sensitivity as mos
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.sampling import order_statistics, pool_sampler, rows_engine
+from dpplan.server.hosting import ROOM_JOB_MEMORY
+from dpplan.stewardship.peak_memory import make_room
 from dpplan.study import run_study
+from dpplan.support import memory
+from dpplan.support.errors import InputError
+from dpplan.support.memory import MB, granted_by
+from dpplan.support.progress import silent
+from tests.regression.plans import Rows
 
 ROWS = {"simulation.engine": "rows", "simulation.runs": 20}
 CPS = {"scenario": None, "data": {"example": "cps", "formula": "re78 ~ educ + age + re74"}}
@@ -59,7 +61,7 @@ def test_a_simulation_asks_for_at_least_what_it_takes_and_under_five_times_as_mu
 def test_the_rows_engine_holds_a_large_sample_once(monkeypatch):
     monkeypatch.setattr(rows_engine, "BLOCK_VALUES", 20_000)
     plan = plan_with(ROWS | {"n": 200_000, "privacy.bounds": "public"})
-    population, spec = Simulator().population(plan), SampleSpec.of(plan, plan.n)._replace(runs=3)
+    population, spec = Simulator().population(plan), plan.sample_spec(plan.n)._replace(runs=3)
     population.public_limits({}, plan.n)
     peak = peak_of(lambda: rows_engine.sample_rows(population, spec, silent))
     assert peak < 1.5 * plan.n * population.width * 8
@@ -71,13 +73,14 @@ def test_blocks_of_rows_give_the_sums_of_the_whole_sample(monkeypatch):
     for mechanism in ("laplace", "mos"):
         plan = plan_with(ROWS | {"n": 3500, "privacy": {"mechanism": mechanism, "mos_fraction": 1}})
         population = Simulator().population(plan)
-        batch = next(rows_engine.row_batches(population, SampleSpec.of(plan, plan.n), silent))
-        white = population.whitening @ batch.rows
-        np.testing.assert_allclose(batch.samples.clipped, white @ white.swapaxes(1, 2), atol=1e-8)
-    np.testing.assert_allclose(batch.samples.raw, white @ white.swapaxes(1, 2), atol=1e-8)
+        spec, probes = plan.sample_spec(plan.n)._replace(runs=5), [Rows(), plan.privacy.probe]
+        samples, read = rows_engine.sample_rows(population, spec, silent, [*filter(None, probes)])
+        white = population.whitening @ (rows := read[probes[0]]["rows"])
+        np.testing.assert_allclose(samples.clipped, white @ white.swapaxes(1, 2), atol=1e-8)
+    np.testing.assert_allclose(samples.raw, white @ white.swapaxes(1, 2), atol=1e-8)
     monkeypatch.undo()
-    at_once = mos.sensitivity_of_rows(batch.rows, 350, population.whitening)
-    np.testing.assert_allclose(batch.samples.observed_sensitivity, at_once)
+    at_once = mos.sensitivity_of_rows(rows, 350, population.whitening)
+    np.testing.assert_allclose(read[probes[1]]["χ"], at_once)
 
 
 def test_the_fast_engine_in_blocks_agrees_with_itself_in_one_piece(monkeypatch):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from dpplan.regression.false_positives import false_positive_rates, false_positive_sentence
-from dpplan.regression.mos import sensitivity_of_rows
-from dpplan.regression.simulator import Simulator
+from dpplan.regression.mechanisms.mos.sensitivity import sensitivity_of_rows
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.false_positives import false_positive_rates, false_positive_sentence
 from tests.regression.plans import plan_of, run
 
 
@@ -40,6 +40,7 @@ def test_the_baselines_noise_has_the_size_that_an_independent_simulation_found()
     np.testing.assert_allclose(medians[["x1", "x3"]], [1.07, 0.77], rtol=0.04)
 
 
+@pytest.mark.slow
 def test_the_servers_standard_errors_give_too_many_false_positives():
     plan = plan_of(mechanism="mos", epsilon=1, focus=["x1"], runs=4000)
     rates = false_positive_rates(Simulator(), plan).iloc[0]
@@ -55,7 +56,9 @@ def test_the_released_p_value_has_nearly_its_nominal_size(epsilon, measured):
     plan = plan_of(mechanism="mos", epsilon=epsilon, focus=["x1"], runs=4000)
     rates = false_positive_rates(Simulator(), plan)
     assert rates["p_value"][0] == pytest.approx(measured, abs=3.5 * np.sqrt(0.0475 / 4000))
-    assert f"significant in {rates['p_value'][0]:.0%}" in false_positive_sentence(rates, 0.95)
+    assert f"significant in {rates['p_value'][0]:.0%}" in false_positive_sentence(
+        rates, plan.privacy
+    )
     assert rates["reported"][0] > 2 * rates["p_value"][0]
 
 

@@ -10,9 +10,9 @@ from scipy import stats
 
 import dpplan
 from dpplan import InputError
-from dpplan.regression.limit_trade import trimmed_limits
-from dpplan.regression.simulator import Simulator
-from dpplan.regression.verdict import Outcome
+from dpplan.regression.assessment.verdict import Outcome
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.limit_trade import trimmed_limits
 from tests.regression.plans import plan_of, run
 
 

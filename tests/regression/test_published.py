@@ -6,8 +6,8 @@ import statsmodels.api as sm
 from scipy.stats import norm
 from statsmodels.stats.power import TTestIndPower
 
-from dpplan.regression.least_squares import fit_ols, sums_of_products
-from dpplan.regression.simulator import Simulator
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.sampling.samples import sums_of_products
 from tests.regression.plans import AUTHORS_LIMITS, awkward_table, plan_of, run, summary
 
 # Bootstrap standard errors and CI ratios from the R code of Barrientos, Williams, Snoke and Bowen
@@ -52,7 +52,7 @@ def test_ols_matches_statsmodels(formula):
     plan = plan_of(formula=formula) if formula else plan_of(correlation=0.99, skew=4)
     population = Simulator(awkward_table() if formula else None).population(plan)
     rows, _ = population.draw(np.random.default_rng(0), 1, 3000)
-    fit = fit_ols(sums_of_products(population.whitening @ rows), 3000, population.whitening)
+    fit = population.estimator.fit(sums_of_products(population.whitening @ rows), 3000)
     expected = sm.OLS(rows[0, -1], rows[0, :-1].T).fit(method="qr")
     np.testing.assert_allclose(fit.estimate[0], expected.params, rtol=1e-6)
     np.testing.assert_allclose(fit.se[0], expected.bse, rtol=1e-4)

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dpplan.privacy.noise import noise_scale, unit_noise
-from dpplan.privacy.sensitivity import Queries
-from dpplan.progress import silent
-from dpplan.regression.release import release_sums
-from dpplan.regression.repair import repair
-from dpplan.regression.rows_engine import row_batches, sample_rows
-from dpplan.regression.samples import SampleSpec, Stream
-from dpplan.regression.simulator import Simulator
-from tests.regression.plans import AUTHORS_LIMITS, plan_of
+from dpplan.privacy.noise import NOISES, noise_scale
+from dpplan.regression.mechanisms.noisy_sums.queries import Queries
+from dpplan.regression.mechanisms.noisy_sums.repair import repair
+from dpplan.regression.mechanisms.release import SampledRuns
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.sampling.rows_engine import sample_rows
+from dpplan.sampling.streams import Stream
+from dpplan.support.progress import silent
+from tests.regression.plans import AUTHORS_LIMITS, Rows, plan_of
 
 
 @pytest.mark.parametrize("mechanism", ["laplace", "gaussian"])
@@ -26,27 +26,29 @@ def test_estimate_and_interval_match_a_literal_bootstrap(mechanism, calibration)
         bounds="public",
         limits=AUTHORS_LIMITS,
     )
-    population, spec = Simulator().population(plan), SampleSpec.of(plan, plan.n)
-    ours = release_sums(population, sample_rows(population, spec, silent), plan.privacy, 0, silent)
+    population, spec = Simulator().population(plan), plan.sample_spec(plan.n)
+    samples, readings = sample_rows(population, spec, silent, [probe := Rows()])
+    fit = population.estimator.fit(samples.raw, spec.n)
+    ours = plan.privacy.release(SampledRuns(population, spec, samples, fit, {}), silent)
     assert not ours.repaired[0]
 
-    batch, queries = next(row_batches(population, spec, silent)), Queries(population.variables)
-    lower, upper = batch.samples.bounds.lower[0], batch.samples.bounds.upper[0]
+    queries = Queries(population.variables)
+    lower, upper = samples.bounds.lower[0], samples.bounds.upper[0]
     to_server, delta = np.eye(7), queries.sensitivities(lower, upper)
     if calibration == "tight":
         delta = np.ones(len(queries))
         for k in population.numeric:
             to_server[k, [0, k]] = np.array([-upper[k] - lower[k], 2]) / (upper[k] - lower[k])
-    rows = to_server @ batch.rows[0]
+    rows = to_server @ readings[probe]["rows"][0]
     scales = delta * noise_scale(mechanism, 5, 1e-7, 19)
-    first_draw = unit_noise(mechanism, Stream.NOISE.generator(0), (len(queries),))
+    first_draw = NOISES[mechanism].draw(Stream.NOISE.generator(0), (len(queries),))
     noisy = rows @ rows.T + queries.as_matrix(scales * first_draw)
     gram = noisy[:-1, :-1]
     slopes = np.linalg.solve(gram, noisy[:-1, -1])
     variance = (noisy[-1, -1] - noisy[:-1, -1] @ slopes) / (noisy[0, 0] - 6)
 
     rng, count = np.random.default_rng(1), 100_000
-    fresh = queries.as_matrix(scales * unit_noise(mechanism, rng, (count, len(queries))))
+    fresh = queries.as_matrix(scales * NOISES[mechanism].draw(rng, (count, len(queries))))
     score = rng.multivariate_normal(np.zeros(6), variance * gram, count)
     score += fresh[:, :-1, -1] - fresh[:, :-1, :-1] @ slopes
 
@@ -73,7 +75,7 @@ def test_repair_takes_the_first_step_that_works():
         np.array([delta] * 2),
         2.0,
         queries,
-        "gaussian",
+        NOISES["gaussian"],
         np.random.default_rng(0),
     )
     noise = queries.as_matrix(2 * delta * np.random.default_rng(0).normal(size=(100, len(delta))))

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import dpplan
-from dpplan.cache import ResultCache
-from dpplan.regression import simulator
-from dpplan.regression.curves import curve
-from dpplan.regression.simulator import Simulator
+from dpplan.regression.simulation import simulator
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.curves import curve
+from dpplan.support.cache import ResultCache
 from tests.regression.plans import awkward_table, plan_of
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dpplan.regression.assessment.verdict import Outcome
 from dpplan.regression.presets import example_plan
-from dpplan.regression.verdict import Outcome
 from tests.regression.plans import real_table, run, summary
 
 

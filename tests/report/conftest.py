@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from dpplan import RegressionPlan
-from dpplan.regression.simulator import Simulator
-from dpplan.report.evidence import gather, with_fingerprint
+from dpplan.regression.report.evidence import gather, with_fingerprint
+from dpplan.regression.simulation.simulator import Simulator
 
 SCHOOLING = "années_de_scolarité_complétées_à_la_date_de_l_enquête"
 LEVELS = ["Centre", "Nord-Est (Nouvelle-Angleterre et Moyen-Atlantique)", "<b>Łódź $x$ #1"]

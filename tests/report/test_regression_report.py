@@ -14,19 +14,24 @@ import pytest
 
 import dpplan
 from dpplan import RegressionPlan, cli
-from dpplan.charts.screen import to_plotly
-from dpplan.charts.spec import Axis, Chart, Series
-from dpplan.export import to_csv
-from dpplan.regression.charts import curve_chart, plan_mark
-from dpplan.regression.curves import curve
-from dpplan.regression.presentation import key_table
-from dpplan.regression.simulator import Simulator
-from dpplan.report.document import Picture, Table
-from dpplan.report.evidence import curves_table
-from dpplan.report.methods import REFERENCES, methods_paragraph, references_in, tolerances_in_words
-from dpplan.report.regression import evidence_document, regression_document
-from dpplan.report.render import render
-from dpplan.report.script import reproduction_script
+from dpplan.display.charts.screen import to_plotly
+from dpplan.display.charts.spec import Axis, Chart, Series
+from dpplan.display.document import Picture, Table
+from dpplan.display.export import to_csv
+from dpplan.display.render import render
+from dpplan.regression.report.evidence import curves_table
+from dpplan.regression.report.methods import (
+    REFERENCES,
+    methods_paragraph,
+    references_in,
+    tolerances_in_words,
+)
+from dpplan.regression.report.script import reproduction_script
+from dpplan.regression.report.sections import evidence_document, regression_document
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.curves import curve
+from dpplan.regression.views.charts import curve_chart, plan_mark
+from dpplan.regression.views.tables import key_table
 from tests.report.conftest import LEVELS, SCHOOLING, TITLE
 from tests.report.reading import Html, Pdf
 
@@ -195,13 +200,17 @@ def test_pinned_plans_are_compared_under_their_own_letters(passing):
     ],
 )
 def test_the_methods_paragraph_follows_the_plan_and_its_citations_are_listed(privacy, says, omits):
-    paragraph = methods_paragraph(dpplan.simulate(SMALL.with_changes({"privacy": privacy})))
+    plan = SMALL.with_changes({"privacy": privacy})
+    paragraph = methods_paragraph(dpplan.simulate(plan))
     assert says in paragraph
     assert omits not in paragraph
     cited = set(re.findall(r"(\w+)(?: et al\.| and \w+) \(?(\d{4})", paragraph))
-    listed = {re.match(r"(\w+),.*?\((\d{4})\)", each).groups() for each in references_in(paragraph)}
+    listed = {
+        re.match(r"(\w+),.*?\((\d{4})\)", each).groups()
+        for each in references_in(paragraph, plan.privacy)
+    }
     assert cited == listed
-    assert len(listed) < len(REFERENCES)
+    assert len(listed) < len(REFERENCES) + len(plan.privacy.references)
 
 
 def test_a_tolerance_is_given_as_it_was_set_even_at_100_percent():

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.charts.printed import to_svg
-from dpplan.charts.spec import Axis, Band, Chart, Rule, Series, Tile, TileKind, TileMap
-from dpplan.report.document import (
+from dpplan.display.charts.printed import to_svg
+from dpplan.display.charts.spec import Axis, Band, Chart, Rule, Series, Tile, TileKind, TileMap
+from dpplan.display.document import (
     Callout,
     Code,
     Document,
@@ -19,7 +19,7 @@ from dpplan.report.document import (
     Picture,
     Table,
 )
-from dpplan.report.render import render
+from dpplan.display.render import render
 from tests.report.reading import Html, Pdf, squeezed
 
 MARKUP = '<img src=x onerror=a()> #read("/x") $\\frac{a$ *b* @c // d {{ 7*7 }} -- "é" ]'

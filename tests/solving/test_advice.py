@@ -4,9 +4,9 @@ import pytest
 
 import dpplan
 from dpplan.regression.presets import example_plan
-from dpplan.regression.simulator import Simulator
-from dpplan.solving.advice import Advice, Standing, advise
-from dpplan.solving.comparison import inputs_table, results_table
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.advice import Advice, Standing, advise
+from dpplan.regression.solving.comparison import inputs_table, results_table
 from tests.regression.plans import plan_of, real_table
 
 

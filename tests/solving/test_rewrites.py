@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
-from dpplan.regression.simulator import Simulator
-from dpplan.solving.advice import advise
-from dpplan.solving.remedies import remedies
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.advice import advise
+from dpplan.regression.solving.remedies import remedies
 from tests.regression.plans import plan_of
 
 RNG = np.random.default_rng(0)

@@ -9,16 +9,16 @@ from scipy import integrate, stats
 from benchmarks.count_cases import TUNING
 from dpplan import InputError
 from dpplan.cli import main
-from dpplan.progress import silent
 from dpplan.stewardship.variance.areas import Roles, prepare
 from dpplan.stewardship.variance.chain import Areas
 from dpplan.stewardship.variance.counts.expected import expected_counts
 from dpplan.stewardship.variance.counts.given_noise import given_noise
 from dpplan.stewardship.variance.counts.intervals import Bands, Cutoffs
 from dpplan.stewardship.variance.counts.learnt_noise import learn_noise
-from dpplan.stewardship.variance.counts.noise import Curve, Noise, Rounding
+from dpplan.stewardship.variance.counts.noise import AreaNoise, NoiseCurve, Rounding
 from dpplan.stewardship.variance.example import simulated_counts
 from dpplan.stewardship.variance.plan import VariancePlan
+from dpplan.support.progress import silent
 
 ALL = slice(None)
 COUNTS = simulated_counts(300)
@@ -115,7 +115,7 @@ def test_a_release_that_withholds_small_counts():
 
 @pytest.mark.parametrize("count", [0.0, 3.0, 9.0, 30.0])
 def test_the_noise_under_a_threshold_matches_a_sum_over_every_figure(count):
-    noise = Noise(Rounding(1, True, 9), np.log([4.0]), np.zeros(1), 0.1, 2)
+    noise = AreaNoise(Rounding(1, True, 9), np.log([4.0]), np.zeros(1), 0.1, 2)
     figures, counts = np.r_[0, np.arange(10.0, 200)], np.full((1, 1), count)
     ends = np.maximum(figures, 9) + 0.5
     below = 0.9 * stats.norm.cdf(ends, count, 4) + 0.1 * stats.norm.cdf(ends, count, 8)
@@ -156,8 +156,8 @@ def test_the_cautions_are_shown_beside_the_csv(tmp_path, capsys):
 @pytest.mark.parametrize("clipped", [False, True])
 @pytest.mark.parametrize(("step", "scale"), [(1, 0.2), (1, 1.5), (1, 12), (5, 2), (0.002, 1)])
 def test_the_noise_matches_a_sum_over_every_published_figure(step, scale, clipped):
-    biases = Curve(np.array([0.0, 3.0]), scale * np.array([0.5, -0.25]))
-    noise = Noise(Rounding(step, clipped), np.log([scale]), np.zeros(1), 0.1, 3, bias=biases)
+    biases = NoiseCurve(np.array([0.0, 3.0]), scale * np.array([0.5, -0.25]))
+    noise = AreaNoise(Rounding(step, clipped), np.log([scale]), np.zeros(1), 0.1, 3, bias=biases)
     figures = step * np.arange(-int(30 * scale / step), int((50 + 30 * scale) / step))
     figures = figures[figures >= 0] if clipped else figures
     for count, bias in ((0, 0.5), (1, 0.25), (7, -0.25), (41, -0.25)):
@@ -214,7 +214,7 @@ def test_the_expected_counts_match_statsmodels_and_leave_each_area_out():
     rng, count = np.random.default_rng(0), 200
     x = sm.add_constant(rng.normal(size=count))
     published = rng.poisson(np.exp(7 + x[:, 1])).astype(float)
-    exact = Noise(Rounding(1, True), np.full(count, -5.0), np.zeros(count), 0.1, 2)
+    exact = AreaNoise(Rounding(1, True), np.full(count, -5.0), np.zeros(count), 0.1, 2)
     found = expected_counts(published, x, ("1", "x"), exact)
 
     def poisson(rows):

@@ -6,6 +6,8 @@ import pytest
 from tests.stewardship import worlds
 from tests.stewardship.tables import suppress
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("make", worlds.KINDS, ids=lambda make: make.__name__)
 def test_a_reader_who_knows_how_the_tables_were_made(make):

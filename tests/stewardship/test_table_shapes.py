@@ -9,7 +9,7 @@ import pytest
 from statsmodels.datasets import anes96
 
 from dpplan import InputError, Plan
-from dpplan.export import to_csv
+from dpplan.display.export import to_csv
 from dpplan.stewardship.suppression.plan import SuppressionPlan
 from tests.stewardship.tables import at, cells_of, feasible_interval, joined, suppress
 

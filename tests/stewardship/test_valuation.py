@@ -65,6 +65,7 @@ def test_ols_matches_statsmodels(effects, robust):
     np.testing.assert_allclose(table.loc[[*TRAITS, NEST_TERM]], expected, rtol=1e-8)
 
 
+@pytest.mark.slow
 def test_2sls_recovers_a_simulated_truth_with_honest_errors():
     terms, runs = [*TRAITS, NEST_TERM], 40
     truth = PUBLISHED.table.set_index("term")["coefficient"][terms]

@@ -59,6 +59,7 @@ def test_matches_jags_on_the_milk_data():
 
 
 @pytest.mark.parametrize(("degrees", "level"), [(2, 0.95), (30, 0.8)])
+@pytest.mark.slow
 def test_intervals_cover_on_data_from_the_model(degrees, level):
     rng, count = np.random.default_rng(degrees), 2000
     x, z = rng.normal(size=(2, count))
@@ -137,6 +138,7 @@ def mostly_zeros(seed, count=300):
     return areas.assign(population=rng.random(count), survey=2 * rng.binomial(truth, 0.5))
 
 
+@pytest.mark.slow
 def test_small_groups_of_zeros_give_one_answer_from_any_seed(monkeypatch):
     weighed, log_mass = [], sampler.log_mass
     monkeypatch.setattr(sampler, "log_mass", lambda *a: weighed.append(m := log_mass(*a)) or m)
@@ -184,6 +186,7 @@ def test_mixture_quantiles_invert_the_distribution():
     assert stats.norm.cdf(points, centres, sds).mean(axis=0) == pytest.approx(0.975, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_short_chains_run_longer_and_repeat_exactly():
     shares = []
     plan = VariancePlan(model="fay-herriot", mean="published ~ survey", sampler={"draws": 200})

@@ -10,6 +10,8 @@ from dpplan.study.pooling import pooled
 from dpplan.study.published.beyond import added_variance_ratios, break_even_epsilon
 from tests.study.helpers import built_in, study
 
+pytestmark = pytest.mark.slow
+
 RUNS = 400
 COVERAGE_ERROR = np.sqrt(0.95 * 0.05 / RUNS)
 

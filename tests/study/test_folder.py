@@ -4,6 +4,7 @@ import pytest
 
 from dpplan import InputError
 from dpplan.study import run_study
+from dpplan.study.output import write_files
 from tests.study.helpers import built_in, small_study
 from tests.test_saving import contents, file_size_limit
 
@@ -33,7 +34,7 @@ def test_a_full_disk_leaves_the_old_results_and_the_study_resumes(used, tmp_path
     result = run(fresh, "power", [1, 5, 50])
     room = (fresh / "report.html").stat().st_size - 1  # enough for every other file
     with file_size_limit(room), pytest.raises(InputError, match=r"report\.html: File too large"):
-        result.write(used)
+        write_files(result, used)
     assert results_in(used) == before
     assert run(used, "power", [1, 5, 50]).resumed == 2
     assert results_in(used) == results_in(fresh) | OWN_FILES
@@ -56,5 +57,5 @@ def test_published_figures_are_removed_only_if_a_study_wrote_them(tmp_path):
     assert not published.exists()
     assert len(list((tmp_path / "figures").iterdir())) == 1
     published.write_text("paper,estimate\nmine,1\n")
-    result.write(tmp_path)
+    write_files(result, tmp_path)
     assert published.read_text() == "paper,estimate\nmine,1\n"

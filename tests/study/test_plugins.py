@@ -153,7 +153,7 @@ def test_what_isnt_a_plugin_is_refused(plugins, cause):
 
 
 def test_too_many_rows_for_a_plugin_are_refused():
-    with pytest.raises(InputError, match="n = 100,000,000 is too large for a plug-in"):
+    with pytest.raises(InputError, match='n = 100,000,000 is too large for the plug-in "Plain'):
         run(PlainOLS, study({"n": [100, 1e8]}))
 
 
@@ -165,7 +165,7 @@ def test_a_plugin_joins_a_published_chart_and_leaves_its_comparisons_alone():
 
 
 def test_a_plugin_sits_out_the_largest_sizes_of_a_built_in_study(monkeypatch):
-    monkeypatch.setattr("dpplan.study.tasks.MAX_VALUES_A_RUN", 7 * 3000)
+    monkeypatch.setattr("dpplan.sampling.rows_engine.MAX_VALUES_A_RUN", 7 * 3000)
     result, own = run(PlainOLS, built_in("paper", "any-n", runs=20))
     assert set(own["n"]) == {1000, 3000}
     assert result.summary["n"].max() == 1e8

@@ -12,13 +12,16 @@ import pytest
 
 from tests.study.helpers import EXAMPLES, small_study
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"),
+]
 
 PATIENCE_SECONDS = 120  # so that a fault fails the test and doesn't hang it
 STALLED_COMMAND = """
 import functools, signal, sys
 from dpplan.cli import main
-from dpplan.commands import study
+from dpplan.cli import study
 from tests.study.helpers import Stalls
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts deaf to it

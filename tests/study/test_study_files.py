@@ -179,7 +179,7 @@ def test_the_command_refuses_in_one_line(words, cause, tmp_path, capsys):
 
 def test_a_scripts_own_mechanism_resumes_until_its_code_changes(tmp_path):
     script = """
-from dpplan.cache import ResultCache
+from dpplan.support.cache import ResultCache
 from dpplan.study import Estimates, StudyPlan, run_study
 
 WIDTH = 1

@@ -6,10 +6,12 @@ import sys
 import pytest
 
 from dpplan import InputError
-from dpplan.cache import ResultCache
-from dpplan.export import to_csv
+from dpplan.display.export import to_csv
 from dpplan.study import run_study, tasks, workers
+from dpplan.support.cache import ResultCache
 from tests.study.helpers import Crashes, NoisyOLS, study
+
+pytestmark = pytest.mark.slow
 
 LOOPBACK = "127.0.0.1"
 PLAN = study({"n": [800, 3000], "epsilon": [1, 5], "snr": [0.5, 3]}, runs=30)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dpplan.ui.statistic_editor import parse_edges
+from dpplan.ui.budget.statistic_editor import parse_edges
 
 
 @pytest.mark.parametrize(

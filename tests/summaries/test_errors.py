@@ -8,10 +8,11 @@ import opendp.prelude as dp
 import pytest
 from scipy import stats
 
-from dpplan.errors import InputError
 from dpplan.summaries.means import scales
 from dpplan.summaries.quantiles import rank_sensitivity
+from dpplan.summaries.result import StatisticResult
 from dpplan.summaries.simulator import StatisticSimulator
+from dpplan.support.errors import InputError
 from tests.summaries.plans import NORMAL, TABLE, figures, plan_of, run, subject
 
 dp.enable_features("contrib")
@@ -153,7 +154,7 @@ def test_epsilon_for_an_accuracy_matches_the_closed_form():
 @pytest.mark.parametrize("kind", ["mean", "sd", "difference", "count", "histogram", "quantile"])
 def test_accuracy_and_epsilon_convert_both_ways(kind):
     simulator = StatisticSimulator(plan_of(type=kind, runs=1000, privacy={"epsilon": 0.05}))
-    reached = simulator.run(0.02 if kind == "quantile" else 2).accuracy
+    reached = StatisticResult.of(simulator, 0.02 if kind == "quantile" else 2).accuracy
     assert simulator.epsilon_for(reached).epsilon == pytest.approx(
         0.02 if kind == "quantile" else 2, rel=0.03
     )

@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dpplan.charts.screen import to_plotly
-from dpplan.errors import InputError
+from dpplan.display.charts.screen import to_plotly
 from dpplan.plan import Plan
 from dpplan.summaries import charts
 from dpplan.summaries.clipping import best_range, tradeoff
 from dpplan.summaries.population import population_of
+from dpplan.summaries.result import StatisticResult
 from dpplan.summaries.simulator import StatisticSimulator
+from dpplan.support.errors import InputError
 from tests.summaries.plans import NORMAL, TABLE, figures, plan_of, run, subject
 
 
@@ -57,7 +58,7 @@ def test_an_empty_group_is_refused(group, which):
 def test_a_group_that_is_often_empty_in_a_sample_is_the_stated_cause():
     plan = plan_of(n=50, type="difference", distribution=NORMAL | {"group_share": 0.01})
     simulator = StatisticSimulator(plan)
-    result = simulator.run(1000)
+    result = StatisticResult.of(simulator, 1000)
     assert result.summary["failed"][0] >= 0.99**50 - 0.02
     assert "a group has no rows" in result.verdict.text
     assert "too often empty" in simulator.epsilon_for().reason
@@ -218,7 +219,7 @@ def test_any_plan_gives_a_readable_result_or_a_message(
         simulator = StatisticSimulator(plan, table)
     except InputError:
         return
-    result = simulator.run()
+    result = StatisticResult.of(simulator)
     simulator.epsilon_for()
     assert "nan" not in result.describe().lower()
     assert result.verdict.passes == result.summary["passes"].all()

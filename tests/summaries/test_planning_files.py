@@ -13,6 +13,7 @@ WHOLE = pd.DataFrame({"wage": np.random.default_rng(0).lognormal(6, 0.7, 200_000
 MEAN = plan_of(column="wage", n=10**6, runs=2000)
 
 
+@pytest.mark.slow
 def test_a_means_default_range_holds_on_the_whole_table_and_the_files_range_does_not():
     held = {"sample": [], "population": []}
     for seed in range(20):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dpplan.errors import InputError
 from dpplan.summaries.plan import StatisticPlan
+from dpplan.support.errors import InputError
 from tests.summaries.plans import TABLE, plan_of, run, subject
 
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dpplan.errors import InputError
-from dpplan.tables.load import ENCODING, NOTES, read_table
-from dpplan.tables.source import TableSource
+from dpplan.data.tables.load import ENCODING, NOTES, read_table
+from dpplan.data.tables.source import TableSource
+from dpplan.support.errors import InputError
 
 CLEAN = pd.DataFrame(
     {

@@ -10,12 +10,12 @@ import pyreadstat
 import pytest
 import rdata
 
-from dpplan.errors import InputError
-from dpplan.formula.design import build_design
-from dpplan.tables import limits
-from dpplan.tables.examples import EXAMPLES
-from dpplan.tables.load import NOTES, fingerprint, load_table, read_table, sheet_names
-from dpplan.tables.source import TableSource
+from dpplan.data.formula.design import build_design
+from dpplan.data.tables import limits
+from dpplan.data.tables.examples import EXAMPLES
+from dpplan.data.tables.load import NOTES, fingerprint, load_table, read_table, sheet_names
+from dpplan.data.tables.source import TableSource
+from dpplan.support.errors import InputError
 from tests.tables.writers import FIXTURES, TYPED, WRITERS, written
 
 TABLE = pd.DataFrame(

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
-from dpplan.regression.limit_trade import clipped_shares, histogram, limit_trade
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.simulator import Simulator
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.limit_trade import clipped_shares, histogram, limit_trade
 
 
 @pytest.fixture(scope="module")

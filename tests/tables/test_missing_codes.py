@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.tables.corrections import corrected
-from dpplan.tables.load import read_table
-from dpplan.tables.profile import suspected_codes
-from dpplan.tables.source import TableSource
+from dpplan.data.tables.corrections import corrected
+from dpplan.data.tables.load import read_table
+from dpplan.data.tables.profile import suspected_codes
+from dpplan.data.tables.source import TableSource
 from tests.tables.writers import written
 
 _rng = np.random.default_rng(0)

@@ -9,7 +9,7 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
-from dpplan.ui.display import literal
+from dpplan.ui.shared.display import literal
 
 FORMULA = "Or write a formula, or paste a Stata line"
 FOCUS = "Which coefficient do you care about?"
@@ -71,8 +71,8 @@ class Page:
 @pytest.fixture
 def page(monkeypatch):
     monkeypatch.setattr(st, "page_link", lambda *page, **options: None)  # there is no menu here
-    monkeypatch.setattr("dpplan.ui.uploads.uploads_allowed", lambda address: True)
-    monkeypatch.setattr("dpplan.regression.limit_trade._RUNS", 20)
+    monkeypatch.setattr("dpplan.ui.shared.uploads.uploads_allowed", lambda address: True)
+    monkeypatch.setattr("dpplan.regression.solving.limit_trade._RUNS", 20)
     return Page()
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.tables.load import read_table
-from dpplan.tables.profile import profile
-from dpplan.tables.source import TableSource
+from dpplan.data.tables.load import read_table
+from dpplan.data.tables.profile import profile
+from dpplan.data.tables.source import TableSource
 
 
 def test_types_ranges_and_missing_counts():

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.formula.values import VALUE_LABELS
-from dpplan.tables.load import NOTES, read_table
+from dpplan.data.formula.values import VALUE_LABELS
+from dpplan.data.tables.load import NOTES, read_table
 from tests.tables.writers import LABELLED, TYPED, WRITERS, written
 
 AWKWARD = ["Sí", "None", "-", "a, b", "a; b", 'it\'s "q"', '"quoted"', "Müller & <Co>", "2+", "1/2"]

@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as parquet
 import pytest
 
-from dpplan.errors import InputError
-from dpplan.tables import formats, limits, packages, workbook
-from dpplan.tables.load import NOTES, read_table, sheet_names
-from dpplan.tables.source import TableSource
+from dpplan.data.tables import formats, limits, packages, workbook
+from dpplan.data.tables.load import NOTES, read_table, sheet_names
+from dpplan.data.tables.source import TableSource
+from dpplan.support.errors import InputError
 from tests.tables.writers import FIXTURES, TYPED, ods, written
 
 TABLE = pd.DataFrame(
@@ -192,7 +192,7 @@ def test_a_long_repeated_label_is_read_whole_within_two_gigabytes(tmp_path):
         "import os, resource, sys; from pathlib import Path;"
         "os.environ['OPENBLAS_NUM_THREADS'] = '1';"
         "resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2);"
-        "from dpplan.tables.load import read_table;"
+        "from dpplan.data.tables.load import read_table;"
         "frame = read_table(Path(sys.argv[1]).read_bytes(), 't');"
         "print(*frame.shape, frame.label.iloc[-1])"
     )

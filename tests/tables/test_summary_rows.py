@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.tables.load import NOTES, read_table
-from dpplan.tables.source import TableSource
+from dpplan.data.tables.load import NOTES, read_table
+from dpplan.data.tables.source import TableSource
 from tests.tables.writers import written
 
 _rng = np.random.default_rng(3)

@@ -8,13 +8,13 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from dpplan.errors import InputError
-from dpplan.formula.design import build_design
-from dpplan.formula.values import MISSING_KINDS, VALUE_LABELS
-from dpplan.tables.corrections import corrected
-from dpplan.tables.load import ENCODING, NOTES, read_table
-from dpplan.tables.profile import profile
-from dpplan.tables.source import TableSource
+from dpplan.data.formula.design import build_design
+from dpplan.data.formula.values import MISSING_KINDS, VALUE_LABELS
+from dpplan.data.tables.corrections import corrected
+from dpplan.data.tables.load import ENCODING, NOTES, read_table
+from dpplan.data.tables.profile import profile
+from dpplan.data.tables.source import TableSource
+from dpplan.support.errors import InputError
 from tests.tables.writers import FIXTURES, LABELLED, TYPED, written
 
 

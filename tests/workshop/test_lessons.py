@@ -8,7 +8,7 @@ from scipy import stats
 
 import dpplan
 from dpplan.plan.link import from_link, to_link
-from dpplan.regression.simulator import Simulator
+from dpplan.regression.simulation.simulator import Simulator
 from dpplan.workshop.course import LESSONS, Course, experiments
 from dpplan.workshop.design import BOUNDS, SIZING, THIN_DATA
 from dpplan.workshop.lesson import figure_of

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dpplan.types import Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 
 class Equations(NamedTuple):

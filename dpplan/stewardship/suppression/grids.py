@@ -4,13 +4,13 @@ import numpy as np
 
 from dpplan.stewardship.suppression.links.blocks import comparable
 from dpplan.stewardship.suppression.links.finding import Links
-from dpplan.stewardship.suppression.solving.cubes import Grid
-from dpplan.stewardship.suppression.structure.axes import Axis
-from dpplan.stewardship.suppression.structure.layout import NO_CELL, Layout, Table
-from dpplan.types import Ints
+from dpplan.stewardship.suppression.solving.cubes import CellGrid
+from dpplan.stewardship.suppression.structure.axes import TableAxis
+from dpplan.stewardship.suppression.structure.layout import NO_CELL, Layout, PublishedTable
+from dpplan.support.types import Ints
 
 
-def _chains(axis: Axis) -> Ints:
+def _chains(axis: TableAxis) -> Ints:
     above = np.full(len(axis.labels) + 1, -1)
     for whole, parts in axis.parts.items():
         above[parts] = whole
@@ -20,7 +20,7 @@ def _chains(axis: Axis) -> Ints:
     return np.column_stack(steps)
 
 
-def _laid_over(part: Table, whole: Table) -> Ints:
+def _laid_over(part: PublishedTable, whole: PublishedTable) -> Ints:
     """The part's cells where the whole has their labels, or else in their own order."""
     places = []
     for own, axis in zip(part.axes, whole.axes, strict=True):
@@ -33,7 +33,7 @@ def _laid_over(part: Table, whole: Table) -> Ints:
     return np.asarray(padded[np.ix_(*places)])
 
 
-def grids_of(layout: Layout, links: Links) -> list[Grid]:
+def grids_of(layout: Layout, links: Links) -> list[CellGrid]:
     """Tables that sum to another are stacked into one more grid. A wrong guess only wastes time."""
     grids = []
     for members in links.stacks:
@@ -41,6 +41,6 @@ def grids_of(layout: Layout, links: Links) -> list[Grid]:
         if all(len(part.axes) == len(whole.axes) for part in parts):
             cells = np.stack([*(_laid_over(part, whole) for part in parts), whole.cells])
             across = np.column_stack([np.arange(len(parts)), np.full(len(parts), len(parts))])
-            grids.append(Grid(cells, [across, *map(_chains, whole.axes)]))
-    grids += [Grid(table.cells, [*map(_chains, table.axes)]) for table in layout.tables]
+            grids.append(CellGrid(cells, [across, *map(_chains, whole.axes)]))
+    grids += [CellGrid(table.cells, [*map(_chains, table.axes)]) for table in layout.tables]
     return [grid.renumbered(links.variables) for grid in grids]

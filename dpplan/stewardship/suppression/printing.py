@@ -9,7 +9,7 @@ from scipy.special import factorial
 
 from dpplan.stewardship.suppression.structure.axes import label_order
 from dpplan.stewardship.suppression.structure.layout import UNNAMED, Layout
-from dpplan.types import Bools, Ints
+from dpplan.support.types import Bools, Ints
 
 _SORTED_TOTALS = 3  # a reader takes this many totals in order of size for a sorted table
 _BY_CHANCE = 0.1  # and other figures, if chance would put some in order less often than this

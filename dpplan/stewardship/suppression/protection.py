@@ -6,19 +6,16 @@ too, the reader also knows that a hidden count is at least 1.
 
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dpplan.errors import InputError
 from dpplan.stewardship.suppression.links.finding import Links
+from dpplan.stewardship.suppression.plan import SuppressionPlan
 from dpplan.stewardship.suppression.solving.problem import Problem, groups_of, room_of_totals
 from dpplan.stewardship.suppression.structure import marks
 from dpplan.stewardship.suppression.structure.layout import Layout, Origin, exact
-from dpplan.types import Bools, Floats
-
-if TYPE_CHECKING:
-    from dpplan.stewardship.suppression.plan import SuppressionPlan
+from dpplan.support.errors import InputError
+from dpplan.support.types import Bools, Floats
 
 MAX_SENSITIVE = 20_000
 IF_CHANCE = (
@@ -67,7 +64,7 @@ class Marked:
         return self.levels > 0
 
 
-def read_marks(plan: "SuppressionPlan", layout: Layout) -> Marked:
+def read_marks(plan: SuppressionPlan, layout: Layout) -> Marked:
     values, columns, rows = layout.values, layout.sheet.rest, len(layout.sheet.values)
     levels, public = np.zeros(len(values)), layout.origins == Origin.ZERO
     if columns is not None and "protection" in columns:
@@ -112,7 +109,7 @@ def per_variable(links: Links, figures: Floats | Bools, combine: np.ufunc = np.m
     return combined
 
 
-def _refuse_public(plan: "SuppressionPlan", layout: Layout, marked: Marked, own: Bools) -> None:
+def _refuse_public(plan: SuppressionPlan, layout: Layout, marked: Marked, own: Bools) -> None:
     secret, known = own & marked.sensitive, own & marked.public
     name = layout.names[int(secret.argmax())]
     if (secret & known).any():
@@ -126,7 +123,7 @@ def _refuse_public(plan: "SuppressionPlan", layout: Layout, marked: Marked, own:
 
 
 def problem_of(
-    plan: "SuppressionPlan", layout: Layout, links: Links, marked: Marked
+    plan: SuppressionPlan, layout: Layout, links: Links, marked: Marked
 ) -> tuple[Problem, Bools]:
     """And which cells can move at all: all but the zeros that are never hidden."""
 

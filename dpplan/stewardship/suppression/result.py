@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from dpplan.formatting import listing, percent
+from dpplan.display.formatting import listing, percent
 from dpplan.stewardship.columns import counted
 from dpplan.stewardship.suppression.links.finding import Links
+from dpplan.stewardship.suppression.plan import SuppressionPlan
 from dpplan.stewardship.suppression.printing import Printer
 from dpplan.stewardship.suppression.solving.pattern import Pattern
 from dpplan.stewardship.suppression.solving.problem import DOWN, UP
@@ -20,10 +20,7 @@ from dpplan.stewardship.suppression.worth import Worth
 from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.stewardship.valuation.values import CELL_COLUMNS
 from dpplan.stewardship.wording import paragraphs
-from dpplan.types import Bools, Floats
-
-if TYPE_CHECKING:
-    from dpplan.stewardship.suppression.plan import SuppressionPlan
+from dpplan.support.types import Bools, Floats
 
 HIDDEN = "x"
 MARKS = {"primary": "●", "secondary": "○"}
@@ -31,7 +28,7 @@ MARKS = {"primary": "●", "secondary": "○"}
 
 @dataclass(frozen=True, eq=False)
 class Suppression:
-    plan: "SuppressionPlan"
+    plan: SuppressionPlan
     layout: Layout
     links: Links
     pattern: Pattern

@@ -11,7 +11,7 @@ from dpplan.stewardship.suppression.structure import marks
 from dpplan.stewardship.suppression.structure.layout import Layout, Origin
 from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.stewardship.valuation.values import CELL_COLUMNS, value_cells
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 _FOR_A_TOTAL = 0.001  # of two patterns that hide as many cells, users want the totals kept
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from dpplan.types import Bools, Floats, Ints
+from dpplan.support.types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Fit:
+class LogitFit:
     estimates: Floats
     covariance: Floats
     first_stage_f: float | None  # the least over the endogenous columns; None for OLS
@@ -43,13 +43,13 @@ def _covariance(q: Floats, r: Floats, residual: Floats, robust: bool, absorbed: 
     return covariance
 
 
-def _least_squares(y: Floats, x: Floats, fitted: Floats, robust: bool, absorbed: int) -> Fit:
+def _least_squares(y: Floats, x: Floats, fitted: Floats, robust: bool, absorbed: int) -> LogitFit:
     q, r = np.linalg.qr(fitted)
     estimates = solve_triangular(r, q.T @ y)
-    return Fit(estimates, _covariance(q, r, y - x @ estimates, robust, absorbed), None)
+    return LogitFit(estimates, _covariance(q, r, y - x @ estimates, robust, absorbed), None)
 
 
-def fit_ols(y: Floats, x: Floats, *, robust: bool = True, absorbed: int = 0) -> Fit:
+def fit_ols(y: Floats, x: Floats, *, robust: bool = True, absorbed: int = 0) -> LogitFit:
     return _least_squares(y, x, x, robust, absorbed)
 
 
@@ -68,7 +68,7 @@ def fit_2sls(
     *,
     robust: bool = True,
     absorbed: int = 0,
-) -> Fit:
+) -> LogitFit:
     z, fitted = first_stage(x, endogenous, instruments)
     fit = _least_squares(y, x, fitted, robust, absorbed)
     count, strengths = instruments.shape[1], []
@@ -78,4 +78,4 @@ def fit_2sls(
         t = stage.estimates[-count:] / se
         correlation = stage.covariance[-count:, -count:] / np.outer(se, se)
         strengths.append(float(t @ np.linalg.pinv(correlation) @ t) / count)
-    return Fit(fit.estimates, fit.covariance, min(strengths))
+    return LogitFit(fit.estimates, fit.covariance, min(strengths))

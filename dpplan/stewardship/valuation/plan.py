@@ -7,17 +7,14 @@ from typing import Annotated, Literal, Self
 import pandas as pd
 from pydantic import model_validator
 
+from dpplan.data.tables.source import TableSource
 from dpplan.plan.base import Plan, Section
 from dpplan.plan.fields import Epsilon, Finite, Named, Text, between, whole
-from dpplan.progress import silent
 from dpplan.stewardship.columns import FromFile, plain_name
-from dpplan.stewardship.valuation.examples import simulated_views, talk_tables
+from dpplan.stewardship.valuation.examples import simulated_views
 from dpplan.stewardship.valuation.preferences import PUBLISHED, Preferences
-from dpplan.stewardship.valuation.result import Valuation
-from dpplan.stewardship.valuation.values import Rule, value_tables
-from dpplan.stewardship.valuation.views import Views, estimate_preferences, publications
-from dpplan.tables.source import TableSource
-from dpplan.types import Progress
+from dpplan.stewardship.valuation.values import Rule
+from dpplan.stewardship.valuation.views import Views, estimate_preferences
 
 
 class Valuing(FromFile):
@@ -68,23 +65,3 @@ class ValuationPlan(Valuing, Plan):
         if "" in names or len(set(names)) < len(names):
             raise ValueError("Every table needs a name of its own.")
         return self
-
-    def run(
-        self,
-        *,
-        data: pd.DataFrame | None = None,
-        views: pd.DataFrame | None = None,
-        progress: Progress = silent,
-    ) -> Valuation:
-        """`data` stands in for the file of cells, and `views` for the page views."""
-        views, data = self.page_views(views, self.folder), self.table(data, self.folder)
-        preferences = self.preferences(views)
-        if data is None and self.tables:
-            data = pd.DataFrame(
-                {plain_name(name): share for name, share in each.characteristics.items()}
-                | {"table": each.name, "cells": each.cells, "sensitivity": each.sensitivity}
-                for each in self.tables
-            )
-        elif data is None:
-            data = talk_tables() if views is None else publications(views, preferences)
-        return Valuation(*value_tables(data, preferences), preferences, self.epsilon, self.rule)

@@ -7,9 +7,9 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError, suggest
 from dpplan.stewardship.columns import Columns, plain_name
-from dpplan.types import Floats
+from dpplan.support.errors import InputError, suggest
+from dpplan.support.types import Floats
 
 NEST_TERM, CONSTANT = "ln(share within nest)", "Constant"
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dpplan.charts.spec import Axis, Chart, Series
-from dpplan.charts.spec import Rule as Line
-from dpplan.formatting import number, percent
+from dpplan.display.charts.spec import Axis, Chart, Series
+from dpplan.display.charts.spec import Rule as Line
+from dpplan.display.formatting import number, percent
 from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.stewardship.valuation.values import Rule, laplace_sd, split_shares
 from dpplan.stewardship.wording import paragraphs, shown
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 RULES: dict[Rule, str] = {
     "proportional": "In proportion to value",

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from dpplan.errors import InputError
 from dpplan.stewardship.columns import Columns
 from dpplan.stewardship.valuation.preferences import Preferences
-from dpplan.types import Floats
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats
 
 Rule = Literal["proportional", "least-error"]
 

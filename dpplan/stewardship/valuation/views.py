@@ -5,13 +5,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
-from dpplan.formatting import listing, number
+from dpplan.display.formatting import listing, number
 from dpplan.plan.fields import Flag, Text
 from dpplan.stewardship.columns import Columns, FromFile, counted, plain_name
 from dpplan.stewardship.valuation import logit
 from dpplan.stewardship.valuation.preferences import CONSTANT, NEST_TERM, Preferences
-from dpplan.types import Floats, Ints
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats, Ints
 
 MAX_ROWS, MAX_TERMS = 500_000, 100
 WEAK_F = 10  # Staiger and Stock's (1997) rule of thumb
@@ -97,7 +97,7 @@ def _fit(
     endogenous: list[str],
     effects: Ints | None,
     robust: bool,
-) -> logit.Fit:
+) -> logit.LogitFit:
     values, names = np.column_stack([x, z, y]), [*x.columns, *z.columns]
     sizes, absorbed = np.linalg.norm(values, axis=0), 0
     if effects is not None:
@@ -121,7 +121,7 @@ def _fit(
     return logit.fit_2sls(y, terms, is_endogenous, instruments, robust=robust, absorbed=absorbed)
 
 
-def _cautions(fit: logit.Fit, nested: bool, unseen: int) -> list[str]:
+def _cautions(fit: logit.LogitFit, nested: bool, unseen: int) -> list[str]:
     cautions = []
     if nested and fit.first_stage_f is None:
         cautions.append(

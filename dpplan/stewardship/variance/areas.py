@@ -7,20 +7,20 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
-from dpplan.formatting import listing
+from dpplan.data.tables.load import NOTES
+from dpplan.data.tables.missing_codes import likely_codes
+from dpplan.display.formatting import listing
 from dpplan.plan.base import Section
 from dpplan.plan.fields import Text
 from dpplan.stewardship.columns import Columns, plain_name
 from dpplan.stewardship.variance import example
 from dpplan.stewardship.variance.chain import Areas
 from dpplan.stewardship.variance.codes import area_codes
-from dpplan.stewardship.variance.counts.noise import LARGEST_COUNT, are_whole
 from dpplan.stewardship.variance.formulas import outcome_columns, read_formula, without
 from dpplan.stewardship.variance.initial import deciles, floored, initial_variances
-from dpplan.tables.load import NOTES
-from dpplan.tables.missing_codes import likely_codes
-from dpplan.types import Bools, Floats, Ints
+from dpplan.stewardship.variance.whole_numbers import LARGEST_COUNT, are_whole
+from dpplan.support.errors import InputError
+from dpplan.support.types import Bools, Floats, Ints
 
 Model = Literal["auto", "counts", "fay-herriot"]
 

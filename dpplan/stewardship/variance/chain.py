@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
 from dpplan.stewardship.columns import Columns, counted, plain_name
+from dpplan.support.errors import InputError
 
 _NAMES = ("area", "area_code", "geoid", "geocode", "gisjoin", "fips", "code", "id")
 # As in tract_id, TRACTCE20, GEO_ID, CountyFIPS or muni_code.

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dpplan.types import Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 MEAN = "published ~ survey + population"
 VARIANCE = "s2 ~ log(population) + log(blocks)"

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
 from dpplan.stewardship.variance.areas import Prepared
-from dpplan.stewardship.variance.fit import ESTIMATES, Fit
+from dpplan.stewardship.variance.fit import ESTIMATES, AreaFit
 from dpplan.stewardship.variance.sampler import sample
-from dpplan.types import Progress
+from dpplan.support.errors import InputError
+from dpplan.support.types import Progress
 
 # With φ² under this share of σ², overstating σ² by a tenth takes about half of φ² away.
 _FRAGILE_SHARE = 0.2
@@ -19,7 +19,7 @@ _FRAGILE = (
 
 def fit_fay_herriot(
     prepared: Prepared, level: float, progress: Progress, *, chains: int, draws: int, seed: int
-) -> Fit:
+) -> AreaFit:
     try:
         posterior = sample(
             prepared.areas, chains=chains, draws=draws, seed=seed, level=level, progress=progress
@@ -56,4 +56,4 @@ def fit_fay_herriot(
     )
     is_fragile = pooled[-2].mean() < _FRAGILE_SHARE * areas["variance"].median()
     cautions = (_FRAGILE,) if is_fragile else ()
-    return Fit(areas.assign(rhat=posterior.area_rhat), parameters, account, cautions)
+    return AreaFit(areas.assign(rhat=posterior.area_rhat), parameters, account, cautions)

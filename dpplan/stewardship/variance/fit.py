@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 ESTIMATES = ("estimate", "sd", "variance", "variance_sd", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class AreaFit:
     areas: pd.DataFrame  # the ESTIMATES, and with a sampler, rhat
     parameters: pd.DataFrame  # part, term, mean, sd, and with a sampler, rhat and effective_draws
     account: str  # which model it is, and how it was fitted

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
-from dpplan.formula.cells import Term
-from dpplan.formula.columns import evaluate_column
-from dpplan.formula.design import build_design, model_of
-from dpplan.formula.syntax import Node
-from dpplan.formula.values import column_named
+from dpplan.data.formula.cells import Term
+from dpplan.data.formula.columns import evaluate_column
+from dpplan.data.formula.design import build_design, model_of
+from dpplan.data.formula.syntax import Node
+from dpplan.data.formula.values import column_named
 from dpplan.stewardship.columns import EMPTY, Columns, counted
-from dpplan.types import Floats
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats
 
 MAX_TERMS = 100
 _STAND_IN = "stand_in_outcome"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dpplan.types import Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 
 def deciles(population: Floats, states: Ints) -> Ints:

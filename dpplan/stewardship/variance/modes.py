@@ -7,7 +7,7 @@ the modes tells a chain that is stranded in a negligible one from a true tie.
 import numpy as np
 
 from dpplan.stewardship.variance.chain import Areas
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 _NODES = 400
 

@@ -2,19 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-import pandas as pd
 from pydantic import StrictStr, model_validator
 
 from dpplan.plan.base import Plan, Section
 from dpplan.plan.fields import Confidence, Seed, Text, at_most, whole
-from dpplan.progress import silent
 from dpplan.stewardship.columns import FromFile
 from dpplan.stewardship.variance import example
-from dpplan.stewardship.variance.areas import Model, Roles, prepare
-from dpplan.stewardship.variance.counts.model import fit_counts
-from dpplan.stewardship.variance.fay_herriot import fit_fay_herriot
-from dpplan.stewardship.variance.result import CountNoise
-from dpplan.types import Progress
+from dpplan.stewardship.variance.areas import Model, Roles
 
 Formula = Annotated[StrictStr, at_most(2000)]
 MAX_CHAINS, MIN_DRAWS, MAX_DRAWS = 8, 100, 20_000
@@ -42,13 +36,3 @@ class VariancePlan(FromFile, Plan):
         if isinstance(values, dict) and not values.keys() & {"file", "mean", "variance"}:
             return {"mean": example.MEAN, "variance": example.VARIANCE, **values}
         return values
-
-    def run(self, *, data: pd.DataFrame | None = None, progress: Progress = silent) -> CountNoise:
-        data = self.table(data, self.folder)
-        frame = example.simulated_counts() if data is None else data
-        prepared = prepare(frame, self.columns, self.mean, self.variance, self.degrees, self.model)
-        if prepared.model == "counts":
-            fit = fit_counts(prepared, self.confidence, progress)
-        else:
-            fit = fit_fay_herriot(prepared, self.confidence, progress, **self.sampler.model_dump())
-        return CountNoise.of(prepared, fit, self.confidence, simulated=data is None)

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from dpplan.charts.spec import Axis, Chart, Series
-from dpplan.formatting import number, percent
+from dpplan.display.charts.spec import Axis, Chart, Series
+from dpplan.display.formatting import number, percent
 from dpplan.stewardship.columns import counted
 from dpplan.stewardship.variance.areas import Model, Prepared
-from dpplan.stewardship.variance.fit import ESTIMATES, Fit
+from dpplan.stewardship.variance.fit import ESTIMATES, AreaFit
 from dpplan.stewardship.variance.initial import percent_errors
 from dpplan.stewardship.wording import paragraphs, shown
 
@@ -54,7 +54,7 @@ class CountNoise:
     file_notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, prepared: Prepared, fit: Fit, level: float, *, simulated: bool) -> Self:
+    def of(cls, prepared: Prepared, fit: AreaFit, level: float, *, simulated: bool) -> Self:
         """Both models give the same columns. Those about the sampler are empty without one."""
         known = prepared.table
         names = ["area", *ESTIMATES, *(name for name in _KNOWN if name in known), "rhat"]

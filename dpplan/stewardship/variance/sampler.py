@@ -7,12 +7,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import ndtr, ndtri
 
-from dpplan.blas import one_thread
-from dpplan.errors import InputError
-from dpplan.progress import portion, silent, step
 from dpplan.stewardship.variance.chain import Areas, Chain
 from dpplan.stewardship.variance.modes import log_mass
-from dpplan.types import Floats, Progress
+from dpplan.support.blas import one_thread
+from dpplan.support.errors import InputError
+from dpplan.support.progress import portion, silent, step
+from dpplan.support.types import Floats, Progress
 
 # The limits that Vehtari et al. (2021) recommend.
 MAX_RHAT, MIN_EFFECTIVE_DRAWS = 1.01, 400

@@ -5,8 +5,8 @@ import math
 import pandas as pd
 from scipy.optimize import brentq
 
-from dpplan.charts.spec import Axis, Chart, Rule, Series
-from dpplan.formatting import listing, number
+from dpplan.display.charts.spec import Axis, Chart, Rule, Series
+from dpplan.display.formatting import listing, number
 from dpplan.privacy.noise import noise_scale
 from dpplan.study.exhibit import Exhibit, Finding
 from dpplan.study.grid import Grid

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from dpplan.charts.spec import Axis, Chart, Series
-from dpplan.formatting import percent, ratio
+from dpplan.display.charts.spec import Axis, Chart, Series
+from dpplan.display.formatting import percent, ratio
 from dpplan.study.exhibit import Finding
 from dpplan.study.labels import described
 from dpplan.study.plots import Panel, groups, one_cell_a_point

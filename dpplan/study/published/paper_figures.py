@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
-from dpplan.charts.spec import Axis, Chart, Series
-from dpplan.formatting import percent
+from dpplan.display.charts.spec import Axis, Chart, Series
+from dpplan.display.formatting import percent
 from dpplan.study.exhibit import Exhibit, Finding
 from dpplan.study.grid import Grid
 from dpplan.study.labels import described

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from dpplan.formatting import listing
+from dpplan.display.formatting import listing
 from dpplan.study.exhibit import Comparison, Exhibit, Finding
 from dpplan.study.grid import CASE, Grid
 from dpplan.study.labels import capitalised, described

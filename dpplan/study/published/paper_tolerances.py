@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from dpplan.formatting import listing, percent
+from dpplan.display.formatting import listing, percent
 from dpplan.regression.plan import Tolerances
 from dpplan.study.exhibit import Exhibit, Finding
 from dpplan.study.grid import CASE, Grid

@@ -12,7 +12,7 @@ import numpy as np
 
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links.blocks import Block
-from dpplan.types import Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 _MOST_STEPS, _MOST_WAYS, _MOST_FREE, _MOST_MERGED = 4_000, 12, 300, 2_000_000
 _MOST_TURNINGS, _MOST_GROUPINGS, _NOWHERE = 8, 60, -1

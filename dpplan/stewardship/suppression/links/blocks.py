@@ -11,15 +11,15 @@ from itertools import combinations
 import numpy as np
 
 from dpplan.stewardship.suppression.links.relation import surprise
-from dpplan.stewardship.suppression.structure.axes import Axis
+from dpplan.stewardship.suppression.structure.axes import TableAxis
 from dpplan.stewardship.suppression.structure.layout import Layout
-from dpplan.types import Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 Labels = tuple[str, ...]
 _WORDS = {"row": "row", "col": "column"}
 
 
-def comparable(axis: Axis) -> Labels:
+def comparable(axis: TableAxis) -> Labels:
     """Labels without case, accents or punctuation, unless that would make two of them alike."""
     bare = (unicodedata.normalize("NFKD", label.casefold()) for label in axis.labels)
     unaccented = (re.sub("[\u0300-\u036f]", "", label) for label in bare)

@@ -15,7 +15,7 @@ from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links import alignment
 from dpplan.stewardship.suppression.links.blocks import Block
 from dpplan.stewardship.suppression.solving.clock import Clock
-from dpplan.types import Ints
+from dpplan.support.types import Ints
 
 _MERGED = 2**40  # the first number of a merged cell, beyond those of any layout
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links.relation import Relation
 from dpplan.stewardship.suppression.structure.layout import Layout, exact
+from dpplan.support.errors import InputError
 
 
 def _sums(label: str, rows: pd.Index, layout: Layout) -> list[Equations]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from dpplan.stewardship.suppression.solving.clock import Clock
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 _MOST_WORK = 10**9
 _MOST_REDUCED, _MOST_STEPS = 90, 60_000

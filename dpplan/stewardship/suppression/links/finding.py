@@ -17,7 +17,7 @@ from dpplan.stewardship.suppression.links.tables import FEW_TABLES, Tables
 from dpplan.stewardship.suppression.links.twins import Twins
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.structure.layout import Layout
-from dpplan.types import Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 _MOST_INSIDE = 12  # tables for places of different size lie inside one another by chance
 _MOST_DESCRIBED = 6

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from dpplan.errors import InputError
 from dpplan.stewardship.suppression.links.relation import Match
 from dpplan.stewardship.suppression.links.sums import Sums
-from dpplan.types import Bools, Ints
+from dpplan.support.errors import InputError
+from dpplan.support.types import Bools, Ints
 
 
 def _equal_groups(sums: Sums) -> Iterator[tuple[Ints, Ints]]:

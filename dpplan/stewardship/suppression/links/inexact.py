@@ -15,7 +15,7 @@ from dpplan.stewardship.suppression.links.relation import (
 )
 from dpplan.stewardship.suppression.links.sums import Sums
 from dpplan.stewardship.suppression.links.tables import FEW_TABLES, Tables
-from dpplan.types import Ints
+from dpplan.support.types import Ints
 
 _NEAR = 0.05  # of a total: the most that rounding, a slip or a small missing part explains
 

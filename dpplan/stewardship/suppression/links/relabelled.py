@@ -8,7 +8,6 @@ from itertools import chain, islice
 
 import numpy as np
 
-from dpplan.errors import InputError
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links import alignment, dependencies, subsets
 from dpplan.stewardship.suppression.links.blocks import Block
@@ -20,7 +19,8 @@ from dpplan.stewardship.suppression.links.relation import (
 from dpplan.stewardship.suppression.links.subsets import Subset
 from dpplan.stewardship.suppression.links.sums import Sums
 from dpplan.stewardship.suppression.links.tables import FEW_TABLES
-from dpplan.types import Floats, Ints
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats, Ints
 
 _MOST_ALIGNED, _MOST_FAMILIES = 1_000, 30
 

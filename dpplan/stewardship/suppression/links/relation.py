@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpplan.stewardship.suppression.equations import Equations
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 # Tables for many places or years match in hundreds of small counts by chance, and linking them
 # all would hide nearly every cell. Up to this many doubtful matches of one kind are linked.

@@ -21,7 +21,7 @@ from dpplan.stewardship.suppression.links.relation import (
 )
 from dpplan.stewardship.suppression.links.tables import Tables
 from dpplan.stewardship.suppression.structure.layout import NO_CELL
-from dpplan.types import Ints
+from dpplan.support.types import Ints
 
 _MOST_PAIRED, _MOST_REGROUPED, _MOST_COMPARED = 40, 200, 1_000_000
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.solving.programme import Programme
-from dpplan.types import Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 _CLOSE = 1e-13
 _MOST_OF_A_KIND = 60

@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from dpplan.formatting import listing
+from dpplan.display.formatting import listing
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links import alignment, dependencies, subsets
 from dpplan.stewardship.suppression.links.relation import (
@@ -18,7 +18,7 @@ from dpplan.stewardship.suppression.links.relation import (
 )
 from dpplan.stewardship.suppression.links.subsets import Subset
 from dpplan.stewardship.suppression.links.tables import Tables
-from dpplan.types import Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 _SHORT_DIFFERENCE = 4
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from dpplan.stewardship.suppression.links.blocks import Block, blocks_of
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.structure.layout import Layout
-from dpplan.types import Bools, Floats, Ints
+from dpplan.support.types import Bools, Floats, Ints
 
 FEW_TABLES = 12  # among these, any match is linked, however likely by chance
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dpplan.formatting import listing
+from dpplan.display.formatting import listing
 from dpplan.stewardship.columns import counted
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links.blocks import comparable
@@ -19,7 +19,7 @@ from dpplan.stewardship.suppression.links.relation import (
 )
 from dpplan.stewardship.suppression.links.tables import Tables, shared_by
 from dpplan.stewardship.suppression.structure.layout import NO_CELL, Layout
-from dpplan.types import Bools, Floats, Ints
+from dpplan.support.types import Bools, Floats, Ints
 
 _SMALL = 100  # tables of different people share figures under this by chance
 

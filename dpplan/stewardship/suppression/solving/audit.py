@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpplan.stewardship.suppression.solving.clock import Clock
-from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Need, Problem
+from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Problem, Requirement
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
-from dpplan.types import Bools, Floats
+from dpplan.support.types import Bools, Floats
 
 # Rounding error in figures that aren't whole, as a share of the figures involved.
 SLACK = 1e-7
@@ -97,7 +97,7 @@ class Reader:
         programme.add_rows(self._problem.sums, 0, 0)
         return programme
 
-    def push(self, need: Need, *, whole: bool = False) -> bool:
+    def push(self, need: Requirement, *, whole: bool = False) -> bool:
         """Whether the cell's reach is now settled. In whole numbers it can be shorter."""
         (cell, sign), problem = need, self._problem
         reach, settled = self.report.reach[sign], self.report.settled[sign]
@@ -127,7 +127,7 @@ class Reader:
         settled[cell] = reach[cell] >= furthest
         return bool(settled[cell])
 
-    def furthest(self, need: Need) -> float:
+    def furthest(self, need: Requirement) -> float:
         if not (self.push(need) or (self._problem.is_whole and self.push(need, whole=True))):
             raise SolverFailure("its answer doesn't keep the sums")
         return float(self.report.reach[need.sign][need.cell])
@@ -137,4 +137,4 @@ class Reader:
         for cell in np.flatnonzero(self._problem.sensitive).tolist():
             for sign in (UP, DOWN):
                 with suppress(SolverFailure):
-                    self.push(Need(cell, sign), whole=whole)
+                    self.push(Requirement(cell, sign), whole=whole)

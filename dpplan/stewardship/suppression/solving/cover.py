@@ -9,8 +9,8 @@ import numpy as np
 from dpplan.stewardship.suppression.solving.audit import SLACK
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.solving.moves import Moves
-from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Need, Problem
-from dpplan.types import Bools, Floats, Ints
+from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Problem, Requirement
+from dpplan.support.types import Bools, Floats, Ints
 
 # From this many cells, it pays to look among the hidden ones first, in a smaller programme.
 _LARGE = 1_000
@@ -22,10 +22,10 @@ class Cover:
     """Hidden cells, and for each need a move among them that meets it."""
 
     hidden: Bools
-    moves: dict[Need, Move]
+    moves: dict[Requirement, Move]
 
 
-def _met_by(problem: Problem, move: Move) -> dict[Need, Move]:
+def _met_by(problem: Problem, move: Move) -> dict[Requirement, Move]:
     """Every need that the move meets, as it is or reversed."""
     cells, amounts = move.cells, move.amounts
     ways = [move]
@@ -33,7 +33,7 @@ def _met_by(problem: Problem, move: Move) -> dict[Need, Move]:
         ways.append(Move(cells, -amounts))
     share = 1 if problem.is_whole else 1 - SLACK
     return {
-        Need(cell, sign): way
+        Requirement(cell, sign): way
         for way in ways
         for sign, sizes in ((UP, problem.up[cells]), (DOWN, problem.down[cells]))
         for cell in cells[(sizes > 0) & (sign * way.amounts >= sizes * share)].tolist()
@@ -54,8 +54,8 @@ class _AmongHidden:
     def allow(self, cell: int, allowed: bool) -> None:
         self._moves.update(np.array([self._place(cell)]), allowed=allowed)
 
-    def find(self, need: Need) -> Move | None:
-        move = self._moves.cheapest(Need(self._place(need.cell), need.sign), prove=False)
+    def find(self, need: Requirement) -> Move | None:
+        move = self._moves.cheapest(Requirement(self._place(need.cell), need.sign), prove=False)
         return move and Move(self.cells[move.cells], move.amounts)
 
 
@@ -68,10 +68,10 @@ class Builder:
         self._anywhere = Moves(problem, allowed, np.where(problem.forced, 0, costs), clock)
         self._nearby: _AmongHidden | None = None
 
-    def is_met(self, need: Need) -> bool:
+    def is_met(self, need: Requirement) -> bool:
         return need in self.cover.moves or not self._problem.size(need)
 
-    def find(self, need: Need, *, prove: bool = True) -> Move | None:
+    def find(self, need: Requirement, *, prove: bool = True) -> Move | None:
         problem, hidden, nearby = self._problem, self.cover.hidden, self._nearby
         if len(problem) >= _LARGE and (not nearby or hidden.sum() > _STALE * len(nearby.cells)):
             nearby = self._nearby = _AmongHidden(problem, hidden, self._clock)
@@ -101,13 +101,16 @@ def thin(problem: Problem, costs: Floats, safe: Cover, clock: Clock) -> None:
     if not len(spare):
         return
     clock.tick()
-    inside, users = _AmongHidden(problem, safe.hidden, clock), defaultdict[int, set[Need]](set)
+    inside, users = (
+        _AmongHidden(problem, safe.hidden, clock),
+        defaultdict[int, set[Requirement]](set),
+    )
 
     @cache
     def spare_in(move: Move) -> list[int]:
         return [*move.cells[~forced[move.cells]].tolist()]
 
-    def assign(need: Need, move: Move) -> None:
+    def assign(need: Requirement, move: Move) -> None:
         for cell in spare_in(safe.moves[need]):
             users[cell].discard(need)
         for cell in spare_in(move):

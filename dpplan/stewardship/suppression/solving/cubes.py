@@ -11,22 +11,22 @@ from functools import reduce
 import numpy as np
 
 from dpplan.stewardship.suppression.solving.audit import checked_move
-from dpplan.stewardship.suppression.solving.problem import Move, Need, Problem
-from dpplan.types import Floats, Ints
+from dpplan.stewardship.suppression.solving.problem import Move, Problem, Requirement
+from dpplan.support.types import Floats, Ints
 
 _MOST_CUBES = 4_000  # that are priced for one need
 _BARRED = 1e100  # not infinity, which is multiplied by 0
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class CellGrid:
     """A table's cells, with -1 for one that can't move."""
 
     cells: Ints
     # For each axis, a row for each label with no parts: that label and its totals, padded with -1.
     chains: list[Ints]
 
-    def renumbered(self, numbers: Ints) -> "Grid":
+    def renumbered(self, numbers: Ints) -> "CellGrid":
         return replace(self, cells=np.where(self.cells < 0, -1, numbers[self.cells]))
 
 
@@ -40,7 +40,7 @@ def _changes(chains: Ints, own: int, others: Ints) -> tuple[Ints, Floats]:
 
 
 class Cubes:
-    def __init__(self, problem: Problem, grids: list[Grid], costs: Floats) -> None:
+    def __init__(self, problem: Problem, grids: list[CellGrid], costs: Floats) -> None:
         self._problem = problem
         # One more entry, for the cells that can't move.
         self._costs = np.append(np.where(problem.hideable, costs + 1e-9, _BARRED), _BARRED)
@@ -58,7 +58,7 @@ class Cubes:
         costs = self._costs[cells]
         return costs, np.where(self._room[cells] >= size, costs, _BARRED)
 
-    def _cheapest(self, grid: Grid, place: list[int], need: Need) -> tuple[float, Move]:
+    def _cheapest(self, grid: CellGrid, place: list[int], need: Requirement) -> tuple[float, Move]:
         size, axes = self._problem.size(need), range(len(place))
         is_under = [(grid.chains[axis] == place[axis]).any(axis=1) for axis in axes]
         under = [np.flatnonzero(own) for own in is_under]
@@ -88,7 +88,7 @@ class Cubes:
         moved, first = np.unique(cells[signs != 0], return_index=True)
         return float(same.min()), Move(moved, signs[signs != 0][first] * size * need.sign)
 
-    def cheapest(self, need: Need) -> Move | None:
+    def cheapest(self, need: Requirement) -> Move | None:
         """None if no cube is allowed, or if each breaks a link to another table."""
         for grid, place in self._places[need.cell]:
             cost, move = self._cheapest(grid, place, need)

@@ -8,7 +8,7 @@ from scipy import sparse
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.solving.problem import Problem
 from dpplan.stewardship.suppression.solving.programme import Programme
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 _ZERO = 1e-9
 

@@ -9,10 +9,10 @@ from scipy import sparse
 from dpplan.stewardship.suppression.solving.audit import Audit, Reader, as_move, checked_move
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.solving.cover import Builder, Cover
-from dpplan.stewardship.suppression.solving.cubes import Cubes, Grid
-from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Need, Problem
+from dpplan.stewardship.suppression.solving.cubes import CellGrid, Cubes
+from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Problem, Requirement
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
-from dpplan.types import Bools, Floats
+from dpplan.support.types import Bools, Floats
 
 _MANY_NEEDS, _WORTH_A_SWEEP = 500, 5
 _FOR_SWEEPS = 0.5  # of the time limit, at most
@@ -25,13 +25,15 @@ class Unprotectable(Exception):
         self.cell, self.fall, self.rise = cell, fall, rise
 
 
-def _furthest(problem: Problem, hidden: Bools, need: Need, clock: Clock) -> float:
+def _furthest(problem: Problem, hidden: Bools, need: Requirement, clock: Clock) -> float:
     cells = np.flatnonzero(hidden)
     reader = Reader(problem.among(cells), Audit.of_nothing(len(cells)), clock)
-    return reader.furthest(Need(int(np.searchsorted(cells, need.cell)), need.sign))
+    return reader.furthest(Requirement(int(np.searchsorted(cells, need.cell)), need.sign))
 
 
-def _last_resort(problem: Problem, builder: Builder, need: Need, clock: Clock) -> Move | None:
+def _last_resort(
+    problem: Problem, builder: Builder, need: Requirement, clock: Clock
+) -> Move | None:
     """None if the need falls away: linked tables can hold a cell up, whatever is hidden."""
     if move := builder.find(need):
         return move
@@ -41,7 +43,8 @@ def _last_resort(problem: Problem, builder: Builder, need: Need, clock: Clock) -
             problem.down[need.cell] = fall
             return _last_resort(problem, builder, need, clock) if fall else None
     fall, rise = (
-        _furthest(problem, problem.hideable, Need(need.cell, sign), clock) for sign in (DOWN, UP)
+        _furthest(problem, problem.hideable, Requirement(need.cell, sign), clock)
+        for sign in (DOWN, UP)
     )
     if (rise if need.sign == UP else fall) >= problem.size(need):
         raise SolverFailure("two of its answers contradict each other")
@@ -60,7 +63,7 @@ def _sweep(problem: Problem, builder: Builder, clock: Clock) -> None:
     gained = _WORTH_A_SWEEP
     while gained >= _WORTH_A_SWEEP:
         up, down = (
-            np.array([not builder.is_met(Need(cell, sign)) for cell in cells.tolist()])
+            np.array([not builder.is_met(Requirement(cell, sign)) for cell in cells.tolist()])
             for sign in (UP, DOWN)
         )
         fall = np.where(down & ~up, part.down, part.room)
@@ -80,7 +83,7 @@ def _sweep(problem: Problem, builder: Builder, clock: Clock) -> None:
 
 def first_cover(
     problem: Problem,
-    grids: list[Grid],
+    grids: list[CellGrid],
     costs: Floats,
     clock: Clock,
     due: Callable[[float], float],

@@ -7,9 +7,9 @@ from scipy import sparse
 
 from dpplan.stewardship.suppression.solving.audit import SLACK, as_move, checked_move
 from dpplan.stewardship.suppression.solving.clock import Clock
-from dpplan.stewardship.suppression.solving.problem import UP, Move, Need, Problem
+from dpplan.stewardship.suppression.solving.problem import UP, Move, Problem, Requirement
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
-from dpplan.types import Bools, Floats, Ints
+from dpplan.support.types import Bools, Floats, Ints
 
 # Even a hidden cell costs this much, which keeps moves short. A typical cell costs 1.
 _LEAST_COST = 1e-4
@@ -53,7 +53,7 @@ class Moves:
         if len(cells) and not math.isnan(self._unit):
             self._restore(cells)
 
-    def _move(self, parts: Floats, need: Need) -> Move | None:
+    def _move(self, parts: Floats, need: Requirement) -> Move | None:
         """A multiple of a move in halves or thirds is whole, and may still fit."""
         change = np.subtract(*parts.reshape(2, -1))
         for multiple in _MULTIPLES if self._problem.is_whole else [1]:
@@ -75,7 +75,7 @@ class Moves:
         parts = self._programme.minimise()
         return None if parts is None else parts * self._unit
 
-    def _dive(self, parts: Floats | None, need: Need, touched: set[int]) -> Move | None:
+    def _dive(self, parts: Floats | None, need: Requirement, touched: set[int]) -> Move | None:
         """Rounds one fraction after another, until the move is whole or there is none."""
         cells = len(self._problem)
         for _ in range(_DEEPEST_DIVE):
@@ -94,7 +94,7 @@ class Moves:
                 parts = self._solve()
         return None
 
-    def _in_whole_numbers(self, need: Need) -> Move | None:
+    def _in_whole_numbers(self, need: Requirement) -> Move | None:
         every = np.arange(len(self._problem))
         upper = self._most(every).reshape(2, -1)
         lower, side = np.zeros_like(upper), int(need.sign != UP)
@@ -110,7 +110,7 @@ class Moves:
             return move
         raise SolverFailure("its answer doesn't keep the sums")
 
-    def cheapest(self, need: Need, *, prove: bool = True) -> Move | None:
+    def cheapest(self, need: Requirement, *, prove: bool = True) -> Move | None:
         """None means that there is no move, or without `prove` that none was found quickly."""
         size, cells = self._problem.size(need), len(self._problem)
         if (unit := 2.0 ** math.ceil(math.log2(size))) != self._unit:

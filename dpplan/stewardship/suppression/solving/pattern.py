@@ -10,12 +10,12 @@ import numpy as np
 from dpplan.stewardship.suppression.solving.audit import Audit, Reader, audit
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.solving.cover import thin
-from dpplan.stewardship.suppression.solving.cubes import Grid
+from dpplan.stewardship.suppression.solving.cubes import CellGrid
 from dpplan.stewardship.suppression.solving.first import Unprotectable, first_cover
 from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Problem
 from dpplan.stewardship.suppression.solving.programme import SolverFailure
-from dpplan.stewardship.suppression.solving.search import CLOSE, Search
-from dpplan.types import Bools, Floats, Ints
+from dpplan.stewardship.suppression.solving.search import CLOSE, PatternSearch
+from dpplan.support.types import Bools, Floats, Ints
 
 # Shares of the time limit. The audit's exact ranges take about as long as the first pattern did.
 _FOR_FIRST, _LEAST_FOR_RANGES, _MOST_FOR_RANGES = 0.75, 0.1, 0.35
@@ -48,8 +48,8 @@ class Pattern:
 
 
 def _first_patterns(
-    problem: Problem, groups: list[Ints], grids: list[Grid], costs: Floats, clock: Clock
-) -> list[Search]:
+    problem: Problem, groups: list[Ints], grids: list[CellGrid], costs: Floats, clock: Clock
+) -> list[PatternSearch]:
     started, searches = clock.used, []
     ends = np.cumsum([0, *(problem.sensitive[cells].sum() for cells in groups)])
 
@@ -73,11 +73,11 @@ def _first_patterns(
             first = first_cover(part, own, costs[cells], clock, partial(due, index))
         except Unprotectable as error:
             raise Unprotectable(int(cells[error.cell]), error.fall, error.rise) from None
-        searches.append(Search(part, costs[cells], first, clock))
+        searches.append(PatternSearch(part, costs[cells], first, clock))
     return searches
 
 
-def _improve(searches: list[Search], clock: Clock, deadline: float) -> bool:
+def _improve(searches: list[PatternSearch], clock: Clock, deadline: float) -> bool:
     """Each gets an equal turn, and what it leaves goes to the rest. False if the solver failed."""
     waiting = deque(sorted(searches, key=lambda search: len(search.problem)))
     worked, turns_left = True, len(waiting)
@@ -94,7 +94,7 @@ def _improve(searches: list[Search], clock: Clock, deadline: float) -> bool:
     return worked
 
 
-def _audit(cells: int, groups: list[Ints], searches: list[Search], clock: Clock) -> Audit:
+def _audit(cells: int, groups: list[Ints], searches: list[PatternSearch], clock: Clock) -> Audit:
     """The moves show that the pattern is safe. The time that is left finds the exact ranges."""
     parts = []
     for group, search in zip(groups, searches, strict=True):
@@ -122,7 +122,7 @@ def _audit(cells: int, groups: list[Ints], searches: list[Search], clock: Clock)
 
 
 def cheapest_pattern(
-    problem: Problem, grids: list[Grid], costs: Floats, movable: Bools, clock: Clock
+    problem: Problem, grids: list[CellGrid], costs: Floats, movable: Bools, clock: Clock
 ) -> Pattern:
     """`movable` leaves out the zeros that are never hidden.
 

@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from dpplan.types import Bools, Floats, Ints
+from dpplan.support.types import Bools, Floats, Ints
 
 UP, DOWN = 1, -1
 _DEEPEST_SUM = 30
 
 
-class Need(NamedTuple):
+class Requirement(NamedTuple):
     cell: int
     sign: int
 
@@ -57,14 +57,14 @@ class Problem:
     def is_whole(self) -> bool:
         return bool(self.whole.all())
 
-    def size(self, need: Need) -> float:
+    def size(self, need: Requirement) -> float:
         return float((self.up if need.sign == UP else self.down)[need.cell])
 
     @cached_property
-    def needs(self) -> list[Need]:
+    def needs(self) -> list[Requirement]:
         """The largest first, since its move often meets smaller ones too."""
         every = [
-            Need(cell, sign)
+            Requirement(cell, sign)
             for sign, sizes in ((UP, self.up), (DOWN, self.down))
             for cell in np.flatnonzero(sizes).tolist()
         ]

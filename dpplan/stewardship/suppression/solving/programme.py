@@ -5,9 +5,9 @@ import numpy as np
 from highspy import HighsModelStatus, HighsStatus
 from scipy import sparse
 
-from dpplan.errors import InputError
 from dpplan.stewardship.suppression.solving.clock import Clock, OutOfTime
-from dpplan.types import Floats, Ints
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats, Ints
 
 _ANSWERS = HighsModelStatus.kOptimal, HighsModelStatus.kInfeasible, HighsModelStatus.kUnbounded
 _STOPS = HighsModelStatus.kTimeLimit, HighsModelStatus.kInterrupt

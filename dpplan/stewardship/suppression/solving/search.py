@@ -10,14 +10,14 @@ from dpplan.stewardship.suppression.solving.cover import Cover, cover, thin
 from dpplan.stewardship.suppression.solving.cuts import CapacityCuts, company_cuts, cost_of_company
 from dpplan.stewardship.suppression.solving.problem import Problem
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
-from dpplan.types import Bools, Floats
+from dpplan.support.types import Bools, Floats
 
 CLOSE = 1e-6
 _CREEP = 1e-4
 _PATIENCE = 8  # rounds of fractional cuts that may pass without a better bound
 
 
-class Search:
+class PatternSearch:
     """It may run out of time at any tick, and go on later. `best` is always safe."""
 
     def __init__(self, problem: Problem, costs: Floats, first: Cover, clock: Clock) -> None:

@@ -10,9 +10,9 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from dpplan.errors import InputError
 from dpplan.stewardship.valuation.values import means_total
-from dpplan.types import Floats, Ints
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats, Ints
 
 _OTHER_TOTALS = "all", "sum", "overall"  # as pandas and R name their margins
 DEEPEST = 20
@@ -82,14 +82,16 @@ def stated_parents(labels: Iterable[str], parents: Iterable[str]) -> Parents:
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class TableAxis:
     name: str
     labels: list[str]  # each after its parts, and otherwise in the file's order
     parts: dict[int, Ints]  # of each total and subtotal, in that order
     total: int | None
 
     @classmethod
-    def of(cls, name: str, present: Sequence[str], parents: Parents, total: str | None) -> "Axis":
+    def of(
+        cls, name: str, present: Sequence[str], parents: Parents, total: str | None
+    ) -> "TableAxis":
         below: dict[str | None, dict[str, None]] = defaultdict(dict)
         for label in present:
             while label != total and label in parents:

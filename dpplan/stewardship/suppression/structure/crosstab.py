@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
 from dpplan.stewardship.columns import Columns, plain_name
 from dpplan.stewardship.suppression.structure.axes import adds_up, named_total
 from dpplan.stewardship.suppression.structure.derived import GIVES_AWAY
 from dpplan.stewardship.valuation.values import TOTAL, is_total
+from dpplan.support.errors import InputError
 
 _NOTHING = r"[-–—]*"  # how a printed table shows a zero
 _FIGURE = r"[\W\d]*\d[\W\d]*"  # such as 12, <5 or 2 (12.5%)

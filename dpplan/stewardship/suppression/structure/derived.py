@@ -6,9 +6,9 @@ A total that adds up shows that its labels are separate parts. These checks are 
 import re
 from collections.abc import Iterable, Mapping
 
-from dpplan.errors import InputError
 from dpplan.stewardship.columns import plain_name
-from dpplan.types import Floats
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats
 
 GIVES_AWAY = "They would give hidden cells away. Remove them, and give the counts alone."
 _DERIVED = re.compile(

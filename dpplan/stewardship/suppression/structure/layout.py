@@ -10,10 +10,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
-from dpplan.formatting import listing
+from dpplan.display.formatting import listing
 from dpplan.stewardship.suppression.equations import Equations
-from dpplan.stewardship.suppression.structure.axes import ROUNDING, Axis, Texts
+from dpplan.stewardship.suppression.structure.axes import ROUNDING, TableAxis, Texts
 from dpplan.stewardship.suppression.structure.derived import refuse_by_name, refuse_sizes_in
 from dpplan.stewardship.suppression.structure.margins import (
     Summing,
@@ -21,7 +20,8 @@ from dpplan.stewardship.suppression.structure.margins import (
     read_margins,
 )
 from dpplan.stewardship.suppression.structure.sheet import Sheet
-from dpplan.types import Bools, Floats, Ints
+from dpplan.support.errors import InputError
+from dpplan.support.types import Bools, Floats, Ints
 
 MAX_CELLS, MAX_TABLES, MAX_DIMENSIONS = 100_000, 2_000, 6
 NO_CELL = -1  # the last cell stands for every zero that is not printed
@@ -40,11 +40,11 @@ def exact(value: float) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class PublishedTable:
     name: str
     source: str  # its name in the file, which it shares with those that a dimension separates
     fixed: dict[str, str]  # its labels in such dimensions
-    axes: list[Axis]
+    axes: list[TableAxis]
     cells: Ints  # positions in the layout, with one axis a dimension
 
     def labels_at(self, place: tuple[int, ...]) -> str:
@@ -63,7 +63,7 @@ class Layout:
     """The cells are the sheet's rows, then those that it leaves out, and last NO_CELL."""
 
     sheet: Sheet
-    tables: list[Table]
+    tables: list[PublishedTable]
     values: Floats
     origins: Ints
     notes: list[str]
@@ -118,7 +118,7 @@ class Layout:
         return names + ' in "' + self.sources + '"' if self.sources.nunique() > 1 else names
 
 
-def _kinds(axes: list[Axis]) -> Ints:
+def _kinds(axes: list[TableAxis]) -> Ints:
     """A number that cells share if they are at the same level in every dimension. Inner is 0."""
     levels = np.ix_(*(axis.levels for axis in axes))
     return np.asarray(np.ravel_multi_index(levels, [each.max() + 1 for each in levels]))
@@ -128,7 +128,7 @@ def _first(among: Bools) -> tuple[int, ...]:
     return tuple(np.argwhere(among)[0].tolist())
 
 
-def _summed(table: Table, given: Floats) -> Floats:
+def _summed(table: PublishedTable, given: Floats) -> Floats:
     """Every cell's figure as the inner cells make it. The file's own margins must agree."""
     values = np.nan_to_num(given)
     for index, axis in enumerate(table.axes):
@@ -146,7 +146,9 @@ def _summed(table: Table, given: Floats) -> Floats:
     return values
 
 
-def _complete(table: Table, values: Floats, summing: dict[str, Summing]) -> tuple[Bools, Ints]:
+def _complete(
+    table: PublishedTable, values: Floats, summing: dict[str, Summing]
+) -> tuple[Bools, Ints]:
     """Which cells that have no row are needed, and where each comes from."""
     is_given, kinds = table.cells != NO_CELL, _kinds(table.axes)
     is_added = np.zeros_like(is_given)
@@ -170,14 +172,14 @@ def _pieces(rows: Ints, labels: list[Texts]) -> list[Ints]:
     return [*map(np.array, pieces.values())]
 
 
-def _table(source: str, sheet: Sheet, rows: Ints, summing: dict[str, Summing]) -> Table:
+def _table(source: str, sheet: Sheet, rows: Ints, summing: dict[str, Summing]) -> PublishedTable:
     axes, places, fixed = [], [], {}
     for name, each in summing.items():
         own = sheet.texts[name][rows].tolist()
         if each.total is None and not each.parents:
             fixed[name] = own[0]
             continue
-        axes.append(Axis.of(name, [*dict.fromkeys(own)], each.parents, each.total))
+        axes.append(TableAxis.of(name, [*dict.fromkeys(own)], each.parents, each.total))
         place = {label: index for index, label in enumerate(axes[-1].labels)}
         places.append([place[label] for label in own])
     name = ", ".join([source] * bool(source) + [*fixed.values()]) or UNNAMED
@@ -187,7 +189,7 @@ def _table(source: str, sheet: Sheet, rows: Ints, summing: dict[str, Summing]) -
     check_combinations(name, math.prod(shape))
     cells = np.full(shape, NO_CELL)
     cells[*places] = rows
-    return Table(name, source or UNNAMED, fixed, axes, cells)
+    return PublishedTable(name, source or UNNAMED, fixed, axes, cells)
 
 
 def _refuse_repeats(sheet: Sheet) -> None:
@@ -214,7 +216,7 @@ def read_layout(sheet: Sheet, *, add_totals: bool = False) -> Layout:
     _refuse_size(len(sheet.values), sheet.tables.nunique())
     refuse_by_name(sheet.tables.unique(), "rename it")
     refuse_sizes_in(sheet.tables.unique())
-    tables: list[Table] = []
+    tables: list[PublishedTable] = []
     values, origins = [sheet.values], [np.full(len(sheet.values), Origin.FILE)]
     count, notes, unsummed = len(sheet.values), [], dict[str, None]()
     given = np.append(sheet.values, np.nan)

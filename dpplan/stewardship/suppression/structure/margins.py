@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
-from dpplan.formatting import listing
+from dpplan.display.formatting import listing
 from dpplan.stewardship.suppression.structure.axes import (
     Parents,
     Texts,
@@ -18,7 +17,8 @@ from dpplan.stewardship.suppression.structure.axes import (
 from dpplan.stewardship.suppression.structure.derived import refuse_derived, refuse_sizes_in
 from dpplan.stewardship.suppression.structure.sheet import Sheet
 from dpplan.stewardship.valuation.values import TOTAL
-from dpplan.types import Floats, Ints
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats, Ints
 
 MAX_COMBINATIONS = 2_000_000
 

@@ -3,10 +3,10 @@
 import re
 from difflib import get_close_matches
 
-from dpplan.errors import InputError
 from dpplan.stewardship.columns import NO_WORDS, Columns, plain_name
 from dpplan.stewardship.valuation.values import CELL_COLUMNS
-from dpplan.types import Bools
+from dpplan.support.errors import InputError
+from dpplan.support.types import Bools
 
 # Columns that a pattern's safety rests on, and other names that people give them.
 _SAFETY_COLUMNS = {

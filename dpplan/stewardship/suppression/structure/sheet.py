@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dpplan.errors import InputError
-from dpplan.formatting import listing
+from dpplan.display.formatting import listing
 from dpplan.stewardship.columns import Columns, plain_name, spelt_alike
 from dpplan.stewardship.suppression.structure import crosstab, marks
 from dpplan.stewardship.suppression.structure.axes import Texts
 from dpplan.stewardship.valuation.values import CELL_COLUMNS, TOTAL, is_total
-from dpplan.types import Floats
+from dpplan.support.errors import InputError
+from dpplan.support.types import Floats
 
 MAX_VALUE = 1e15  # above this, not every whole number has a float
 _FIGURES = (*marks.COUNTS, "amount")

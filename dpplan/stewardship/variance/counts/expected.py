@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dpplan.stewardship.variance.counts.noise import Noise
+from dpplan.stewardship.variance.counts.noise import AreaNoise
 from dpplan.stewardship.variance.fit import coefficients
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 _ROUNDS = 12
 _NOTABLE_SPREAD = 0.05  # of the log of the noise's scale
@@ -56,7 +56,9 @@ def _regress(
     return Expected(counts_of(index), counts_of(apart), root_sd, parameters)
 
 
-def expected_counts(published: Floats, x: Floats, terms: tuple[str, ...], noise: Noise) -> Expected:
+def expected_counts(
+    published: Floats, x: Floats, terms: tuple[str, ...], noise: AreaNoise
+) -> Expected:
     """Covariates may add up, as a survey's count does, or multiply, as log(population) does.
 
     The form that better predicts each area from the others is taken.

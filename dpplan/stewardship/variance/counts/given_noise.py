@@ -6,15 +6,15 @@ from scipy.optimize import minimize_scalar
 from scipy.special import digamma, polygamma
 
 from dpplan.stewardship.variance.chain import Areas
-from dpplan.stewardship.variance.counts.noise import Noise, Rounding
+from dpplan.stewardship.variance.counts.noise import AreaNoise, Rounding
 from dpplan.stewardship.variance.fit import coefficients
-from dpplan.types import Floats
+from dpplan.support.types import Floats
 
 # A variance says nothing of the tails. These lie between the normal's and the Laplace's.
 _WIDE_SHARE, _WIDE_RATIO = 0.15, 2.0
 
 
-def given_noise(areas: Areas, terms: tuple[str, ...]) -> tuple[Noise, pd.DataFrame]:
+def given_noise(areas: Areas, terms: tuple[str, ...]) -> tuple[AreaNoise, pd.DataFrame]:
     """Each log variance is shrunk towards a regression, the more the fewer its degrees."""
     known = areas.degrees > 0
     half, z = areas.degrees[known] / 2, areas.z[known]
@@ -39,7 +39,7 @@ def given_noise(areas: Areas, terms: tuple[str, ...]) -> tuple[Noise, pd.DataFra
     log_variance[known] += own[known] * (logs - log_variance[known])
     unsure = (1 - own) * tau2 + (1 - own) ** 2 * (areas.z @ covariance * areas.z).sum(axis=1)
     widening = 1 + _WIDE_SHARE * (_WIDE_RATIO**2 - 1)
-    noise = Noise(
+    noise = AreaNoise(
         Rounding.of(areas.y, float(np.sqrt(np.median(areas.s2)))),
         (log_variance + unsure / 2 - np.log(widening)) / 2,
         np.sqrt(unsure) / 2,

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from dpplan.types import Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 _CLASS_SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 _TAIL_CHANCES = np.geomspace(1e-9, 1, 2000)

@@ -9,10 +9,16 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit
 
-from dpplan.progress import portion, step
-from dpplan.stewardship.variance.counts.noise import Curve, Noise, Rounding, hats, log_between
+from dpplan.stewardship.variance.counts.noise import (
+    AreaNoise,
+    NoiseCurve,
+    Rounding,
+    hats,
+    log_between,
+)
 from dpplan.stewardship.variance.fit import coefficients
-from dpplan.types import Floats, Ints, Progress
+from dpplan.support.progress import portion, step
+from dpplan.support.types import Floats, Ints, Progress
 
 # Normal priors, as standard deviations. They matter only where areas are few.
 _LEVEL_SD, _TERM_SD = 2.0, 0.5  # of the log scale: overall, and for one SD of a covariate
@@ -185,7 +191,7 @@ def learn_noise(
     groups: Ints,
     progress: Progress,
     population: Floats | None = None,
-) -> tuple[Noise, pd.DataFrame]:
+) -> tuple[AreaNoise, pd.DataFrame]:
     """The noise and its parameters. `z` starts with an intercept; `groups` count from 0."""
     unit = np.sqrt(np.mean((demonstration - reference) ** 2) or 1 / len(reference))
     rounding = _rounding(np.r_[demonstration, published], reference, unit)
@@ -228,14 +234,14 @@ def learn_noise(
     covariance = standardise @ mode.covariance[: len(of_scale), : len(of_scale)] @ standardise.T
     # At a typical count, since an area's own reference count must not show in its result.
     typical = np.column_stack([z, np.tile(growth[:, 1:].mean(axis=0), (len(z), 1))])
-    noise = Noise(
+    noise = AreaNoise(
         rounding,
         z @ of_design[:count] + effects[groups],
         np.sqrt(((typical @ covariance) * typical).sum(axis=1) + unsure[groups]),
         float(expit(logit)),
         float(1 + np.exp(log_extra)),
-        Curve(growth_knots, np.r_[0, of_design[count:]], logged=True),
-        Curve(bias_knots, unit * heights @ of_bias[: len(heights)]),
+        NoiseCurve(growth_knots, np.r_[0, of_design[count:]], logged=True),
+        NoiseCurve(bias_knots, unit * heights @ of_bias[: len(heights)]),
         unit * crowding @ of_bias[len(heights) :],
     )
     return noise, _parameters(terms, growth_knots, 2 * of_design, 4 * covariance)

@@ -2,16 +2,16 @@
 
 import pandas as pd
 
-from dpplan.blas import one_thread
-from dpplan.progress import portion
 from dpplan.stewardship.variance.areas import Prepared
 from dpplan.stewardship.variance.counts.expected import expected_counts
 from dpplan.stewardship.variance.counts.given_noise import given_noise
 from dpplan.stewardship.variance.counts.learnt_noise import learn_noise
-from dpplan.stewardship.variance.counts.noise import Noise
+from dpplan.stewardship.variance.counts.noise import AreaNoise
 from dpplan.stewardship.variance.counts.posterior import true_counts
-from dpplan.stewardship.variance.fit import Fit
-from dpplan.types import Progress
+from dpplan.stewardship.variance.fit import AreaFit
+from dpplan.support.blas import one_thread
+from dpplan.support.progress import portion
+from dpplan.support.types import Progress
 
 _ACCOUNT = (
     "The model for counts. The noise {}. How far true counts stray from what their covariates "
@@ -24,7 +24,7 @@ _GIVEN = (
 )
 
 
-def _noise(prepared: Prepared, progress: Progress) -> tuple[Noise, pd.DataFrame]:
+def _noise(prepared: Prepared, progress: Progress) -> tuple[AreaNoise, pd.DataFrame]:
     areas, terms = prepared.areas, prepared.terms[1]
     if prepared.noise_groups is None:
         return given_noise(areas, terms)
@@ -34,12 +34,12 @@ def _noise(prepared: Prepared, progress: Progress) -> tuple[Noise, pd.DataFrame]
 
 
 @one_thread()
-def fit_counts(prepared: Prepared, level: float, progress: Progress) -> Fit:
+def fit_counts(prepared: Prepared, level: float, progress: Progress) -> AreaFit:
     areas = prepared.areas
     noise, of_noise = _noise(prepared, portion(progress, 0, 0.2))
     expected = expected_counts(areas.y, areas.x, prepared.terms[0], noise)
     found = true_counts(areas.y, expected, noise, level, portion(progress, 0.2, 1))
     parameters = pd.concat([expected.parameters, of_noise], ignore_index=True)
     if prepared.noise_groups is None:
-        return Fit(found, parameters, _ACCOUNT.format("has the given variances"), (_GIVEN,))
-    return Fit(found, parameters, _ACCOUNT.format("is learnt from the demonstration release"))
+        return AreaFit(found, parameters, _ACCOUNT.format("has the given variances"), (_GIVEN,))
+    return AreaFit(found, parameters, _ACCOUNT.format("is learnt from the demonstration release"))

@@ -10,15 +10,15 @@ from typing import Self
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from dpplan.types import Floats
+from dpplan.stewardship.variance.whole_numbers import are_whole
+from dpplan.support.types import Floats
 
 _EXACT_STEPS = 3  # rounding matters only to the smallest errors
 _FEWEST_MULTIPLES = 8  # fewer different figures may share a factor by chance
-LARGEST_COUNT = 1e12  # whole steps are still far larger than a double's error
 
 
 @dataclass(frozen=True)
-class Curve:
+class NoiseCurve:
     """A broken line in the count, or in log(1 + count), which is level beyond its ends."""
 
     counts: Floats = field(default_factory=lambda: np.zeros(1))
@@ -57,10 +57,6 @@ def _gain_from_zero(end: float, counts: Floats, bias: Floats, sd: Floats) -> Flo
     under = (counts**2 - error**2) * ndtr((error - bias) / sd)
     gain: Floats = under - _squares_beyond(-error, -bias, sd)
     return gain
-
-
-def are_whole(figures: Floats) -> bool:
-    return bool(((figures == np.rint(figures)) & (np.abs(figures) < LARGEST_COUNT)).all())
 
 
 @dataclass(frozen=True)
@@ -111,7 +107,7 @@ class Rounding:
 
 
 @dataclass(frozen=True)
-class Noise:
+class AreaNoise:
     """The methods take some of the areas, and a row of possible true counts for each."""
 
     rounding: Rounding
@@ -119,8 +115,8 @@ class Noise:
     log_scale_sd: Floats  # how well that is known
     wide_share: float
     wide_ratio: float
-    growth: Curve = Curve()  # added to the log scale
-    bias: Curve = Curve()
+    growth: NoiseCurve = NoiseCurve()  # added to the log scale
+    bias: NoiseCurve = NoiseCurve()
     shift: Floats | None = None  # each area's own part of the bias
 
     @property

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtrit
 
-from dpplan.progress import portion
 from dpplan.stewardship.variance.counts.expected import Expected
 from dpplan.stewardship.variance.counts.intervals import Bands, Cutoffs, middles_of
-from dpplan.stewardship.variance.counts.noise import Noise
+from dpplan.stewardship.variance.counts.noise import AreaNoise
 from dpplan.stewardship.variance.counts.prior import Parts, part_weights
 from dpplan.stewardship.variance.fit import ESTIMATES
-from dpplan.types import Floats, Progress
+from dpplan.support.progress import portion
+from dpplan.support.types import Floats, Progress
 
 _BLOCK = 250  # areas at a time
 # Bands start this many noise scales from the published count: closely at first, and out to 12.
@@ -19,7 +19,7 @@ _RUNGS = 24
 _FURTHEST = 5.0  # in standard deviations: the bands say little of tails beyond
 
 
-def _starts(rows: slice, published: Floats, noise: Noise, largest: float) -> Floats:
+def _starts(rows: slice, published: Floats, noise: AreaNoise, largest: float) -> Floats:
     """Bands that are fine near each published count and near 0, and between them cover all."""
     seen = np.maximum(published[rows, None], 0)
     bias, scale = noise.bias_and_scale(rows, seen)
@@ -36,14 +36,14 @@ def _moments(bands: Bands, values: Floats, spread: Floats | float = 0.0) -> tupl
     return mean, (bands.chances * ((values - mean[:, None]) ** 2 + spread)).sum(axis=1)
 
 
-def _allowing_for(noise: Noise, level: float) -> float:
+def _allowing_for(noise: AreaNoise, level: float) -> float:
     """A higher level, which widens an interval as Student's t does for an estimated scale."""
     degrees = max(1 / (2 * np.mean(noise.log_scale_sd**2)), 1)
     return float(2 * ndtr(min(stdtrit(degrees, (1 + level) / 2), _FURTHEST)) - 1)
 
 
 def true_counts(
-    published: Floats, expected: Expected, noise: Noise, level: float, progress: Progress
+    published: Floats, expected: Expected, noise: AreaNoise, level: float, progress: Progress
 ) -> pd.DataFrame:
     """Each area's estimate, its interval and the variance of its published count."""
     largest = 2 * max(published.max(), 0) + 30

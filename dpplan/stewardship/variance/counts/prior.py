@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from dpplan.stewardship.variance.counts.noise import hats
-from dpplan.types import Bools, Floats, Progress
+from dpplan.support.types import Bools, Floats, Progress
 
 _ROOT_SDS = 2.0 ** np.arange(-6, 2)  # a Poisson count's square root has 1/2
 _LOG_SDS = 2.0 ** np.arange(-6, 2)

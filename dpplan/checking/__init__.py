@@ -1,0 +1,1 @@
+"""A request that was planned on one table, judged on another."""

@@ -1,0 +1,72 @@
+"""The one command in what was pasted from a script or a log, without comments or prompts."""
+
+import re
+from collections.abc import Callable
+
+from dpplan.data.formula.dialect import QUOTED, REGRESS, tidied, without_stata_comments
+from dpplan.data.formula.unsupported import REASONS
+from dpplan.support.errors import InputError
+
+STATA_PREFIXES = re.compile(
+    r"(?:(?:qui(?:e|et|etl|etly)?|noi(?:s|si|sil|sily)?|cap(?:t|tu|tur|ture)?|(?P<xi>xi)"
+    r"|eststo(?:\s+\w+(?=\s*:))?)(?:\s*:\s*|\s+))*"
+)
+_ONLY_PRINTS = re.compile(r"(?:summary|print|coef|confint|library)\([\w.]+\)")
+_GOES_ON = "+-*/:^~&|,=<>%"
+
+
+def _only(commands: list[str], is_model: Callable[[str], bool], remedy: str) -> str:
+    models = [command for command in commands if is_model(command)]
+    if len(models) > 1:
+        raise InputError(
+            f"There are {'two' if len(models) == 2 else len(models)} models here, "
+            f'"{models[0][:60]}" and "{models[1][:60]}"{" among them" * (len(models) > 2)}. Plan '
+            "one at a time, and add each to the project budget."
+        )
+    if len(commands) > 1:
+        other = next(command for command in commands if command not in (models or commands[:1]))
+        raise InputError(
+            f'"{other[:60]}" is a command of its own, and only the regression is read. Remove '
+            f"it, and make any change to the data in the file or the filter. {remedy}"
+        )
+    return commands[0] if commands else ""
+
+
+def _is_stata_model(command: str) -> bool:
+    prefixes = STATA_PREFIXES.match(command)
+    assert prefixes is not None
+    word = re.split(r"[\s:,]", command[prefixes.end() :])[0]
+    is_other_estimator = word in REASONS and re.search(r"reg|git$|bit$|poisson|svy", word)
+    return bool(re.fullmatch(REGRESS, word) or is_other_estimator or " ~ " in command)
+
+
+def stata_command(text: str) -> str:
+    """A command ends with its line or, as under `#delimit ;`, with a semicolon."""
+    text = "\n".join(text.splitlines())
+    # A log breaks a long line anywhere, even within a name, and goes on after a "> ".
+    text = re.sub(r"(///[^\n]*\n)> ?|\n> ?", lambda match: match[1] or "", text)
+    text = re.sub(r"(?m)^\s*#d\w*\s*(?:;|cr)\s*$", "", without_stata_comments(text))
+    end = ";" if text.rstrip().endswith(";") else ";\n"
+    commands = [tidied(each) for each in re.findall(rf'(?:"[^"\n]*"|[^{end}])+', text)]
+    commands = [re.sub(r"\A\.(?: |\Z)", "", command) for command in commands]
+    remedy = "To go on with a command on the next line, end the line with ///."
+    return _only(list(filter(None, commands)), _is_stata_model, remedy)
+
+
+def r_command(text: str) -> str:
+    """A line goes on within brackets, and where an operator stands at either side of the break."""
+    text = re.sub(rf"({QUOTED})|#.*", lambda match: match[1] or "", text).strip()
+    if text.startswith(">"):
+        text = re.sub(r"(?m)^[ \t]*[>+]", "", text)
+    commands, start, depth = [], 0, 0
+    for match in re.finditer(rf"{QUOTED}|[();]|\n\s*", text):
+        depth += {"(": 1, ")": -1}.get(match[0], 0)
+        before, after = text[start : match.start()].strip(), text[match.end() : match.end() + 1]
+        is_break = match[0][0] == "\n" and before[-1:] not in _GOES_ON and after not in _GOES_ON
+        if depth == 0 and (is_break or match[0] == ";"):
+            commands.append(before)
+            start = match.end()
+    commands = [tidied(command) for command in (*commands, text[start:]) if command.strip()]
+    commands = [command for command in commands if not _ONLY_PRINTS.fullmatch(command)]
+    remedy = "To go on with a formula on the next line, end the line with +."
+    return _only(commands, lambda command: "~" in command, remedy)

@@ -1,0 +1,355 @@
+"""From a table and a formula to the rows [1, X, y] of a regression."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dpplan.data.formula import notes
+from dpplan.data.formula.coding import Recipe, is_binary, outcome_recipe, recipes, references_of
+from dpplan.data.formula.columns import (
+    LARGEST_VALUE,
+    check_defined,
+    condition_values,
+    gaps,
+    parse_condition,
+    read_columns,
+)
+from dpplan.data.formula.evaluate import evaluate, is_condition
+from dpplan.data.formula.factors import prepare_factor, stated_reference
+from dpplan.data.formula.intervals import Span, product, span
+from dpplan.data.formula.matrix import build_matrix
+from dpplan.data.formula.reading import read_model
+from dpplan.data.formula.spelling_out import spelt_out
+from dpplan.data.formula.syntax import Node
+from dpplan.data.formula.terms import Model
+from dpplan.data.formula.values import (
+    Labels,
+    Value,
+    as_codes,
+    is_logical,
+    names_of,
+    quoted,
+    resolve,
+    take,
+)
+from dpplan.data.formula.variables import INTERCEPT, Variable
+from dpplan.display.formatting import listing
+from dpplan.support.errors import InputError, suggest
+from dpplan.support.types import Bools, Floats, Ints
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """`rows` is read-only, since `clipped` returns that same array when no limit bites."""
+
+    terms: tuple[str, ...]
+    outcome: str
+    rows: Floats
+    variables: tuple[Variable, ...]
+    sources: dict[str, Floats]
+    outcome_sources: tuple[str, ...]
+    incomplete_rows: int
+    filtered_rows: int
+    kept: Bools  # which of the table's rows these are
+    conditions: tuple[Node, ...]  # the filters that they meet
+    notes: tuple[str, ...]  # what a reader should know about how the model was read
+    levels: dict[str, tuple[str, ...]]  # of each factor that has a reference level, that first
+    dropped: tuple[str, ...]  # the terms left out as constant or collinear
+    confidence: float | None  # from Stata's level()
+    spelt_out: str  # the model, in words that mean the same on another table
+    _recipes: tuple[Recipe, ...] = field(repr=False)
+    _factors: dict[Node, Labels] = field(repr=False)
+    _columns: dict[str, Value] = field(repr=False)
+    _ranges: dict[str, Span] = field(repr=False)
+    _table_columns: tuple[str, ...] = field(repr=False)
+
+    @property
+    def ranges(self) -> dict[str, Span]:
+        """Each source's least and greatest value: its limits where none are stated."""
+        return {name: self._ranges[name] for name in self.sources}
+
+    @property
+    def columns_used(self) -> list[str]:
+        return list(self._columns)
+
+    @property
+    def rows_line(self) -> str:
+        left_out = [
+            f"{count:,} {reason}"
+            for count, reason in (
+                (self.filtered_rows, "by the filter"),
+                (self.incomplete_rows, "as incomplete"),
+            )
+            if count
+        ]
+        used = f"The model has {len(self.terms)} terms, and uses {len(self.rows):,} rows."
+        return f"{used} Left out: {listing(left_out) or 'none'}."
+
+    @property
+    def outcome_line(self) -> str:
+        """What an outcome of two categories counts. Empty for a number."""
+        for node, level in self._recipes[-1].dummies:
+            return f'The outcome is 1 where {node.label} is "{self._factors[node].levels[level]}".'
+        return ""
+
+    @property
+    def fixed_references(self) -> set[str]:
+        """The factors whose reference level the formula itself names."""
+        return {node.label for node in self._factors if stated_reference(node)}
+
+    def limits_in_force(self, limits: Mapping[str, Span]) -> dict[str, Span]:
+        """For each source, the stated limits or else its range."""
+        return self.ranges | self._checked(limits)
+
+    def limits_that_fit(self, limits: Mapping[str, T]) -> dict[str, T]:
+        """Without those on categories, or on what is no column. The model's spelling is used."""
+        return {
+            name: ends
+            for name, ends in _respelt(limits, self._columns, self._table_columns).items()
+            if name in self.sources or (not self._is_fitted(name) and name in self._table_columns)
+        }
+
+    def clipped(self, limits: Mapping[str, Span]) -> tuple[Floats, Floats, Floats]:
+        """The rows after clipping the sources and then transforming, and each column's bounds.
+
+        Dummies and conditions are bounded already, so they keep their unclipped values.
+        """
+        ends = self._ranges | self._checked(limits)
+        clipped = {
+            name: np.clip(source, *ends[name])
+            for name, source in self.sources.items()
+            if ends[name][0] > self._ranges[name][0] or ends[name][1] < self._ranges[name][1]
+        }
+        rows = self.rows.copy() if clipped else self.rows
+        lower, upper = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
+        lower[0] = 1
+        for index in (variable.columns[0] for variable in self.variables if variable.numeric):
+            recipe = self._recipes[index - 1]
+            lower[index], upper[index] = bounds = _bounds(recipe, ends)
+            if any(name in clipped for name in recipe.arithmetic_names):
+                values = {node: evaluate(node, self._columns, clipped) for node in recipe.numeric}
+                # Scalar and vector arithmetic may round differently, by one digit.
+                rows[:, index] = np.clip(recipe.column(values | self._factors), *bounds)
+        return rows, lower, upper
+
+    def rows_with(self, picks: Ints, values: Mapping[str, Floats]) -> Floats:
+        """Copies of some rows, with other values for some sources. Dummies stay as they are."""
+        rows = self.rows[picks]
+        columns = {name: take(column, picks) for name, column in self._columns.items()}
+        factors = {node: take(labels, picks) for node, labels in self._factors.items()}
+        for index in (variable.columns[0] for variable in self.variables if variable.numeric):
+            recipe = self._recipes[index - 1]
+            if any(name in values for name in recipe.arithmetic_names):
+                moved = {node: evaluate(node, columns, values) for node in recipe.numeric}
+                rows[:, index] = recipe.column(moved | factors)
+        return rows
+
+    def is_bounded_by(self, limits: Mapping[str, Span], source: str) -> bool:
+        """Whether every transform of `source` is defined, and finite, within these limits."""
+        try:
+            for recipe in self._recipes:
+                if any(node.kind == "call" and source in node.names() for node in recipe.numeric):
+                    _bounds(recipe, {**self._ranges, **limits})
+        except InputError:
+            return False
+        return True
+
+    def _is_fitted(self, name: str) -> bool:
+        """Whether a column of the table reaches a term that was not left out."""
+        return any(name in node.names() for recipe in self._recipes for node in recipe.term)
+
+    def _checked(self, limits: Mapping[str, Span]) -> dict[str, Span]:
+        """The limits that apply. Those on a column that the model doesn't use are harmless."""
+        limits = _respelt(limits, self._columns, self._table_columns)
+        for name, (low, high) in limits.items():
+            if name in self.sources:
+                least, most = self._ranges[name]
+                if low >= most or high <= least:
+                    raise InputError(
+                        f'The limits [{low:g}, {high:g}] would clip all of "{name}" to one value: '
+                        f"it runs from {least:g} to {most:g}. Use the column's own units."
+                    )
+            elif resolve(name, self._table_columns) not in self._table_columns:
+                raise InputError(
+                    f'There are limits for "{name}", which is not a column.'
+                    f"{suggest(name, self.sources)} Limits go on the table's own columns, before "
+                    f"any transform: here {quoted(list(self.sources), 12) or 'none needs them'}."
+                )
+            elif self._is_fitted(name) and (low > 0 or high < 1):
+                raise InputError(
+                    f'"{name}" enters the model as a category, so it takes no limits. Remove them.'
+                )
+        return {name: ends for name, ends in limits.items() if name in self.sources}
+
+
+def _respelt(
+    settings: Mapping[str, T], spellings: Collection[str], table_columns: tuple[str, ...]
+) -> dict[str, T]:
+    """Settings by column, under the formula's spelling of each column where it has one."""
+    found: dict[str, T] = {}
+    for name, setting in settings.items():
+        column = resolve(name, table_columns)
+        same = [each for each in spellings if resolve(each, table_columns) == column]
+        found |= dict.fromkeys(same or [name], setting)
+    return found
+
+
+def _bounds(recipe: Recipe, ends: Mapping[str, Span]) -> Span:
+    spans = [span(node, ends) for node in recipe.numeric] + [(0.0, 1.0)] * len(recipe.dummies)
+    low, high = reduce(product, spans)
+    if not -LARGEST_VALUE < low <= high < LARGEST_VALUE:
+        given = ", ".join(
+            f'"{name}" in [{ends[name][0]:g}, {ends[name][1]:g}]'
+            for name in recipe.arithmetic_names
+        )
+        raise InputError(
+            f"{recipe.name} has no finite bound with {given}. Choose limits inside which it is "
+            "always defined, such as a lower limit above 0 for a log or a divisor, or write "
+            "log(pmax(x, 1))."
+        )
+    return low + 0.0, high + 0.0
+
+
+def _filter(frame: pd.DataFrame, conditions: list[str]) -> Floats:
+    """As `condition_values`, for rows that must meet every condition."""
+    first, second = (condition_values(frame, condition) for condition in conditions)
+    meets = np.where((first == 0) | (second == 0), 0.0, first * second)
+    if not len(frame):
+        raise InputError("The table has no rows. Choose a file with data under its header.")
+    if not (meets == 1).any():
+        written = " & ".join(filter(str.strip, conditions))
+        raise InputError(f'No rows are left after the filter "{written}". Loosen it.')
+    return meets
+
+
+def _complete_rows(
+    values: Mapping[Node, Value], columns: Mapping[str, Value], selected: Bools
+) -> Bools:
+    missing = {node: gaps(node, value, columns) & selected for node, value in values.items()}
+    kept: Bools = selected & ~reduce(np.logical_or, missing.values())
+    if not kept.any():
+        worst = max(missing, key=lambda node: missing[node].sum())
+        raise InputError(
+            f'No complete rows are left: "{worst.label}" is missing in {missing[worst].sum():,} '
+            f"of {selected.sum():,} rows. Remove it from the model, or check the missing codes."
+        )
+    for node, value in values.items():
+        check_defined(node, value, columns, kept)
+    return kept
+
+
+def _factors(
+    values: Mapping[Node, Value], references: Mapping[str, str], table_columns: tuple[str, ...]
+) -> dict[Node, Labels]:
+    references = _respelt(references, [node.label for node in values], table_columns)
+    factors = {
+        node: prepare_factor(node, value, references.get(node.label))
+        for node, value in values.items()
+        if isinstance(value, Labels)
+    }
+    known = [node.label for node in factors]
+    for name in references:
+        if name not in known and any(node.label == name for node in values):
+            raise InputError(
+                f'"{name}" has a reference level, but enters the model as a number. Write '
+                f"factor({name}), or remove the reference level."
+            )
+        if resolve(name, table_columns) not in (*known, *table_columns):
+            raise InputError(
+                f'There is a reference level for "{name}", which is not a column.'
+                f"{suggest(name, known) or ' Remove it.'}"
+            )
+    return factors
+
+
+def _logicals(
+    model: Model, frame: pd.DataFrame, values: Mapping[Node, Value]
+) -> dict[Node, Labels]:
+    """R codes a predictor of TRUE and FALSE as a factor, so `(x > 0):z` has two slopes."""
+    return {
+        node: Labels(np.asarray(value, dtype=np.int8), ("FALSE", "TRUE"))
+        for node, value in values.items()
+        if node != model.outcome
+        and (is_condition(node) or (node.kind == "name" and is_logical(frame, node.value)))
+    }
+
+
+def model_of(frame: pd.DataFrame, formula: str) -> Model:
+    return read_model(formula, frame)
+
+
+def build_design(
+    frame: pd.DataFrame, formula: str, where: str = "", references: Mapping[str, str] = {}
+) -> Design:
+    """The complete rows that meet the filter. `formula` may be a Stata `regress` line."""
+    table_columns = tuple(names_of(frame))
+    model = model_of(frame, formula)
+    whole = read_columns(frame, model.nodes)
+    meets = _filter(frame, [where, model.where])
+    values = {node: evaluate(node, whole) for node in model.nodes}
+    kept = _complete_rows(values, whole, meets == 1)
+    count, filtered = int(kept.sum()), int((meets == 0).sum())
+    columns = {name: take(column, kept) for name, column in whole.items()}
+    values = {
+        node: columns[node.value] if node.kind == "name" else take(value, kept)
+        for node, value in values.items()
+    }
+    factors = _factors(values, references, table_columns)
+    logicals = _logicals(model, frame, values)
+    coded = factors | logicals
+    every = [*recipes(model, coded, logicals, columns), outcome_recipe(model.outcome, factors)]
+    matrix = build_matrix(model, every, values | coded, count)
+    variables, (*predictors, outcome) = matrix.variables, matrix.recipes
+    numbers = {
+        name: as_codes(columns[name], name)
+        for variable in variables
+        if variable.numeric
+        for name in matrix.recipes[variable.columns[0] - 1].arithmetic_names
+    }
+    sources = {name: column for name, column in numbers.items() if not is_binary(column)}
+    outcome_names = outcome.arithmetic_names if variables[-1].numeric else []
+    based = {model.outcome}.union(
+        *(some for sets in references_of(model, coded).values() for some in sets)
+    )
+    levels = {node.label: labels.levels for node, labels in factors.items() if node in based}
+    one_level = [name for name, each in levels.items() if len(each) == 1]
+    remarks = [
+        *notes.on_left_out(model, matrix, one_level),
+        *notes.on_missing_values(model, frame, kept),
+        *notes.on_factors(model, whole),
+        *notes.on_filter(model, frame, where),
+        *model.notes,
+    ]
+    return Design(
+        terms=(INTERCEPT, *(recipe.name for recipe in predictors)),
+        outcome=outcome.name,
+        rows=matrix.rows,
+        variables=variables,
+        sources=sources,
+        outcome_sources=tuple(name for name in outcome_names if name in sources),
+        incomplete_rows=len(frame) - count - filtered,
+        filtered_rows=filtered,
+        kept=kept,
+        conditions=tuple(
+            parse_condition(each, frame) for each in (where, model.where) if each.strip()
+        ),
+        notes=tuple(dict.fromkeys(remarks)),
+        levels={name: each for name, each in levels.items() if name not in one_level},
+        dropped=(*one_level, *matrix.constant, *matrix.collinear),
+        confidence=model.confidence,
+        spelt_out=spelt_out(model, formula, levels),
+        _recipes=matrix.recipes,
+        _factors=coded,
+        _columns=columns,
+        _ranges={
+            name: (float(np.fmin.reduce(column)), float(np.fmax.reduce(column)))
+            for name, column in numbers.items()
+        },
+        _table_columns=table_columns,
+    )

@@ -1,0 +1,43 @@
+"""Finds the columns that add nothing to those before them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from dpplan.support.types import Floats
+
+# The share of a column's spread that the columns before it must leave unexplained. It is above
+# the rounding of 4-byte floats, and far below what a year leaves of its own square.
+_TOLERANCE = 1e-6
+_CHUNK_ROWS = 4096
+
+
+def _triangle(columns: Floats) -> Floats:
+    """R of the centred columns' QR, by chunks. Sums of squares would lose half the digits."""
+    means = np.ones(len(columns)) @ columns / len(columns)
+    triangle = np.empty((0, columns.shape[1]))
+    for start in range(0, len(columns), _CHUNK_ROWS):
+        chunk = columns[start : start + _CHUNK_ROWS] - means
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, chunk]), mode="r"))
+    return triangle
+
+
+def collinear(columns: Floats, order: Sequence[int]) -> dict[int, list[int]]:
+    """Each column that earlier ones and an intercept explain, and which of them do.
+
+    `order` gives the columns to look at, none of them constant, and fewer than the rows.
+    """
+    left = list(order)
+    vectors = _triangle(columns)[:, left]
+    vectors /= np.linalg.norm(vectors, axis=0)
+    found: dict[int, list[int]] = {}
+    while True:
+        triangle = np.asarray(np.linalg.qr(vectors, mode="r"))
+        if not len(weak := np.flatnonzero(abs(np.diag(triangle)) < _TOLERANCE)):
+            return found
+        at = int(weak[0])
+        weights = abs(solve_triangular(triangle[:at, :at], triangle[:at, at]))
+        causes = np.flatnonzero(weights > 1e-4 * weights.max())
+        found[left.pop(at)] = [left[each] for each in causes]
+        vectors = np.delete(vectors, at, axis=1)

@@ -1,0 +1,1 @@
+"""How numbers, charts, documents and exported tables are shown. It knows no statistics."""

@@ -1,0 +1,164 @@
+"""Everything that a simulation drew. Tolerances and focus are applied to it afterwards."""
+
+import io
+import json
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from dpplan.data.formula.intervals import Span
+from dpplan.population.base import Population, PublicLimits
+from dpplan.population.estimator import Fit
+from dpplan.population.file_facts import FileFacts
+from dpplan.population.marginal import Continuous
+from dpplan.population.table import TablePopulation
+from dpplan.population.tails import too_few_rows
+from dpplan.privacy.bounds.rules import NO_BOUNDS
+from dpplan.regression.mechanisms.release import Release
+from dpplan.sampling.samples import Samples, SampleSpec
+from dpplan.support.types import Bools, Floats
+
+# Half as much again as the share that dp-range aims to clip at each end.
+_TIED_SHARE = 0.0015
+
+
+@dataclass(frozen=True)
+class VariableBounds:
+    """How one numeric variable was bounded, in the median run."""
+
+    name: str
+    lower: float
+    upper: float
+    clipped_share: float
+    escaped_share: float
+    tied: bool  # so many rows share its least or greatest value that dp-range can't aim there
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The facts that explain a result."""
+
+    n: int
+    terms: tuple[str, ...]
+    truth: tuple[float, ...]
+    ols_target: tuple[float, ...]  # what OLS estimates: not the truth if a variable is omitted
+    clipping_bias: tuple[float, ...]
+    unseen_bias: tuple[float, ...]  # the part of it that comes from a sample's unseen tails
+    bounds: tuple[VariableBounds, ...]
+    rarest_category: str
+    rarest_share: float
+    limits: dict[str, Span]  # the public limits in force, if the plan uses any
+    references: dict[str, str]  # each factor's reference level
+    formula: str  # spelt out, if the plan is on a table
+    file: FileFacts
+    file_se: tuple[float, ...]
+    too_few_rows: str  # why the file is too small for a verdict, if it is
+
+
+def _is_tied(population: Population, column: int, n: int) -> bool:
+    marginal = population.marginal_with_tails(column, n)
+    return max(marginal.tie_at(0.0)[1], 1 - marginal.tie_at(1.0)[0]) > _TIED_SHARE
+
+
+def _describe_bounds(
+    population: Population, spec: SampleSpec, samples: Samples, typical: PublicLimits
+) -> tuple[VariableBounds, ...]:
+    described = []
+    clips = samples.clipped is not samples.raw
+    for variable in population.variables:
+        if variable.numeric:
+            column = variable.columns[0]
+            lower, upper = float(typical.lower[column]), float(typical.upper[column])
+            values, share = population.pool[column], 0.0
+            if clips and isinstance(marginal := population.marginal(column), Continuous):
+                share = marginal.share_outside(lower, upper)
+            elif clips:
+                is_public = spec.bounds.is_public
+                within = typical.pool[column] if is_public else values.clip(lower, upper)
+                share = float(population.weights @ (values != within))
+            if spec.bounds.clips and len(unseen := population.unseen(spec.n)[0][column]):
+                outside = ~np.isclose(unseen, unseen.clip(lower, upper), rtol=1e-12, atol=0)
+                share += float(population.unseen(spec.n)[1] @ outside)
+            escaped = float(samples.bounds.escaped[:, column].mean())
+            tied = escaped > 0 and _is_tied(population, column, spec.n)
+            described.append(VariableBounds(variable.name, lower, upper, share, escaped, tied))
+    return tuple(described)
+
+
+def beside(bias: Floats, unseen_bias: Floats) -> Floats:
+    """The unseen tails' bias, turned so that it never cancels that of the file's own rows."""
+    return np.where(bias == 0, unseen_bias, np.copysign(unseen_bias, bias))
+
+
+def describe_setting(
+    population: Population, spec: SampleSpec, samples: Samples, ols: Fit
+) -> Setting:
+    shift = unseen = np.zeros(len(population.terms))
+    if samples.clipped is not samples.raw:
+        shifts = population.estimator.fit(samples.clipped, spec.n).estimate - ols.estimate
+        known = np.isfinite(shifts[:, 0])
+        shift = np.median(shifts[known], axis=0) if known.any() else shift
+    lower, upper = np.median(samples.bounds.lower, axis=0), np.median(samples.bounds.upper, axis=0)
+    typical = spec.public_limits(population) or PublicLimits(lower, upper, population.pool)
+    if spec.bounds.clips:
+        unseen = beside(shift, population.unseen_bias(spec.n, typical))
+    design = population.design if isinstance(population, TablePopulation) else None
+    has_tails = design is not None and population.file.is_sample and design.sources
+    limits = population.limits_in_force(dict(spec.limits), spec.n) if spec.bounds.is_public else {}
+    return Setting(
+        spec.n,
+        population.terms,
+        tuple(population.truth.tolist()),
+        tuple(population.estimator.coefficients.tolist()),
+        tuple((shift + unseen).tolist()),
+        tuple(unseen.tolist()),
+        () if spec.bounds == NO_BOUNDS else _describe_bounds(population, spec, samples, typical),
+        *population.rarest_category,
+        limits=limits,
+        references={name: levels[0] for name, levels in design.levels.items()} if design else {},
+        formula=design.spelt_out if design else "",
+        file=population.file,
+        file_se=tuple(population.file_se.tolist()),
+        too_few_rows=too_few_rows(population.file.rows) if has_tails else "",
+    )
+
+
+_SETTING = TypeAdapter(Setting)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Arrays have one row a run and, if they have columns, one a term."""
+
+    setting: Setting
+    ols_estimate: Floats
+    ols_se: Floats
+    escaped: Bools
+    release: Release
+
+    @classmethod
+    def of(cls, setting: Setting, samples: Samples, ols: Fit, release: Release) -> "Draws":
+        """The samples hold only the file's rows, so the unseen tails' bias is added here."""
+        moved = {
+            name: getattr(release, name) + setting.unseen_bias
+            for name in ("estimate", "low", "high")
+        }
+        escaped = np.asarray(samples.bounds.escaped.any(axis=1))
+        return cls(setting, ols.estimate, ols.se, escaped, replace(release, **moved))
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        buffer.write(json.dumps(asdict(self.setting)).encode() + b"\n")
+        for array in (self.ols_estimate, self.ols_se, self.escaped, *self.release.arrays):
+            np.save(buffer, array, allow_pickle=False)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Draws":
+        buffer = io.BytesIO(content)
+        setting = _SETTING.validate_python(json.loads(buffer.readline()))
+        arrays = []
+        while buffer.tell() < len(content):
+            arrays.append(np.load(buffer, allow_pickle=False))
+        return cls(setting, arrays[0], arrays[1], arrays[2], Release(*arrays[3:]))

@@ -1,0 +1,250 @@
+"""Compares each run's private answer with OLS, and sums that up for each term."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtrik, stdtrit
+
+from dpplan.privacy.margins import USUAL_POWER
+from dpplan.regression.assessment.draws import Draws, Setting
+from dpplan.regression.plan import RegressionPlan, Tolerances
+from dpplan.support.types import Bools, Floats
+
+MAX_REPAIRED = 0.05
+MAX_COVERAGE_LOSS = 0.05
+MAX_OLS_SHORTFALL = 0.10
+MAX_FAILED = 0.5
+NEAR_ZERO_POWER = 0.5
+
+_CHANCE = 1e-5
+_ROUNDING = 1e-12
+
+# One array for each column, of shape (runs, terms).
+RunColumns = dict[str, np.ndarray]
+
+
+def compare_runs(draws: Draws, confidence: float, tolerances: Tolerances) -> RunColumns:
+    setting, release = draws.setting, draws.release
+    ols, truth = draws.ols_estimate, np.array(setting.truth)
+    margin = stdtrit(setting.n - len(truth), 0.5 + confidence / 2) * draws.ols_se
+    usable = np.isfinite(ols + release.estimate + release.se + release.low + release.high)
+    usable &= release.se > 0
+    estimate, se, low, high = (
+        np.where(usable, values, np.nan)
+        for values in (release.estimate, release.se, release.low, release.high)
+    )
+    sd = np.where(usable, release.sd, np.nan)
+    columns: RunColumns = {
+        "estimate": estimate,
+        "se": se,
+        "low": low,
+        "high": high,
+        "ols_estimate": ols,
+        "ols_se": draws.ols_se,
+        "ols_low": ols - margin,
+        "ols_high": ols + margin,
+        "ess": setting.n * (draws.ols_se / sd) ** 2,
+        "ci_ratio": (high - low) / (2 * margin),
+        "covers": (low <= truth) & (truth <= high),
+        "ols_covers": np.abs(ols - truth) <= margin,
+        "significant": (low > 0) | (high < 0),
+        "ols_significant": np.abs(ols) > margin,
+        "sign_match": np.sign(estimate) == np.sign(ols),
+    }
+    same_call = usable & (columns["significant"] == columns["ols_significant"])
+    meets_error = np.abs(estimate - ols) <= tolerances.relative_error * np.abs(ols)
+    meets_ci_ratio = columns["ci_ratio"] <= tolerances.ci_ratio
+    return columns | {
+        "significance_match": same_call,
+        "meets_error": meets_error,
+        "meets_ci_ratio": meets_ci_ratio,
+        "meets_all": columns["sign_match"] & same_call & meets_error & meets_ci_ratio,
+        "escaped": np.broadcast_to(draws.escaped[:, None], ols.shape),
+        "repaired": np.broadcast_to(release.repaired[:, None], ols.shape),
+        "failed": ~usable,
+    }
+
+
+def _over(total: np.ndarray, count: np.ndarray) -> Floats:
+    return np.asarray(total / np.where(count > 0, count, np.nan))
+
+
+def _share(events: Bools, among: Bools | None = None) -> tuple[Floats, Floats]:
+    among = np.ones_like(events) if among is None else among
+    count = among.sum(axis=0)
+    share = _over((events & among).sum(axis=0), count)
+    return share, np.sqrt(_over(share * (1 - share), count))
+
+
+def _mean(values: Floats) -> tuple[Floats, Floats]:
+    count = np.isfinite(values).sum(axis=0)
+    mean = _over(np.nansum(values, axis=0), count)
+    return mean, np.sqrt(_over(np.nansum((values - mean) ** 2, axis=0), count * (count - 1)))
+
+
+def median_with_error(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's median. Its rank has a standard deviation of √count/2, which gives its SE."""
+    ordered = np.sort(values, axis=0)  # NaN last
+    count = np.isfinite(values).sum(axis=0)
+
+    def at(position: Floats) -> Floats:
+        position = position.clip(0, np.maximum(count - 1, 0))
+        below, above = (
+            ordered[rounded(position).astype(int), np.arange(len(count))]
+            for rounded in (np.floor, np.ceil)
+        )
+        return np.asarray(below + (above - below) * (position % 1))
+
+    middle, two_sds = (count - 1) / 2, np.sqrt(count)
+    return at(middle), (at(middle + two_sds) - at(middle - two_sds)) / 4
+
+
+def coverage_allowance(limit: float, confidence: float, runs: int) -> float:
+    """`limit`, or with few runs the shortfall that chance alone can give sound intervals."""
+    return max(limit, math.ceil(bdtrik(1 - _CHANCE, runs, 1 - confidence)) / runs - 1 + confidence)
+
+
+def _repair_allowance(runs: int) -> float:
+    """5%, or with few runs the share that a true rate of 2% can reach by chance."""
+    return max(MAX_REPAIRED, math.ceil(bdtrik(0.999, runs, 0.02)) / runs)
+
+
+@dataclass(frozen=True)
+class Check:
+    """One condition on every term: `value` must be at least `floor`, where it `counts`."""
+
+    value: Floats
+    floor: Floats | float
+    counts: Bools | bool = True
+
+    @property
+    def holds(self) -> Bools:
+        return np.asarray((self.value >= self.floor - _ROUNDING) | np.logical_not(self.counts))
+
+    def margin(self, runs: int) -> Floats:
+        """How far each term is above the floor, in Monte Carlo standard errors."""
+        rate = np.clip(self.floor, 1 / runs, 1 - 1 / runs)
+        distance = (np.nan_to_num(self.value) - self.floor) / np.sqrt(rate * (1 - rate) / runs)
+        # A floor of 0 can't be missed.
+        return np.where(self.counts & (np.asarray(self.floor) > 0), distance, np.inf)
+
+
+def _all_hold(*checks: Check) -> Bools:
+    return np.asarray(np.all([check.holds for check in checks], axis=0))
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Each term's figures, with `ess` and `ci_ratio` still in place where it is invalid."""
+
+    figures: dict[str, Floats]
+    spread: Floats  # the private estimate's standard deviation, robust to a few wild runs
+    validity: dict[str, Check]
+    tolerances: dict[str, Check]
+    model_covers: Check
+    model_covers_well: Check
+    # The medians over runs: standard errors and half-widths, without and with privacy.
+    se: Floats
+    private_se: Floats
+    ols_margin: Floats
+    margin: Floats
+    detectable_effect: Floats  # the smallest that the private test finds with the usual power
+    effect_is_known: Bools  # it is assumed, or the file can tell it from 0
+    can_judge: bool
+    fault: str | None  # the mechanism's own word on its first failed run
+
+    @property
+    def valid(self) -> Bools:
+        return _all_hold(*self.validity.values())
+
+    @property
+    def passes(self) -> Bools:
+        return self.can_judge & _all_hold(*self.validity.values(), *self.tolerances.values())
+
+
+def _known_effects(plan: RegressionPlan, setting: Setting) -> Bools:
+    """A sample's coefficient stands for the true one only if it is significant there, at 5%."""
+    if not setting.file.is_sample:
+        return np.ones(len(setting.terms), dtype=bool)
+    critical = stdtrit(setting.file.rows - len(setting.terms), 0.975)
+    significant = np.abs(setting.truth) > critical * np.array(setting.file_se)
+    return np.asarray(significant | [term in plan.effects for term in setting.terms])
+
+
+def _detectable_effect(columns: RunColumns, target: Floats) -> Floats:
+    """An effect moves a whole interval, which clears 0 if that exceeds target − low."""
+    room = np.array([target - columns["low"], columns["high"] - target])
+    ordered = np.sort(room, axis=1)  # NaN last, as a failed run detects nothing
+    return np.asarray(ordered[:, math.ceil(USUAL_POWER * room.shape[1]) - 1].max(axis=0))
+
+
+def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
+    runs, confidence, tolerances = len(draws.escaped), plan.privacy.confidence, plan.tolerances
+    known = _known_effects(plan, draws.setting)
+    usable, fitted = ~columns["failed"], np.isfinite(draws.ols_estimate)
+    truth, target = np.array(draws.setting.truth), np.array(draws.setting.ols_target)
+    bias, bias_se = _mean(columns["estimate"] - draws.ols_estimate)
+    nonzero_truth = np.where(truth == 0, np.nan, truth)
+    shares = ("sign_match", "significance_match", "meets_error", "meets_ci_ratio", "meets_all")
+    estimates = {
+        "ess": median_with_error(columns["ess"]),
+        "ci_ratio": median_with_error(columns["ci_ratio"]),
+        "coverage": _share(columns["covers"], usable),
+        "ols_coverage": _share(columns["ols_covers"], fitted),
+        "power": _share(columns["significant"]),
+        "ols_power": _share(columns["ols_significant"]),
+        "bias": (bias, bias_se),
+        "relative_bias": (bias / nonzero_truth, bias_se / np.abs(nonzero_truth)),
+        **{name: _share(columns[name]) for name in (*shares, "escaped", "repaired", "failed")},
+    }
+    figures: dict[str, Floats] = {}
+    for name, (value, error) in estimates.items():
+        blank = np.where(known | (name not in ("power", "ols_power")), 0, np.nan)
+        figures |= {name: value + blank, f"{name}_se": error + blank}
+
+    def holds_target(prefix: str) -> Floats:
+        inside = (columns[f"{prefix}low"] <= target) & (target <= columns[f"{prefix}high"])
+        return _share(inside, usable)[0]
+
+    fewest_usable = max(int(usable.sum(axis=0).min()), runs // 2)
+    allowed_loss = coverage_allowance(MAX_COVERAGE_LOSS, confidence, fewest_usable)
+    centre = median_with_error(columns["estimate"])[0]
+    away_from_zero = figures["ols_power"] >= NEAR_ZERO_POWER
+    return Metrics(
+        figures,
+        spread=1.4826 * median_with_error(np.abs(columns["estimate"] - centre))[0],
+        validity={
+            "failed": Check(1 - figures["failed"], 1 - MAX_FAILED),
+            "repaired": Check(1 - figures["repaired"], 1 - _repair_allowance(runs)),
+            "coverage": Check(
+                holds_target(""), np.fmin(holds_target("ols_"), confidence) - allowed_loss
+            ),
+        },
+        tolerances={
+            "meets_ci_ratio": Check(figures["meets_ci_ratio"], tolerances.assurance),
+            "significance_match": Check(
+                figures["significance_match"], 1 - tolerances.significance_mismatch, known
+            ),
+            "meets_error": Check(figures["meets_error"], tolerances.assurance, away_from_zero),
+            "sign_match": Check(
+                figures["sign_match"], 1 - tolerances.sign_mismatch, away_from_zero
+            ),
+        },
+        model_covers=Check(
+            figures["ols_coverage"],
+            confidence - coverage_allowance(MAX_OLS_SHORTFALL, confidence, runs),
+        ),
+        model_covers_well=Check(
+            figures["ols_coverage"],
+            confidence - coverage_allowance(MAX_COVERAGE_LOSS, confidence, runs),
+        ),
+        se=median_with_error(draws.ols_se)[0],
+        private_se=median_with_error(np.where(usable, draws.release.sd, np.nan))[0],
+        ols_margin=median_with_error(columns["ols_high"] - draws.ols_estimate)[0],
+        margin=median_with_error(columns["high"] - columns["low"])[0] / 2,
+        detectable_effect=_detectable_effect(columns, target),
+        effect_is_known=known,
+        can_judge=not draws.setting.too_few_rows,
+        fault=draws.release.fault,
+    )

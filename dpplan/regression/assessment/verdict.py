@@ -1,0 +1,197 @@
+"""A plan's verdict on its focus terms."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from dpplan.display.document import Tone
+from dpplan.display.formatting import listing, number, percent, plus_or_minus, ratio
+from dpplan.plan.remedy import Cause
+from dpplan.population.file_facts import qualified
+from dpplan.privacy.margins import USUAL_POWER
+from dpplan.regression.assessment.causes import Diagnosis
+from dpplan.regression.assessment.draws import Setting
+from dpplan.regression.assessment.metrics import Metrics
+from dpplan.regression.mechanisms.base import Mechanism
+from dpplan.regression.plan import RegressionPlan
+from dpplan.support.types import Floats
+
+CLOSE_CALL_ERRORS = 2.0
+
+
+class Outcome(StrEnum):
+    PASSES = "passes"
+    TOO_NOISY = "too noisy"
+    INVALID = "intervals invalid"
+    MODEL_MISSES = "model misses"
+    CANT_TELL = "can't tell"
+
+    @property
+    def label(self) -> str:
+        return "The model's own intervals miss" if self is self.MODEL_MISSES else self.capitalize()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    sentence: str
+    term: str  # the focus term that fares worst
+    cause: Cause | None
+    notes: tuple[str, ...]
+    # How far the nearest condition is from failing, in Monte Carlo errors. Negative if it fails.
+    margin: float
+    caveats: tuple[str, ...] = ()  # what keeps a pass from being a plain one
+
+    @property
+    def label(self) -> str:
+        return qualified(self.outcome.label, self.caveats if self.passes else ())
+
+    @property
+    def tone(self) -> Tone:
+        if self.outcome is Outcome.INVALID:
+            return "bad"
+        return "good" if self.passes and not self.caveats else "caution"
+
+    @property
+    def passes(self) -> bool:
+        return self.outcome is Outcome.PASSES
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.cause.reason} {self.cause.remedy}" if self.cause else ""
+
+    def __str__(self) -> str:
+        return f"{self.label}. {self.sentence} {self.explanation}".strip()
+
+
+def _answer(setting: Setting, metrics: Metrics, term: int) -> str:
+    """What the researcher would see, in the coefficient's own units."""
+    name, margin, own = setting.terms[term], metrics.margin[term], metrics.ols_margin[term]
+    seen = plus_or_minus(setting.ols_target[term], margin)
+    power, ols_power = (metrics.figures[each][term] for each in ("power", "ols_power"))
+    if not metrics.effect_is_known[term]:
+        seen = plus_or_minus(None, margin)
+        finds = f"smallest detectable effect {number(metrics.detectable_effect[term], 2)}"
+    elif setting.truth[term] == 0:
+        finds = f"false positives {percent(power)}"
+    else:
+        finds = f"power {percent(power)}"
+        finds += f", against {percent(ols_power)}" * bool(ols_power - power > 0.01)
+    return f"{name} {seen}, against {plus_or_minus(None, own)} without privacy; {finds}."
+
+
+def _cost(plan: RegressionPlan, n: int, term: str, ess: float, ci_ratio: float) -> str:
+    if ci_ratio >= 2:
+        width = f"{ratio(ci_ratio)} times as wide"
+    elif ci_ratio >= 1.005:
+        width = f"{percent(ci_ratio - 1)} wider"
+    else:
+        width = "no wider"
+    worth = f"work like {number(ess)}" if ess < 0.995 * n else "lose next to no precision"
+    return (
+        f"At a total ε of {number(plan.privacy.total_epsilon, 4)}, your {n:,} records {worth} "
+        f"for {term}, and its intervals are {width}."
+    )
+
+
+def _setting_notes(privacy: Mechanism, n: int) -> list[str]:
+    notes = [privacy.warning]
+    if privacy.uses_delta and privacy.delta * n > 1:
+        notes.append(
+            f"δ = {privacy.delta:g} is above 1/n, so the guarantee would allow some records to be "
+            f"exposed outright. Servers usually ask for well under {1 / n:.1g}."
+        )
+    if privacy.limits and not privacy.uses_limits:
+        notes.append("The plan's limits are not used: they count only with public bounds.")
+    return notes
+
+
+def _notes(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[int]) -> list[str]:
+    notes = [*setting.file.notes, *_setting_notes(plan.privacy, setting.n)]
+    if plan.privacy.ignores_noise and metrics.valid[focus].all():
+        notes.append(
+            "Asymptotic intervals leave out the privacy noise, so their width hides its cost. The "
+            "effective sample size counts it."
+        )
+    known, counts = metrics.effect_is_known, np.asarray(metrics.tolerances["sign_match"].counts)
+    if unknown := [i for i in focus if not known[i]]:
+        sizes = [
+            f"{number(metrics.detectable_effect[i], 2)} for {setting.terms[i]}"
+            for i in unknown
+            if metrics.valid[i]
+        ]
+        finds = f"The smallest effect detectable with {percent(USUAL_POWER)} power is "
+        notes.append(
+            f"The file can't tell the effect of {listing([setting.terms[i] for i in unknown])} "
+            "from 0, so there is no power to report, and only the intervals' width is judged. "
+            f"{f'{finds}{listing(sizes)}. ' * bool(sizes)}Assume an effect to get its power."
+        )
+    if near_zero := [
+        setting.terms[i] for i in focus if metrics.valid[i] and known[i] and not counts[i]
+    ]:
+        notes.append(
+            f"Even OLS detects {listing(near_zero)} in under half of runs. Sign and relative error "
+            "mean little so near zero, and don't count towards the verdict there."
+        )
+    return [note for note in notes if note]
+
+
+def _outcome(
+    plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[int], margins: Floats
+) -> tuple[Outcome, int, Cause | None]:
+    """With the term that fares worst, and why."""
+    figures = metrics.figures
+    if not metrics.can_judge:
+        return Outcome.CANT_TELL, focus[0], Diagnosis(plan, setting, metrics, 0).of_small_file()
+    if invalid := [i for i in focus if not metrics.valid[i]]:
+        term = min(invalid, key=lambda i: margins[i])
+        return Outcome.INVALID, term, Diagnosis(plan, setting, metrics, term).of_invalid_intervals()
+    if noisy := [i for i in focus if not metrics.passes[i]]:
+        term = min(noisy, key=lambda i: figures["ess"][i])
+        cause = Diagnosis(plan, setting, metrics, term).of_missed_tolerance(len(focus))
+        return Outcome.TOO_NOISY, term, cause
+    if missing := [i for i in focus if not metrics.model_covers.holds[i]]:
+        term = min(missing, key=lambda i: figures["ols_coverage"][i])
+        cause = Diagnosis(plan, setting, metrics, term).of_model_missing()
+        return Outcome.MODEL_MISSES, term, cause
+    return Outcome.PASSES, min(focus, key=lambda i: figures["ess"][i]), None
+
+
+def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[int]) -> Verdict:
+    figures, runs = metrics.figures, plan.simulation.runs
+    checks = [*metrics.validity.values(), *metrics.tolerances.values(), metrics.model_covers]
+    margins = np.min([check.margin(runs) for check in checks], axis=0)
+    outcome, term, cause = _outcome(plan, setting, metrics, focus, margins)
+    name = setting.terms[term]
+    if outcome is Outcome.CANT_TELL:
+        sentence = f"The file is too small to stand for {setting.n:,} confidential records."
+        return Verdict(outcome, sentence, name, cause, tuple(setting.file.notes), -np.inf)
+
+    notes, caveats = _notes(plan, setting, metrics, focus), list(setting.file.caveats)
+    invalid = [setting.terms[i] for i in focus if not metrics.valid[i]]
+    if invalid:
+        sentences = [
+            f"At a total ε of {number(plan.privacy.total_epsilon, 4)} and {setting.n:,} records, "
+            f"the intervals for {listing(invalid)} can't be trusted."
+        ]
+    else:
+        cost = _cost(plan, setting.n, name, figures["ess"][term], figures["ci_ratio"][term])
+        sentences = [_answer(setting, metrics, term), cost]
+    if outcome is Outcome.TOO_NOISY:
+        sentences.append(Diagnosis(plan, setting, metrics, term).missed_tolerance())
+    short = [i for i in focus if not metrics.model_covers_well.holds[i]]
+    if short and outcome in (Outcome.PASSES, Outcome.TOO_NOISY):
+        worst = min(short, key=lambda i: figures["ols_coverage"][i])
+        sentences.append(Diagnosis(plan, setting, metrics, worst).of_model_missing().reason)
+        caveats.append(f"OLS's own intervals cover only {percent(figures['ols_coverage'][worst])}")
+
+    if others := [t for i, t in enumerate(setting.terms) if not (metrics.valid[i] or invalid)]:
+        notes.append(f"Outside the verdict's focus, intervals are invalid for {listing(others)}.")
+    margin = float(margins[focus].min())
+    if abs(margin) < CLOSE_CALL_ERRORS:
+        notes.append(
+            f"This is a close call, within the simulation error of {runs:,} runs. More runs, or a "
+            "little more room, would settle it."
+        )
+    return Verdict(outcome, " ".join(sentences), name, cause, tuple(notes), margin, tuple(caveats))

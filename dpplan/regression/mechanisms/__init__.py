@@ -1,0 +1,1 @@
+"""The ways to release a regression privately, one class each. base.py has their interface."""

@@ -1,0 +1,246 @@
+"""The interface of a mechanism. All that dpplan knows of one, it asks of its class."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import Field
+
+from dpplan.display.formatting import exact, number, three_figures
+from dpplan.plan.base import Section
+from dpplan.plan.fields import Confidence, Delta, Epsilon, Interval, Named, between
+from dpplan.plan.remedy import Cause, Remedy
+from dpplan.population.base import Population
+from dpplan.population.estimator import Estimator
+from dpplan.privacy.bounds.rules import BOUNDS_RULES, NO_BOUNDS, BoundsName, BoundsRule
+from dpplan.privacy.composition import Cost
+from dpplan.privacy.margins import normal_multiplier
+from dpplan.regression.estimators.least_squares import LeastSquares
+from dpplan.regression.mechanisms.release import Release, SampledRuns
+from dpplan.sampling.probe import Probe
+from dpplan.sampling.samples import SampleSpec
+from dpplan.support.types import Floats, Progress
+
+PUBLIC_ONLY = "Private only if the limits are chosen without looking at the confidential data."
+COUNT_THE_NOISE = Remedy(
+    "Use bootstrap intervals",
+    "operator",
+    {"privacy.interval": "bootstrap"},
+    "They count the privacy noise, which asymptotic intervals leave out.",
+)
+
+
+class Mechanism(Section):
+    """A plan's [privacy] section. Its key `mechanism` chooses the subclass.
+
+    Saved plans hold the keys below whatever their mechanism. A subclass may add keys of its own,
+    each with a default. A key's title and description label its box on the dashboard, and a title
+    that ends in (%) is of a share.
+    """
+
+    mechanism: str
+    epsilon: Epsilon = Field(5.0, title="ε for the regression")
+    delta: Delta = Field(1e-7, title="δ")
+    calibration: Literal["range", "tight"] = Field(
+        "range", description="Range is the paper's. Tight gives the same guarantee with less noise."
+    )
+    bounds: BoundsName = "dp-range"
+    bounds_epsilon: Epsilon = Field(1.0, title="ε for bounds")
+    interval: Literal["bootstrap", "asymptotic"] = Field(
+        "bootstrap",
+        title="Intervals",
+        description="Bootstrap intervals count the privacy noise. Asymptotic ones leave it out.",
+    )
+    confidence: Confidence = Field(0.95, title="Confidence level (%)")
+    mos_fraction: Annotated[float, between(0.0001, 1)] = Field(
+        0.01, title="Rows sampled for sensitivity (%)"
+    )
+    limits: Named[Interval] = {}
+
+    label: ClassVar[str]
+    takes_bounds: ClassVar[bool] = True
+    options: ClassVar[tuple[str, ...]] = ()  # which it reads of calibration, interval and so on
+    can_fit: ClassVar[tuple[type[Estimator], ...]] = (LeastSquares,)
+    flaw: ClassVar[str] = ""  # why it is not formally private, if it isn't
+    advantage: ClassVar[str] = ""  # with one, the advice offers it in place of other mechanisms
+    references: ClassVar[Mapping[str, str]] = {}  # each in full, by the words that cite it
+    noises_p_values: ClassVar[bool] = False  # if so, it has `p_value_noise`
+
+    # What every mechanism defines.
+
+    @abstractmethod
+    def release(self, runs: SampledRuns, progress: Progress) -> Release:
+        """Each run's private answer. Its noise comes from `Stream.NOISE`, at the spec's seed."""
+
+    @abstractmethod
+    def cost(self, epsilon: float, delta: float) -> Cost:
+        """What a project is charged for a release at this budget, besides its bounds."""
+
+    @abstractmethod
+    def describe_release(self) -> str:
+        """Its sentences in a report's methods."""
+
+    # What a mechanism may redefine.
+
+    @property
+    def probe(self) -> Probe | None:
+        """What it needs of each sample, besides the sums of products."""
+        return None
+
+    @property
+    def long_label(self) -> str:
+        return self.label
+
+    def describe_intervals(self) -> str:
+        """To follow "The intervals"."""
+        return "leave out the privacy noise" if self.ignores_noise else "count the privacy noise"
+
+    def why_runs_fail(self, failing: str, n: int) -> Cause:
+        """`failing` starts the sentence, by saying how many do."""
+        return Cause("failed", "runs fail", f"{failing}: it has nothing to fit.", "Raise n or ε.")
+
+    def remedies(self) -> Iterator[Remedy]:
+        """What the server's operator could change in it, for the same total ε."""
+        if self.takes_bounds:
+            yield self.adaptive_bounds()
+        if self.ignores_noise:
+            yield COUNT_THE_NOISE
+
+    def p_value_noise(self, population: Population, spec: SampleSpec, term: int) -> Floats:
+        """In some typical runs, the SD of the noise on a term's released p-value."""
+        raise NotImplementedError
+
+    # What follows from those.
+
+    @classmethod
+    def name(cls) -> str:
+        return str(cls.model_fields["mechanism"].default)
+
+    @classmethod
+    def own_keys(cls) -> list[str]:
+        return [key for key in cls.model_fields if key not in Mechanism.model_fields]
+
+    @classmethod
+    def title_of(cls, key: str) -> str:
+        return cls.model_fields[key].title or key.replace("_", " ").capitalize()
+
+    @property
+    def is_built_in(self) -> bool:
+        return type(self).__module__.startswith("dpplan.")
+
+    @property
+    def bounds_rule(self) -> BoundsRule:
+        return BOUNDS_RULES[self.bounds] if self.takes_bounds else NO_BOUNDS
+
+    @property
+    def pays_for_bounds(self) -> bool:
+        return self.bounds_rule.quantiles is not None
+
+    @property
+    def uses_limits(self) -> bool:
+        return self.bounds_rule.is_public
+
+    @property
+    def uses_delta(self) -> bool:
+        return self.cost(self.epsilon, self.delta).precision > 0
+
+    @property
+    def ignores_noise(self) -> bool:
+        """Whether its intervals are computed as if there were none."""
+        return "interval" in self.options and self.interval == "asymptotic"
+
+    @property
+    def keys_in_use(self) -> list[str]:
+        depending = {
+            "delta": self.uses_delta,
+            "bounds": self.takes_bounds,
+            "bounds_epsilon": self.pays_for_bounds,
+            "limits": self.uses_limits,
+        }
+        used = [key for key, is_used in depending.items() if is_used]
+        return ["mechanism", "epsilon", "confidence", *used, *self.options, *self.own_keys()]
+
+    @property
+    def epsilon_for_bounds(self) -> float:
+        return self.bounds_epsilon if self.pays_for_bounds else 0.0
+
+    @property
+    def total_epsilon(self) -> float:
+        return self.epsilon + self.epsilon_for_bounds
+
+    @property
+    def budget_line(self) -> str:
+        """The total ε with its parts, as in "5 + 1 for bounds = 6"."""
+        line = number(self.total_epsilon, 4)
+        if self.pays_for_bounds:
+            bounds = number(self.bounds_epsilon, 4)
+            line = f"{number(self.epsilon, 4)} + {bounds} for bounds = {line}"
+        return f"{line}, with δ = {self.delta:g}" if self.uses_delta else line
+
+    @property
+    def warning(self) -> str:
+        """Why it gives no formal guarantee, or nothing."""
+        flaw = self.flaw
+        if not flaw and self.bounds_rule.range_of_samples:
+            flaw = f"{self.bounds} bounds are read off the confidential data."
+        return flaw and f"Not formally private: {flaw}"
+
+    @property
+    def is_formally_private(self) -> bool:
+        return not self.warning
+
+    @property
+    def guarantee(self) -> str:
+        if not self.is_formally_private:
+            return "None: this release is not formally private"
+        name = "(ε, δ)" if self.uses_delta else "ε"
+        return f"{name}-differential privacy, for adding or removing one record"
+
+    # Parts for a subclass to build with.
+
+    def normal_release(self, estimate: Floats, sampling_se: Floats, sd: Floats) -> Release:
+        """For an estimate that is about normal. `sd` counts both sampling and the noise."""
+        se = sampling_se if self.ignores_noise else sd
+        return Release.symmetric(estimate, se, normal_multiplier(self.confidence) * se, sd)
+
+    def describe_clipping(self) -> str:
+        """A sentence without its full stop."""
+        clipping = f"Numeric variables were first clipped to {self.bounds_rule.words}"
+        if not self.pays_for_bounds:
+            return clipping
+        further, total = exact(self.bounds_epsilon), exact(self.total_epsilon)
+        return f"{clipping}, at a further ε of {further} (a total of {total})"
+
+    def with_bounds(self, bounds: str, bounds_epsilon: float = 0.0) -> dict[str, Any]:
+        """Changes to a plan that keep its total ε."""
+        changes = {
+            "privacy.bounds": bounds,
+            "privacy.epsilon": float(f"{self.total_epsilon - bounds_epsilon:.12g}"),
+        }
+        return changes | ({"privacy.bounds_epsilon": bounds_epsilon} if bounds_epsilon else {})
+
+    def adaptive_bounds(self) -> Remedy:
+        # The paper spends 1 on bounds, about a fifth of its total.
+        spent = self.epsilon_for_bounds or min(1.0, three_figures(self.total_epsilon / 5))
+        how = "Adaptive bounds rarely escape, cope with ties, and clip less as n grows."
+        return Remedy(
+            "Use adaptive bounds", "operator", self.with_bounds("dp-adaptive", spent), how
+        )
+
+
+MECHANISMS: dict[str, type[Mechanism]] = {}
+M = TypeVar("M", bound=Mechanism)
+
+
+def register(mechanism: type[M]) -> type[M]:
+    """Lets plans name this class, by the default of its key `mechanism`."""
+    if missing := sorted(mechanism.__abstractmethods__):
+        raise TypeError(f"{mechanism.__name__} must define {', '.join(missing)}.")
+    if mechanism.model_fields["mechanism"].is_required() or not hasattr(mechanism, "label"):
+        raise TypeError(f'{mechanism.__name__} needs a label, and mechanism: str = "its-name".')
+    known = MECHANISMS.get(mechanism.name(), mechanism)
+    # A notebook may define the same class again.
+    if (known.__module__, known.__qualname__) != (mechanism.__module__, mechanism.__qualname__):
+        raise TypeError(f'The name "{mechanism.name()}" is taken by {known.__name__}.')
+    MECHANISMS[mechanism.name()] = mechanism
+    return mechanism

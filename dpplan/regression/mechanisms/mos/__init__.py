@@ -1,0 +1,119 @@
+"""Output noise by maximum observed sensitivity. It is not formally private.
+
+This is the variant of Chetty and Friedman (2019) on the Urban Institute's version 2 server.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpplan.display.formatting import exact, exact_percent
+from dpplan.plan.remedy import Cause, Remedy
+from dpplan.population.base import Population
+from dpplan.privacy.composition import Cost
+from dpplan.regression.mechanisms.base import PUBLIC_ONLY, Mechanism, register
+from dpplan.regression.mechanisms.mos.sensitivity import (
+    SUBSETS,
+    draw_sensitivity,
+    noise_sd,
+    p_value_sensitivity,
+    sensitivity_of_rows,
+    subset_size,
+    with_unseen_rows,
+)
+from dpplan.regression.mechanisms.release import Release, SampledRuns
+from dpplan.sampling.probe import Probe, Reader, Readings
+from dpplan.sampling.samples import SampleSpec
+from dpplan.sampling.streams import Stream
+from dpplan.support.types import Floats, Progress
+
+
+@dataclass(frozen=True)
+class _Subsets(Probe):
+    """Reads χ for each run and term, from this share of its rows."""
+
+    fraction: float
+
+    def reader(self, population: Population, spec: SampleSpec) -> Reader:
+        size = subset_size(spec.n, self.fraction)
+        return lambda rows, bounds: {"χ": sensitivity_of_rows(rows, size, population.whitening)}
+
+    def needs_rows(self, n: int) -> bool:
+        # The subsets then hold much of the sample, so one outlier moves both estimate and noise.
+        return self.fraction > 0.1 and n <= 1e4
+
+    def draw(self, population: Population, spec: SampleSpec, progress: Progress) -> Readings:
+        size = subset_size(spec.n, self.fraction)
+        return {"χ": draw_sensitivity(population, spec, size, progress)}
+
+    def values_held(self, n: int, width: int) -> float:
+        return 5 * width * subset_size(n, self.fraction)
+
+
+@register
+class MaximumObservedSensitivity(Mechanism):
+    mechanism: str = "mos"
+    label = "MOS"
+    takes_bounds = False
+    options = ("mos_fraction", "interval")
+    flaw = "MOS scales its noise by the confidential data."
+    noises_p_values = True
+    references = {
+        "Chetty and Friedman": "Chetty, R. and J. N. Friedman (2019). A practical method to "
+        "reduce privacy loss when disclosing statistics based on small samples. AEA Papers and "
+        "Proceedings 109, 414–420.",
+    }
+
+    @property
+    def probe(self) -> Probe:
+        return _Subsets(self.mos_fraction)
+
+    def release(self, runs: SampledRuns, progress: Progress) -> Release:
+        population, spec, fit = runs.population, runs.spec, runs.fit
+        size = subset_size(spec.n, self.mos_fraction)
+        observed = with_unseen_rows(runs.readings["χ"], population, spec, size)
+        sd = noise_sd(observed, len(population.terms), spec.n, self.epsilon)
+        noise = sd * Stream.NOISE.generator(spec.seed).standard_normal(sd.shape)
+        return self.normal_release(fit.estimate + noise, fit.se, np.hypot(fit.se, sd))
+
+    def p_value_noise(self, population: Population, spec: SampleSpec, term: int) -> Floats:
+        size = subset_size(spec.n, self.mos_fraction)
+        observed = p_value_sensitivity(population, spec, size, term)
+        return noise_sd(observed, len(population.terms), spec.n, self.epsilon)
+
+    def cost(self, epsilon: float, delta: float) -> Cost:
+        """As the server books it."""
+        return Cost(epsilon)
+
+    def describe_release(self) -> str:
+        return (
+            "The release added normal noise to each coefficient, scaled by the maximum observed "
+            f"sensitivity (Chetty and Friedman 2019) in {exact_percent(self.mos_fraction)} of "
+            f"the rows, at ε = {exact(self.epsilon)}. It is not formally private."
+        )
+
+    def describe_intervals(self) -> str:
+        if self.ignores_noise:
+            return super().describe_intervals()
+        return "add the known variance of the noise"
+
+    def why_runs_fail(self, failing: str, n: int) -> Cause:
+        return Cause(
+            "failed",
+            "subsets too small",
+            f"{failing}: the server measures sensitivity on {SUBSETS} subsets of "
+            f"{subset_size(n, self.mos_fraction):,} rows, too few to estimate it.",
+            "Raise n, or the fraction that the server samples.",
+        )
+
+    def remedies(self) -> Iterator[Remedy]:
+        yield from super().remedies()
+        yield Remedy(
+            "Switch to Laplace noise, tightly calibrated",
+            "operator",
+            self.with_bounds("public")
+            | {"privacy.mechanism": "laplace", "privacy.calibration": "tight"},
+            "With public limits this is formally private, which MOS is not.",
+            PUBLIC_ONLY,
+        )

@@ -1,0 +1,97 @@
+"""Laplace or Gaussian noise on the sums of squares and products (Barrientos et al. 2024)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from dpplan.display.formatting import exact
+from dpplan.plan.remedy import Cause, Remedy
+from dpplan.privacy.composition import Cost
+from dpplan.privacy.noise import GAUSSIAN, LAPLACE, Noise
+from dpplan.regression.mechanisms.base import COUNT_THE_NOISE, Mechanism, register
+from dpplan.regression.mechanisms.noisy_sums.server import SumsServer
+from dpplan.regression.mechanisms.release import Release, SampledRuns
+from dpplan.sampling.samples import batches
+from dpplan.support.types import Progress
+
+_BATCH_VALUES = 1_000_000  # 8 MB an array
+
+
+class NoisySums(Mechanism):
+    noise: ClassVar[Noise]
+    source: ClassVar[str]  # of the noise
+    options = ("calibration", "interval")
+    references = {
+        "Balle and Wang": "Balle, B. and Y.-X. Wang (2018). Improving the Gaussian mechanism for "
+        "differential privacy: analytical calibration and optimal denoising. International "
+        "Conference on Machine Learning, 394–403.",
+        "Barrientos et al.": "Barrientos, A. F., A. R. Williams, J. Snoke and C. M. Bowen (2024). "
+        "A feasibility study of differentially private summary statistics and regression analyses "
+        "with evaluations on administrative and survey data. Journal of the American Statistical "
+        "Association 119(545), 52–65.",
+        "Dwork et al.": "Dwork, C., F. McSherry, K. Nissim and A. Smith (2006). Calibrating noise "
+        "to sensitivity in private data analysis. Theory of Cryptography, 265–284.",
+        "Ferrando et al.": "Ferrando, C., S. Wang and D. Sheldon (2020). General-purpose "
+        "differentially-private confidence intervals. arXiv:2006.07749.",
+    }
+
+    def release(self, runs: SampledRuns, progress: Progress) -> Release:
+        server = SumsServer(runs.population, self, self.noise, runs.spec.seed)
+        size = _BATCH_VALUES / (runs.population.width * len(server.queries))
+        sums, bounds = runs.samples.clipped, runs.samples.bounds
+        parts = [
+            server.release(sums[some], bounds.lower[some], bounds.upper[some]).arrays
+            for some in batches(len(sums), max(size, 50), progress)
+        ]
+        estimate, se, low, high, sd, repaired = map(np.concatenate, zip(*parts, strict=True))
+        return Release(estimate, se, low, high, sd, repaired)
+
+    def cost(self, epsilon: float, delta: float) -> Cost:
+        return self.noise.cost(epsilon, delta)
+
+    @property
+    def long_label(self) -> str:
+        return f"{self.label} noise"
+
+    def describe_release(self) -> str:
+        delta = f" and δ = {self.delta:g}" if self.uses_delta else ""
+        scaled = ", and then rescaled to [−1, 1]" if self.calibration == "tight" else ""
+        return (
+            f"The release added {self.long_label} ({self.source}) at ε = {exact(self.epsilon)}"
+            f"{delta} to the sums of squares and products (Barrientos et al. 2024). "
+            f"{self.describe_clipping()}{scaled}."
+        )
+
+    def describe_intervals(self) -> str:
+        bootstrap = ", as in the parametric bootstrap of Ferrando et al. (2020)"
+        return super().describe_intervals() + ("" if self.ignores_noise else bootstrap)
+
+    def why_runs_fail(self, failing: str, n: int) -> Cause:
+        reason = f"{failing}: the sample or the noisy sums leave nothing to fit."
+        return replace(super().why_runs_fail(failing, n), reason=reason)
+
+    def remedies(self) -> Iterator[Remedy]:
+        tight = {"privacy.calibration": "tight"}
+        rescale = "Rescaling every variable to [-1, 1] needs less noise for the same guarantee."
+        yield Remedy("Calibrate the noise tightly", "operator", tight, rescale)
+        yield (adaptive := self.adaptive_bounds())
+        if self.calibration != "tight" and self.bounds != "dp-adaptive":
+            both, how = {**adaptive.changes, **tight}, f"{adaptive.how} {rescale}"
+            yield Remedy("Use adaptive bounds and tight calibration", "operator", both, how)
+        yield COUNT_THE_NOISE
+
+
+@register
+class Laplace(NoisySums):
+    mechanism: str = "laplace"
+    label, noise, source = "Laplace", LAPLACE, "Dwork et al. 2006"
+    advantage = "Laplace noise is smaller in small models and at large ε, and needs no δ."
+
+
+@register
+class Gaussian(NoisySums):
+    mechanism: str = "gaussian"
+    label, noise, source = "Gaussian", GAUSSIAN, "Balle and Wang 2018"
+    advantage = "Gaussian noise grows more slowly with the number of columns."

@@ -1,0 +1,1 @@
+"""A regression's report, and the script that reproduces it."""

@@ -1,0 +1,1 @@
+"""Runs one plan: population, samples, fit and release, in that order."""

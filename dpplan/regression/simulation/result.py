@@ -1,0 +1,26 @@
+"""The result of simulating a regression plan."""
+
+from functools import cached_property
+
+from dpplan.plan.base import Key
+from dpplan.plan.fields import LONGEST_TEXT
+from dpplan.regression.assessment.assessment import Assessment
+from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.views.tables import describe
+
+
+class Result(Assessment):
+    @cached_property
+    def request(self) -> RegressionPlan:
+        """The plan with its n, its terms, every limit and every reference level spelt out."""
+        changes: dict[Key, object] = {"n": self.n}
+        if self.setting.limits:
+            changes["privacy.limits"] = {**self.plan.privacy.limits, **self.setting.limits}
+        if self.plan.data is not None:
+            levels = self.setting.references.items()
+            changes["data.references"] = {k: v for k, v in levels if len(v) <= LONGEST_TEXT}
+            changes["data.formula"] = self.setting.formula
+        return self.plan.with_changes(changes)
+
+    def describe(self) -> str:
+        return describe(self)

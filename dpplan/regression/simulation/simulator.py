@@ -1,0 +1,264 @@
+"""Runs regression plans, reusing whatever earlier plans have in common with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from dpplan.data.formula.design import Design, build_design
+from dpplan.data.formula.intervals import Span
+from dpplan.data.formula.matrix import FEWER_ROWS
+from dpplan.display.formatting import listing
+from dpplan.plan.fields import MAX_N, MIN_N
+from dpplan.population.base import Population
+from dpplan.population.estimator import Fit
+from dpplan.population.file_facts import FileFacts
+from dpplan.population.planning_tables import PlanningTables
+from dpplan.population.scenario import POOL_ROWS, ScenarioPopulation, scenario_terms
+from dpplan.population.table import TablePopulation
+from dpplan.regression.assessment.assessment import focus_terms
+from dpplan.regression.assessment.draws import Draws, Setting, describe_setting
+from dpplan.regression.mechanisms.base import MECHANISMS
+from dpplan.regression.mechanisms.release import SampledRuns
+from dpplan.regression.plan import RegressionData, RegressionPlan
+from dpplan.regression.simulation.peak_memory import Shape, population_bytes, result_bytes
+from dpplan.regression.simulation.result import Result
+from dpplan.sampling.fast_engine import sample_fast
+from dpplan.sampling.probe import Probe, Readings
+from dpplan.sampling.rows_engine import most_rows, sample_rows
+from dpplan.sampling.samples import Samples, SampleSpec
+from dpplan.support.blas import one_thread
+from dpplan.support.cache import ResultCache
+from dpplan.support.errors import InputError
+from dpplan.support.memo import WORKINGS, Memo
+from dpplan.support.memory import in_a_job, need
+from dpplan.support.progress import portion, silent
+from dpplan.support.types import Progress
+
+MAX_STORED_SUMS = 2 * 10**7
+_MEMO_BYTES = 60e6
+
+
+@dataclass(frozen=True)
+class _Stage:
+    samples: Samples
+    fit: Fit
+    setting: Setting
+    readings: dict[Probe, Readings]
+
+
+def smallest_n(terms: int) -> int:
+    return max(MIN_N, terms + 2)
+
+
+def _draws_every_row(plan: RegressionPlan, n: int, width: int) -> bool:
+    # In a sample this small most rows have real leverage, and drawing them all is no slower.
+    small = n <= max(1000, 40 * width)
+    return plan.simulation.engine == "rows" or small or _probe_needs_rows(plan, n)
+
+
+def _probe_needs_rows(plan: RegressionPlan, n: int) -> bool:
+    probe = plan.privacy.probe
+    return probe is not None and probe.needs_rows(n)
+
+
+def _check_rows(plan: RegressionPlan, n: int, width: int) -> None:
+    runs = plan.simulation.runs
+    if n <= (most := most_rows(runs, width)):
+        return
+    subject, remedy = "the rows engine, which draws every row", 'Use engine = "auto", or lower'
+    if _probe_needs_rows(plan, n):
+        subject, remedy = f"{plan.privacy.long_label}, which needs every row drawn", "Lower"
+    raise InputError(
+        f"n = {n:,} is too large for {subject}: with {runs:,} runs of this model it takes at most "
+        f"n = {most:,}. {remedy} n or the runs."
+    )
+
+
+def _check_estimator(plan: RegressionPlan) -> None:
+    if plan.estimator not in plan.privacy.can_fit:
+        able = [name for name, kind in MECHANISMS.items() if plan.estimator in kind.can_fit]
+        raise InputError(
+            f'mechanism = "{plan.privacy.mechanism}" can\'t fit {plan.estimator.label}. '
+            f"Those that can: {listing(able, 8) or 'none'}."
+        )
+
+
+def _source(plan: RegressionPlan) -> RegressionData:
+    if plan.data is None:
+        raise InputError("A table needs a plan with a [data] section that gives its formula.")
+    return plan.data
+
+
+def _cache_key(plan: RegressionPlan) -> str:
+    return plan.model_dump_json(exclude={"title", "focus", "tolerances", "solve"})
+
+
+class Simulator:
+    """Plans that differ only in noise share their samples, so a curve over ε is smooth and cheap.
+
+    `data` stands in for the table that a plan names. Results from any table but a shipped
+    example stay out of `cache`, and so do a plug-in's, whose code may change.
+    """
+
+    def __init__(self, data: pd.DataFrame | None = None, cache: ResultCache | None = None) -> None:
+        self._data = data
+        self._cache = cache
+        self._tables = PlanningTables(lambda source: data)
+        self._designs: Memo[Design] = Memo(_MEMO_BYTES, lambda each: each.rows.nbytes, WORKINGS)
+        self._shapes: Memo[tuple[int, ...]] = Memo(8)
+        self._facts: Memo[FileFacts] = Memo(8)
+        self._populations: Memo[Population] = Memo(
+            _MEMO_BYTES, lambda each: 2 * each.pool.nbytes, WORKINGS
+        )
+        self._stages: Memo[_Stage] = Memo(
+            _MEMO_BYTES, lambda stage: 3 * stage.samples.raw.nbytes, WORKINGS
+        )
+
+    def run(
+        self,
+        plan: RegressionPlan,
+        progress: Progress = silent,
+        alongside: Sequence[RegressionPlan] = (),
+    ) -> Result:
+        """Plans `alongside` differ only in their release. One drawing of the rows serves all."""
+        is_shared = self._data is None and not plan.uses_own_table and plan.privacy.is_built_in
+        cache = self._cache if is_shared else None
+        stored = cache.get(_cache_key(plan)) if cache else None
+        if stored is not None:
+            draws = Draws.from_bytes(stored)
+            need(result_bytes(*draws.ols_estimate.shape), "Use fewer runs.")
+        else:
+            with one_thread():
+                draws = self._draw(plan, alongside, progress)
+            if cache:
+                cache.set(_cache_key(plan), draws.to_bytes())
+        progress(1.0)
+        return Result(plan, draws)
+
+    def table(self, plan: RegressionPlan) -> pd.DataFrame:
+        return self._tables.get(_source(plan), plan.folder, plan.columns_used)
+
+    def design(self, plan: RegressionPlan) -> Design:
+        """The model's columns, for a plan on a table."""
+        source = _source(plan)
+
+        def build() -> Design:
+            return build_design(self.table(plan), source.formula, source.where, source.references)
+
+        return self._designs.get((source, plan.folder), lambda: in_a_job(build))
+
+    def design_notes(self, plan: RegressionPlan) -> list[str]:
+        """What the model makes of its table. Notes on the table itself come with the verdict."""
+        design = self.design(plan) if plan.data else None
+        return list(filter(None, [design.rows_line, design.outcome_line])) if design else []
+
+    def _file_facts(self, plan: RegressionPlan) -> FileFacts:
+        def find() -> FileFacts:
+            design = self.design(plan)
+            filtered_on = [name for node in design.conditions for name in node.names()]
+            used, is_sample = [*design.columns_used, *filtered_on], _source(plan).is_sample
+            table, measured = self.table(plan), list(design.sources)
+            return FileFacts.of(table, design.kept, is_sample, used, measured, design.notes)
+
+        return self._facts.get((_source(plan), plan.folder), find)
+
+    def limits(self, plan: RegressionPlan) -> dict[str, Span]:
+        """For each variable that takes public limits, the plan's or else the default ones."""
+        return self.population(plan).limits_in_force(plan.privacy.limits, self.sample_size(plan))
+
+    def population(self, plan: RegressionPlan) -> Population:
+        def build() -> Population:
+            need(population_bytes(*self._pool_shape(plan), plan.data is not None), FEWER_ROWS)
+            with one_thread():
+                if plan.scenario is not None and self._data is None:
+                    return ScenarioPopulation(plan.scenario, plan.effects, plan.estimator)
+                design, file = self.design(plan), self._file_facts(plan)
+                return TablePopulation(design, plan.effects, file, plan.estimator)
+
+        return self._populations.get(self._population_key(plan), lambda: in_a_job(build))
+
+    def sample_size(self, plan: RegressionPlan) -> int:
+        population = self.population(plan)
+        n, least = plan.n or len(population.weights), smallest_n(len(population.terms))
+        if n < least:
+            cause = f"n = {n}" if plan.n else f"The table's count of usable rows, {n},"
+            raise InputError(f"{cause} is too small for this model. Set n to {least} or more.")
+        return n
+
+    def largest_n(self, plan: RegressionPlan) -> int:
+        """By the auto engine."""
+        if _probe_needs_rows(plan, MAX_N):
+            return min(MAX_N, most_rows(plan.simulation.runs, self._pool_shape(plan)[1]))
+        return MAX_N
+
+    @staticmethod
+    def _population_key(plan: RegressionPlan) -> object:
+        return plan.model_dump_json(include={"scenario", "data", "effects"}), plan.folder
+
+    def _pool_shape(self, plan: RegressionPlan) -> tuple[int, int]:
+        """The population's rows and columns, without building it."""
+        if plan.scenario is not None and self._data is None:
+            return POOL_ROWS, len(scenario_terms(plan.scenario)) + 1
+        # Remembered apart from the design, which a busy server may have dropped.
+        key = _source(plan), plan.folder
+        rows, width = self._shapes.get(key, lambda: self.design(plan).rows.shape)
+        return rows, width
+
+    def make_room(self, plan: RegressionPlan) -> None:
+        """Refuse what can't be run anywhere, and then ask for the memory."""
+        _check_estimator(plan)
+        pool_rows, width = self._pool_shape(plan)
+        n, runs = plan.n or pool_rows, plan.simulation.runs
+        if runs > (most_runs := MAX_STORED_SUMS // width**2):
+            raise InputError(
+                f"simulation.runs = {runs:,} is too many for a model of {width - 1} terms. Use at "
+                f"most {most_runs:,}."
+            )
+        if by_rows := _draws_every_row(plan, n, width):
+            _check_rows(plan, n, width)
+        shape = Shape(plan, n, runs, width, pool_rows, by_rows)
+        need(shape.peak_bytes(), shape.remedy)
+
+    def _draw(
+        self, plan: RegressionPlan, alongside: Sequence[RegressionPlan], progress: Progress
+    ) -> Draws:
+        progress(0.0)
+        self.make_room(plan)
+        population = self.population(plan)
+        focus_terms(plan, population.terms)  # refuses a misspelt term before the long work
+        spec = plan.sample_spec(self.sample_size(plan))
+        by_rows = _draws_every_row(plan, spec.n, population.width)
+        probes = frozenset(filter(None, (each.privacy.probe for each in (plan, *alongside))))
+        stage = self._stages.get(
+            (self._population_key(plan), spec, by_rows, probes),
+            lambda: _sample(population, spec, by_rows, probes, portion(progress, 0.0, 0.85)),
+        )
+        probe = plan.privacy.probe
+        readings = stage.readings[probe] if probe else {}
+        runs = SampledRuns(population, spec, stage.samples, stage.fit, readings)
+        release = plan.privacy.release(runs, portion(progress, 0.85, 1.0))
+        return Draws.of(stage.setting, stage.samples, stage.fit, release)
+
+
+def _sample(
+    population: Population,
+    spec: SampleSpec,
+    by_rows: bool,
+    probes: frozenset[Probe],
+    progress: Progress,
+) -> _Stage:
+    if by_rows:
+        samples, readings = sample_rows(population, spec, progress, probes)
+    else:
+        end = 0.4 if probes else 1.0
+        samples = sample_fast(population, spec, portion(progress, 0.0, end))
+        readings = {each: each.draw(population, spec, portion(progress, end, 1)) for each in probes}
+    fit = population.estimator.fit(samples.raw, spec.n)
+    return _Stage(samples, fit, describe_setting(population, spec, samples, fit), readings)
+
+
+def run_regression(
+    plan: RegressionPlan, *, data: pd.DataFrame | None = None, progress: Progress = silent
+) -> Result:
+    return Simulator(data).run(plan, progress)

@@ -1,0 +1,216 @@
+"""Simulates each remedy, and ranks them by what they gain."""
+
+import math
+import textwrap
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dpplan.display.formatting import number, percent
+from dpplan.plan.base import Key, differences
+from dpplan.plan.remedy import Remedy
+from dpplan.regression.assessment.verdict import Outcome, Verdict
+from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.simulation.result import Result
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.curves import by_auto_engine, with_value
+from dpplan.regression.solving.remedies import remedies
+from dpplan.regression.solving.solver import smallest_passing_epsilon
+from dpplan.support.errors import InputError
+from dpplan.support.progress import silent, step
+from dpplan.support.types import Floats, Progress
+
+# A smaller gain than this could be Monte Carlo error, or the search's own coarseness.
+LEAST_GAIN = 0.04
+ACTORS = {"analyst": "you", "operator": "the server's operator"}
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a plan fares at its own ε, and the least ε at which it passes."""
+
+    plan: RegressionPlan
+    verdict: Verdict
+    ess: float  # of the worst focus term; 0 where intervals are invalid
+    cheapest: RegressionPlan | None
+
+    @property
+    def needed_epsilon(self) -> float:
+        return self.cheapest.privacy.total_epsilon if self.cheapest else math.inf
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        return self.needed_epsilon, -self.ess
+
+    def beats(self, other: "Standing") -> bool:
+        if self.verdict.passes != other.verdict.passes:
+            return self.verdict.passes
+        if self.cheapest or other.cheapest:
+            return self.needed_epsilon < (1 - LEAST_GAIN) * other.needed_epsilon
+        return self.ess > (1 + LEAST_GAIN) * other.ess
+
+    def to_dict(self) -> dict[str, Any]:
+        needed = self.needed_epsilon if self.cheapest else None
+        return {
+            "verdict": self.verdict.label,
+            "passes": self.verdict.passes,
+            "needed_epsilon": needed,
+        }
+
+    def describe(self) -> str:
+        total = number(self.plan.privacy.total_epsilon, 4)
+        now = f"At a total ε of {total}: {self.verdict.outcome.label.lower()}"
+        if self.ess:
+            now += f", with an ESS of {number(self.ess)}"
+        return f"{now}." if self.cheapest else f"{now}. No ε up to 1,000 passes."
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    remedy: Remedy
+    standing: Standing
+    gain: str  # in words
+
+    @property
+    def formula(self) -> str:
+        """The model as rewritten, if the remedy rewrites it."""
+        return str(self.remedy.changes.get("data.formula", ""))
+
+    def to_dict(self) -> dict[str, Any]:
+        remedy = self.remedy
+        words = {"title": remedy.title, "actor": remedy.actor, "gain": self.gain, "how": remedy.how}
+        extras = {"caution": remedy.caution or None, "formula": self.formula or None}
+        return words | extras | self.standing.to_dict() | {"plan": self.standing.plan.to_dict()}
+
+
+@dataclass(frozen=True)
+class Advice:
+    current: Standing
+    suggestions: tuple[Suggestion, ...]  # best first
+    no_gain: tuple[str, ...]  # the titles of remedies that were tried and didn't help
+
+    def changes_to(
+        self, wanted: RegressionPlan, now: RegressionPlan, keeps_total: bool
+    ) -> dict[Key, Any]:
+        """What leads to `wanted`, for a plan that may have been edited since it was advised on.
+
+        The total ε is `wanted`'s, or with `keeps_total` the edited plan's.
+        """
+        changes: dict[Key, Any] = dict(
+            differences(self.current.plan.to_dict(), wanted.to_dict()).items()
+        )
+        privacy = now.with_changes(changes).privacy
+        total = (now if keeps_total else wanted).privacy.total_epsilon
+        for_bounds = privacy.total_epsilon - privacy.epsilon
+        if for_bounds >= total:
+            raise InputError("This remedy no longer fits in your total ε. Look at the new advice.")
+        return changes | {("privacy", "epsilon"): float(f"{total - for_bounds:.12g}")}
+
+    @property
+    def overspends(self) -> bool:
+        total = self.current.plan.privacy.total_epsilon
+        return (
+            self.current.verdict.passes and self.current.needed_epsilon < (1 - LEAST_GAIN) * total
+        )
+
+    @property
+    def sentence(self) -> str:
+        current = self.current
+        if current.verdict.outcome is Outcome.CANT_TELL:
+            return current.verdict.explanation
+        if current.cheapest is None:
+            return f"With its present settings, no ε makes it pass. {current.verdict.explanation}"
+        total, needed = (
+            number(current.plan.privacy.total_epsilon, 4),
+            number(current.needed_epsilon),
+        )
+        if not current.verdict.passes:
+            return f"It fails at a total ε of {total}, and would pass at {needed}."
+        if self.overspends:
+            return f"It spends more than it needs: a total ε of {needed} would do."
+        return f"A total ε of {total} is about the least that its present settings allow."
+
+    def describe(self) -> str:
+        verdict = self.current.verdict
+        fill = partial(textwrap.fill, width=100)
+        paragraphs = [fill(f"{verdict.label}. {verdict.sentence}"), fill(self.sentence)]
+        for rank, each in enumerate(self.suggestions, start=1):
+            remedy = each.remedy
+            heading = f"{rank}. {remedy.title} (up to {ACTORS[remedy.actor]}): {each.gain}."
+            lines = [*map(fill, (heading, remedy.how, remedy.caution)), each.formula]
+            paragraphs.append("\n".join(filter(None, lines)))
+        if self.no_gain:
+            paragraphs.append(fill(f"Tried, with no gain: {'; '.join(self.no_gain)}."))
+        return "\n\n".join(paragraphs)
+
+    def to_dict(self) -> dict[str, Any]:
+        ranked = [each.to_dict() for each in self.suggestions]
+        return self.current.to_dict() | {"remedies": ranked, "no_gain": list(self.no_gain)}
+
+
+def _standing(simulator: Simulator, result: Result, progress: Progress) -> Standing:
+    plan, verdict = result.plan, result.verdict
+    epsilon = smallest_passing_epsilon(simulator, plan, progress)
+    if verdict.passes and (epsilon is None or epsilon > plan.privacy.epsilon):
+        epsilon = plan.privacy.epsilon
+    invalid = verdict.outcome is Outcome.INVALID
+    ess = 0.0 if invalid else min(result.metrics.figures["ess"][result.focus].min(), result.n)
+    return Standing(
+        plan, verdict, float(ess), with_value(plan, "epsilon", epsilon) if epsilon else None
+    )
+
+
+def _gain(standing: Standing, current: Standing) -> str:
+    if standing.cheapest:
+        saved = 1 - standing.needed_epsilon / current.needed_epsilon
+        less = f", {percent(saved)} less" if current.cheapest and saved > 0 else ""
+        return f"passes from a total ε of {number(standing.needed_epsilon)}{less}"
+    if not current.ess:
+        return "makes the intervals valid"
+    return f"raises the ESS by {percent(standing.ess / current.ess - 1)}"
+
+
+def _answers(simulator: Simulator, result: Result) -> Floats:
+    """A table's are its own. An effect that is assumed would hide any change in them."""
+    if result.plan.data is None:
+        return np.array(result.setting.ols_target)[result.focus]
+    return simulator.population(result.plan.with_changes({"effects": None})).truth[result.focus]
+
+
+def _moves_the_answer(simulator: Simulator, changed: Result, original: Result) -> bool:
+    """Whether dropping a control shifts a focus coefficient by more than the error tolerance."""
+    before, after = _answers(simulator, original), _answers(simulator, changed)
+    allowed = original.plan.tolerances.relative_error * np.abs(before) + 1e-9
+    return len(after) != len(before) or bool((np.abs(after - before) > allowed).any())
+
+
+def advise(simulator: Simulator, plan: RegressionPlan, progress: Progress = silent) -> Advice:
+    plan = by_auto_engine(plan)
+    result = simulator.run(plan, step(progress, 0, 40))
+    candidates = list(remedies(simulator, result)) if result.metrics.can_judge else []
+    count = len(candidates) + 1
+    current = _standing(simulator, result, step(progress, 0, count))
+    best: dict[str, Suggestion] = {}
+    tried: dict[str, None] = {}
+    for index, remedy in enumerate(candidates, start=1):
+        own_step = step(progress, index, count)
+        try:
+            changed = plan.with_changes(remedy.changes)
+            if changed == plan:
+                continue
+            outcome = simulator.run(changed, step(own_step, 0, 100))
+        except InputError:  # the remedy doesn't apply to this model
+            progress(index / count)  # raises again if it was the work that was stopped
+            continue
+        if not remedy.keeps_the_fit and _moves_the_answer(simulator, outcome, result):
+            tried[f"{remedy.title} (it would bias your estimate)"] = None
+            continue
+        tried[remedy.title] = None
+        standing = _standing(simulator, outcome, own_step)
+        rival = best.get(remedy.title)
+        if standing.beats(current) and (rival is None or standing.rank < rival.standing.rank):
+            best[remedy.title] = Suggestion(remedy, standing, _gain(standing, current))
+    ranked = sorted(best.values(), key=lambda suggestion: suggestion.standing.rank)
+    return Advice(current, tuple(ranked), tuple(title for title in tried if title not in best))

@@ -1,0 +1,63 @@
+"""Runs a plan at many values of one input."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+
+from dpplan.plan.base import Key
+from dpplan.regression.assessment.curve import Curve, Input, Point
+from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.simulation.simulator import Simulator, smallest_n
+from dpplan.support.errors import InputError
+from dpplan.support.progress import silent, step
+from dpplan.support.types import Progress
+
+CURVE_EPSILONS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 7, 10, 15, 20, 50, 100)
+CURVE_SIZES = (1e3, 3e3, 1e4, 3e4, 6e4, 1e5, 2e5, 5e5, 1e6, 3e6, 1e7, 1e8)
+
+
+def key_of(varies: Input, term: str = "") -> Key:
+    return ("effects", term) if varies == "effect" else "n" if varies == "n" else "privacy.epsilon"
+
+
+def with_value(plan: RegressionPlan, varies: Input, value: float, term: str = "") -> RegressionPlan:
+    return plan.with_changes({key_of(varies, term): value})
+
+
+def by_auto_engine(plan: RegressionPlan) -> RegressionPlan:
+    """For work across many sizes, most of which are beyond the rows engine."""
+    return plan.with_changes({"simulation.engine": "auto"})
+
+
+def sizes_for(simulator: Simulator, plan: RegressionPlan) -> list[float]:
+    """The standard sizes, as far as the plan's mechanism can go."""
+    most = simulator.largest_n(plan)
+    return [size for size in CURVE_SIZES if size <= most]
+
+
+def curve(
+    simulator: Simulator,
+    plan: RegressionPlan,
+    varies: Literal["epsilon", "n"],
+    progress: Progress = silent,
+    values: Iterable[float] | None = None,
+) -> Curve:
+    """By default over a standard range, with the plan's own value as one of the points."""
+    own = simulator.run(plan, step(progress, 0, 20))
+    own_value = plan.privacy.epsilon if varies == "epsilon" else own.n
+    if values is None:
+        values = [
+            own_value,
+            *(CURVE_EPSILONS if varies == "epsilon" else sizes_for(simulator, plan)),
+        ]
+    least = smallest_n(len(own.terms)) if varies == "n" else 0
+    chosen = np.unique([value for value in values if value >= least]).tolist()
+    if not chosen:
+        raise InputError(f"A curve over n needs a size of at least {least}.")
+    base = by_auto_engine(plan) if varies == "n" else plan
+    points = []
+    for index, value in enumerate(chosen):
+        varied = plan if value == own_value else with_value(base, varies, value)
+        points.append(Point.of(value, simulator.run(varied, step(progress, index, len(chosen)))))
+    return Curve(plan, varies, own.terms, tuple(points))

@@ -1,0 +1,76 @@
+"""How often an interval finds an effect that isn't there."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, stdtr
+
+from dpplan.display.formatting import percent
+from dpplan.regression.mechanisms.base import Mechanism
+from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.simulation.result import Result
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.views.charts import drawn_terms
+from dpplan.support.blas import one_thread
+from dpplan.support.progress import silent, step
+from dpplan.support.types import Progress
+
+
+def false_positive_rates(
+    simulator: Simulator, plan: RegressionPlan, progress: Progress = silent
+) -> pd.DataFrame:
+    """For each focus term, with its true coefficient set to 0: the share of significant runs."""
+    result = simulator.run(plan, step(progress, 0, 10))
+    terms = drawn_terms(result)
+    null = plan.with_changes({("effects", term): 0.0 for term in terms})
+    asymptotic, bootstrap = (
+        simulator.run(null.with_changes({"privacy.interval": interval}), step(progress, index, 2))
+        for index, interval in enumerate(("asymptotic", "bootstrap"))
+    )
+    reported, corrected = (
+        each.summary.set_index("term").loc[terms] for each in (asymptotic, bootstrap)
+    )
+    return pd.DataFrame(
+        {
+            "reported": reported["power"],
+            "reported_se": reported["power_se"],
+            "p_value": [_by_released_p_value(simulator, asymptotic, term) for term in terms],
+            "with_noise": corrected["power"],
+            "ols": reported["ols_power"],
+        }
+    ).reset_index()
+
+
+def _by_released_p_value(simulator: Simulator, null: Result, term: str) -> float:
+    """The server adds noise to OLS's p-value itself, apart from that on the estimate."""
+    plan, index, terms = null.plan, null.terms.index(term), len(null.terms)
+    with one_thread():
+        population, spec = simulator.population(plan), plan.sample_spec(null.n)
+        noise_sd = plan.privacy.p_value_noise(population, spec, index)
+    t = null.draws.ols_estimate[:, index] / null.draws.ols_se[:, index]
+    room = 1 - plan.privacy.confidence - 2 * stdtr(null.n - terms, -np.abs(t))
+    return float(np.nan_to_num(ndtr(room[:, None] / np.maximum(noise_sd, 1e-300))).mean())
+
+
+def false_positive_table(rates: pd.DataFrame) -> pd.DataFrame:
+    labels = {
+        "p_value": "The released p-value",
+        "reported": "Estimate over standard error",
+        "with_noise": "With the noise counted",
+        "ols": "OLS, no privacy",
+    }
+    return pd.DataFrame(
+        {"Term": rates["term"]}
+        | {label: rates[name].map(percent) for name, label in labels.items()}
+    )
+
+
+def false_positive_sentence(rates: pd.DataFrame, privacy: Mechanism) -> str:
+    worst = rates.iloc[int(rates["reported"].argmax())]
+    promised = percent(1 - privacy.confidence)
+    return (
+        f"If {worst['term']} had no effect, a {privacy.label} server's released p-value would "
+        f"call it significant in {percent(worst['p_value'])} of runs, where {promised} is "
+        "promised. Its standard errors leave the noise out, so a test or an interval that you "
+        f"build from them would do so in {percent(worst['reported'])}. Bootstrap intervals add the "
+        "noise back."
+    )

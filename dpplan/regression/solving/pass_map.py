@@ -1,0 +1,87 @@
+"""Where a plan passes, over n and ε."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dpplan.display.charts.spec import Tile, TileKind, TileMap
+from dpplan.display.formatting import number
+from dpplan.regression.assessment.curve import Curve
+from dpplan.regression.assessment.verdict import Outcome, Verdict
+from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.solving.curves import (
+    by_auto_engine,
+    curve,
+    sizes_for,
+    with_value,
+)
+from dpplan.support.progress import silent, step
+from dpplan.support.types import Progress
+
+MAP_EPSILONS = (0.05, 0.1, 0.2, 0.5, 1, 2, 3, 5, 10, 20, 50, 100)
+
+_KINDS = {
+    Outcome.PASSES: TileKind("passes", "#009E73", "✓"),
+    Outcome.TOO_NOISY: TileKind("too noisy", "#F0E442", "△"),
+    Outcome.MODEL_MISSES: TileKind("OLS itself misses", "#56B4E9", "○"),
+    Outcome.CANT_TELL: TileKind("can't tell: too few rows", "#8C8C8C", "?"),
+}
+_INVALID_KINDS = {
+    "escaped": TileKind("invalid: bounds escape", "#D55E00", "E"),
+    "ties": TileKind("invalid: bounds escape", "#D55E00", "E"),
+    "clipping": TileKind("invalid: clipping bias", "#CC79A7", "C"),
+    "failed": TileKind("invalid: runs fail", "#8C8C8C", "F"),
+}
+_INVALID_BY_NOISE = TileKind("invalid: noise", "#E69F00", "N")
+
+
+def _kind(verdict: Verdict) -> TileKind:
+    if verdict.outcome is Outcome.INVALID and verdict.cause is not None:
+        return _INVALID_KINDS.get(verdict.cause.name, _INVALID_BY_NOISE)
+    return _KINDS[verdict.outcome]
+
+
+def _short(size: float) -> str:
+    return f"{size / 1e6:g}M" if size >= 1e6 else f"{size / 1e3:g}k" if size >= 1e3 else f"{size:g}"
+
+
+@dataclass(frozen=True)
+class PassMap:
+    curves: tuple[Curve, ...]  # one over ε for each n
+
+    def chart(self) -> TileMap:
+        return TileMap(
+            "Where the plan passes",
+            "Sample size n (k: thousand, M: million)",
+            "ε for the regression",
+            tuple(_short(each.points[0].n) for each in self.curves),
+            tuple(number(point.value) for point in self.curves[0].points),
+            tuple(
+                Tile(column, row, _kind(point.verdict), point.verdict.sentence)
+                for column, each in enumerate(self.curves)
+                for row, point in enumerate(each.points)
+            ),
+        )
+
+
+def pass_map(
+    simulator: Simulator,
+    plan: RegressionPlan,
+    progress: Progress = silent,
+    sizes: Sequence[float] = (),
+    epsilons: Sequence[float] = MAP_EPSILONS,
+) -> PassMap:
+    sizes = sizes or sizes_for(simulator, plan)
+    base = with_value(by_auto_engine(plan), "epsilon", epsilons[-1])
+    return PassMap(
+        tuple(
+            curve(
+                simulator,
+                with_value(base, "n", n),
+                "epsilon",
+                step(progress, i, len(sizes)),
+                epsilons,
+            )
+            for i, n in enumerate(sizes)
+        )
+    )

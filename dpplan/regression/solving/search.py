@@ -1,0 +1,64 @@
+"""Finds where a noisy condition holds on a log scale, without assuming that it is monotone."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from dpplan.display.formatting import three_figures
+
+
+@dataclass(frozen=True)
+class Trial:
+    met: bool
+    margin: float  # above the target, in Monte Carlo errors
+    overshoots: bool  # it fails for a reason that a smaller value would cure
+
+
+class Search:
+    """Tries values of three significant figures, each once."""
+
+    def __init__(self, attempt: Callable[[float], Trial], whole_numbers: bool = False) -> None:
+        self._attempt = attempt
+        self._whole_numbers = whole_numbers
+        self.trials: dict[float, Trial] = {}
+
+    def at(self, value: float) -> Trial:
+        if value not in self.trials:
+            self.trials[value] = self._attempt(value)
+        return self.trials[value]
+
+    def rounded(self, value: float) -> float:
+        return three_figures(round(value) if self._whole_numbers else value)
+
+    def narrow(
+        self, without: float, having: float, has: Callable[[Trial], bool], tolerance: float
+    ) -> tuple[float, float]:
+        """Bisect between a value without a property and one having it, in either order."""
+        while abs(math.log(having / without)) > tolerance:
+            middle = self.rounded(math.sqrt(without * having))
+            if middle in (without, having):
+                break
+            without, having = (without, middle) if has(self.at(middle)) else (middle, having)
+        return without, having
+
+    def scan(self, grid: Sequence[float], stop_when_met: bool = False) -> None:
+        """Try the grid, and look for a narrow window wherever too little turns into too much."""
+        self.at(grid[0])
+        for below, above in itertools.pairwise(grid):
+            if stop_when_met and self.first_met() is not None:
+                return
+            if self.at(above).overshoots and not (self.at(below).overshoots or self.at(below).met):
+                self.narrow(below, above, lambda trial: trial.met or trial.overshoots, 0.05)
+
+    def first_met(self) -> float | None:
+        return min((value for value, trial in self.trials.items() if trial.met), default=None)
+
+    def rise(self, has: Callable[[Trial], bool], within: float, tolerance: float) -> float:
+        """Where the stretch of values having a property starts, given one value `within` it."""
+        lacking = [
+            value for value, trial in self.trials.items() if value < within and not has(trial)
+        ]
+        without = max(lacking, default=0.0)
+        having = min(value for value in self.trials if value > without)
+        return self.narrow(without, having, has, tolerance)[1] if lacking else having

@@ -1,1 +1,0 @@
-"""Reports as PDF and as self-contained HTML."""

@@ -1,0 +1,123 @@
+"""Samples of any size from a weighted pool, at a cost that doesn't grow with the size.
+
+Rows that could sway a sample, such as those of a rare category or an outlier, are drawn one by
+one. The rest, the *bulk*, enter through their normal limit: their exact mean, plus normal
+fluctuations in the counts of a thousand or so points that stand for them. Each batch of runs
+takes new points, so the choice of points adds no systematic error.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpplan.population.base import Population
+from dpplan.sampling.order_statistics import Tail
+from dpplan.sampling.samples import batches, sums_of_products
+from dpplan.support.progress import silent
+from dpplan.support.types import Bools, Floats, Ints
+
+_BLOCK_VALUES = 500_000
+
+
+@dataclass(frozen=True)
+class Picks:
+    """Which pool rows a batch of runs holds."""
+
+    single: Ints  # (runs, most in any run): rows drawn one by one, padded
+    is_drawn: Bools  # False for the padding
+    bulk_count: Floats
+    points: Ints
+    point_shares: Floats
+    fluctuation: Floats  # (runs, points): each point's count, less its expected count
+
+    def single_rows(self, pool: Floats) -> Floats:
+        return pool.take(self.single, axis=1).swapaxes(0, 1)
+
+
+def weighted_sums(counts: Floats, white: Floats) -> Floats:
+    """Each run's Σ count·row·rowᵀ, over rows that all the runs share."""
+    first, second = np.triu_indices(len(white))
+    sums = np.empty((len(counts), len(white), len(white)))
+    # All the pairs at once would take memory that grows with the cube of the columns.
+    for pairs in batches(len(first), _BLOCK_VALUES / max(white.shape[1], 1), silent):
+        i, j = first[pairs], second[pairs]
+        sums[:, i, j] = sums[:, j, i] = counts @ (white[i] * white[j]).T
+    return sums
+
+
+class PoolSampler:
+    def __init__(self, population: Population, n: int, max_leverage: float = 0.01) -> None:
+        """By Markov's inequality, a run has under 2·columns/max_leverage single rows on average."""
+        self.population = population
+        self.n = n
+        weights = population.weights
+        self.is_single = population.influence > max_leverage * n
+        if weights[self.is_single].sum() > 0.9:  # too little bulk for a normal limit
+            self.is_single[:] = True
+        self.singles = np.flatnonzero(self.is_single)
+        self._single_totals = weights[self.singles].cumsum()
+        self.bulk_share = float(weights[~self.is_single].sum())
+        bulk_sums = population.mean_products - population.pool_sums(self.singles)
+        self._bulk_mean = bulk_sums / (self.bulk_share or np.inf)
+        # Points favour rows that carry variance, and rows that bounds may clip.
+        tails = population.in_a_tail
+        self._appeal = (
+            0.5
+            + population.influence / (weights @ population.influence)
+            + 0.5 * tails / max(float(weights @ tails), 0.002)
+        )
+        self._appeal_totals = np.where(self.is_single, 0, weights * self._appeal).cumsum()
+        self._point_count = max(800, 100 * population.width) if self.bulk_share else 0
+        values_a_run = population.width * (n * (1 - self.bulk_share) + self._point_count / 2)
+        self.batch_runs = int(np.clip(3e6 / values_a_run, 10, 100))
+
+    def _agree_with_tails(
+        self, scores: Floats, points: Ints, shares: Floats, tails: Sequence[Tail], runs: slice
+    ) -> None:
+        """Crowd each run's tails as the sample behind its bounds did. The scores stay N(0, I)."""
+        rows = self.population.pool[:, points]
+        members = np.column_stack(
+            [np.ones(len(points)), *(tail.membership(rows) for tail in tails)]
+        )
+        basis, triangle = np.linalg.qr(members * np.sqrt(shares)[:, None])
+        basis, whole = basis[:, 1:], np.array([tail.share * (1 - tail.share) for tail in tails])
+        correlation = (np.diag(triangle)[1:] * np.sqrt(self.bulk_share / whole)).clip(-1, 1)
+        surplus = np.column_stack([tail.surplus[runs] for tail in tails])
+        own = scores @ basis
+        scores += (correlation * surplus + (np.sqrt(1 - correlation**2) - 1) * own) @ basis.T
+
+    def pick(self, rng: np.random.Generator, batch: slice, tails: Sequence[Tail] = ()) -> Picks:
+        runs = batch.stop - batch.start
+        single_share = min(self._single_totals[-1], 1.0) if len(self.singles) else 0.0
+        counts = rng.binomial(self.n, single_share if self.bulk_share else 1.0, runs)
+        shape = (runs, counts.max())
+        if self.population.pool_is_exact:  # equal weights
+            chosen = rng.integers(max(len(self.singles), 1), size=shape)
+        else:
+            chosen = np.searchsorted(self._single_totals[:-1], single_share * rng.random(shape))
+
+        strata = (np.arange(self._point_count) + rng.random(self._point_count)) / self._point_count
+        points = np.searchsorted(self._appeal_totals, strata * self._appeal_totals[-1], "right")
+        shares = 1 / self._appeal[points]
+        shares /= shares.sum()
+        bulk_count = (self.n - counts).astype(float)
+        scores = rng.standard_normal((runs, len(points)))
+        if tails and len(points):
+            self._agree_with_tails(scores, points, shares, tails, batch)
+        fluctuation = np.multiply(scores, np.sqrt(shares), out=scores)
+        fluctuation -= fluctuation.sum(axis=1, keepdims=True) * shares  # the total is fixed
+        fluctuation *= np.sqrt(bulk_count)[:, None]
+        is_drawn = np.arange(shape[1]) < counts[:, None]
+        return Picks(self.singles[chosen], is_drawn, bulk_count, points, shares, fluctuation)
+
+    def whiten_singles(self, picks: Picks, rows: Floats) -> Floats:
+        return np.asarray((self.population.whitening @ rows) * picks.is_drawn[:, None])
+
+    def single_sums(self, picks: Picks, rows: Floats) -> Floats:
+        return sums_of_products(self.whiten_singles(picks, rows))
+
+    def bulk_sums(self, picks: Picks) -> Floats:
+        white = self.population.whitening @ self.population.pool[:, picks.points]
+        mean = picks.bulk_count[:, None, None] * self._bulk_mean
+        return mean + weighted_sums(picks.fluctuation, white)

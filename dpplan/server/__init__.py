@@ -1,0 +1,1 @@
+"""Hosting the dashboard: where it listens, and the queue that visitors share."""

@@ -1,0 +1,1 @@
+"""The menu Budget a project."""

@@ -1,0 +1,1 @@
+"""The menu Plan a regression."""

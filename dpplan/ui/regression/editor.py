@@ -1,0 +1,284 @@
+"""The sidebar in which every regression page edits the visitor's plan."""
+
+from contextlib import suppress
+from typing import Any, Literal, get_args, get_origin
+
+import streamlit as st
+
+from dpplan.data.formula.reading import confidence_of
+from dpplan.data.tables.examples import EXAMPLES
+from dpplan.display.formatting import percent
+from dpplan.plan.fields import MAX_N, MIN_N
+from dpplan.privacy.bounds.rules import BOUNDS_LABELS
+from dpplan.regression.mechanisms.base import Mechanism
+from dpplan.regression.mechanisms.registry import labels
+from dpplan.regression.plan import RegressionPlan, Tolerances
+from dpplan.regression.presets import (
+    TOLERANCE_PRESETS,
+    changes_for_example,
+    changes_for_scenario,
+    preset_name,
+)
+from dpplan.support.errors import InputError
+from dpplan.ui.regression.draft import OWN_TABLE, SCENARIO, SET_ASIDE, RegressionDraft
+from dpplan.ui.regression.runner import Runner, runner_for
+from dpplan.ui.shared.display import callout, caption, literal
+from dpplan.ui.shared.draft import Field
+from dpplan.ui.shared.file_facts import population_toggle
+from dpplan.ui.shared.inputs import (
+    button,
+    limit_boxes,
+    log_slider,
+    log_steps,
+    multiselect,
+    number_box,
+    percent_box,
+    select,
+    toggle,
+)
+from dpplan.ui.shared.tab import current_tab
+
+_SOURCES = {
+    SCENARIO: "Simulated scenario",
+    "cps": "Example table (CPS)",
+    "nsw": "Example table (NSW)",
+    OWN_TABLE: "Your own table",
+}
+_CUSTOM, _OWN_TOLERANCES = "Your own", "own tolerances"
+_SIZES = log_steps(MIN_N, MAX_N, (1, 1.5, 2, 3, 4, 5, 6, 7, 8, 9))
+_EPSILONS = log_steps(0.01, 1000, (1, 1.5, 2, 3, 4, 5, 7))
+_SNRS = [0.0, *log_steps(0.01, 20, (1, 2, 3, 5))]
+
+
+def _population_choice(draft: RegressionDraft) -> None:
+    fresh = {SCENARIO: changes_for_scenario(), "cps": changes_for_example()}
+
+    def switch(source: str) -> None:
+        draft.switch_source(fresh.get(source) or draft.plan_aside(source) or {})
+
+    offered = {
+        source: words
+        for source, words in _SOURCES.items()
+        if source in (*fresh, draft.source) or draft.plan_aside(source)
+    }
+    select("Data", offered, Field("population", draft.source, switch))
+
+
+def _scenario_inputs(draft: RegressionDraft) -> None:
+    about = "The variance that the predictors explain, over the variance of the errors."
+    log_slider("Signal-to-noise ratio (SNR)", draft.bind("scenario.snr"), _SNRS, 0.5, about)
+    if (scenario := draft.last_valid.scenario) is not None:
+        explained = percent(scenario.snr / (1 + scenario.snr))
+        caption(f"The model explains {explained} of the variance in y (R²).")
+
+
+def _violation_inputs(draft: RegressionDraft) -> None:
+    with st.expander("Violations of the textbook case", key="violations"):
+        for label, name, help_text in (
+            ("Share with x5 = 1", "share_d", "Imbalance: near 0 or 1, one group is rare."),
+            ("Correlation of x1 and x2", "correlation", "Collinearity, from -0.999 to 0.999."),
+            ("Heteroscedasticity", "heteroscedasticity", "0 to 2: errors spread more as x1 grows."),
+            ("Skew of the errors", "skew", "0 is symmetric, 3 is clear and 50 is extreme."),
+        ):
+            number_box(label, draft.bind(("scenario", name)), help=help_text)
+        toggle(
+            "Omit x2 from the model",
+            draft.bind("scenario.omit_x2"),
+            help="x2 still drives y. That biases x1 if the two are correlated.",
+        )
+        number_box(
+            "Extra predictors",
+            draft.bind("scenario.extra_predictors"),
+            step=1,
+            help="Further controls that have no effect, but need their share of the budget.",
+        )
+
+
+def _budget_inputs(draft: RegressionDraft) -> None:
+    log_slider(
+        "Privacy budget ε",
+        draft.bind("privacy.epsilon"),
+        _EPSILONS,
+        0.5,
+        "What the server charges for this regression. A larger ε buys less noise, and protects "
+        "the people in the data less. It is never refunded.",
+    )
+    total = draft.last_valid.privacy.budget_line
+    caption(f"Total ε: {total}. More ε means less noise, and less privacy.")
+    select(
+        "Mechanism",
+        labels(),
+        draft.bind("privacy.mechanism"),
+        help="The kind of noise that the server adds. Its operator can tell you which.",
+    )
+    if draft.last_valid.privacy.takes_bounds:
+        select(
+            "Bounds",
+            BOUNDS_LABELS,
+            draft.bind("privacy.bounds"),
+            help="The server clips each numeric variable to bounds, and wider bounds need more "
+            "noise. It can estimate them privately, at a cost in ε, or take limits from you.",
+        )
+
+
+def _limit_inputs(draft: RegressionDraft, in_force: dict[str, tuple[float, float]]) -> None:
+    with st.expander("Public limits", expanded=len(in_force) <= 4, key="public limits"):
+        caption("Choose them without looking at the confidential data.")
+        for name, ends in in_force.items():
+            labels = (f"{literal(name)}, lower", f"{literal(name)}, upper")
+            limit_boxes(draft, ("privacy", "limits", name), labels, ends, step=0.5)
+
+
+def _tolerance_inputs(draft: RegressionDraft) -> None:
+    values = Tolerances.model_construct(**draft.get("tolerances"))
+    preset = preset_name(values)
+    own = draft.note(_OWN_TOLERANCES, {})
+    shown = preset if preset and not own.get("shown") else _CUSTOM
+
+    def pick(name: str) -> dict[str, Any]:
+        typed = values if shown == _CUSTOM else Tolerances.model_construct(**own.get("typed", {}))
+        kept = {"typed": typed.model_dump()} if shown == _CUSTOM else own
+        draft.remember(_OWN_TOLERANCES, kept | {"shown": name == _CUSTOM})
+        chosen = TOLERANCE_PRESETS.get(name, typed if "typed" in own else values)
+        given = chosen.model_dump(exclude={"assurance"})
+        return {f"tolerances.{key}": value for key, value in given.items()}
+
+    select(
+        "Tolerances",
+        [*TOLERANCE_PRESETS, _CUSTOM],
+        draft.field("preset", shown, pick),
+        help="How much harm is acceptable. The presets come from a survey of about 450 economists.",
+    )
+    with st.container():
+        if shown != _CUSTOM:
+            caption(
+                f"Accepts intervals {percent(values.ci_ratio - 1)} wider, an error of "
+                f"{percent(values.relative_error)}, the wrong sign in "
+                f"{100 * values.sign_mismatch:g}% of runs and changed significance in "
+                f"{percent(values.significance_mismatch)}."
+            )
+            return
+        number_box("Widest CI ratio", draft.bind("tolerances.ci_ratio"), step=0.05)
+        for label, name in (
+            ("Largest error against OLS", "relative_error"),
+            ("Runs with the wrong sign", "sign_mismatch"),
+            ("Runs with changed significance", "significance_mismatch"),
+        ):
+            percent_box(label, draft.bind(("tolerances", name)))
+
+
+def _option_input(draft: RegressionDraft, privacy: Mechanism, key: str) -> None:
+    """The box that suits the type of one of a mechanism's keys."""
+    about, label = type(privacy).model_fields[key], privacy.title_of(key)
+    field = draft.bind(("privacy", key), getattr(privacy, key))
+    if get_origin(about.annotation) is Literal:
+        select(label, get_args(about.annotation), field, help=about.description)
+    elif about.annotation is bool:
+        toggle(label, field, help=about.description)
+    elif label.endswith("(%)"):
+        number_box(label, field, scale=100, step=1, help=about.description)
+    elif about.annotation in (int, float):
+        number_box(label, field, step=1 if about.annotation is int else 0.1, help=about.description)
+
+
+def _expert_inputs(draft: RegressionDraft) -> None:
+    privacy = draft.last_valid.privacy
+    if privacy.uses_delta:
+        chance = "The chance that the guarantee fails. Keep it far below 1/n."
+        number_box("δ", draft.bind("privacy.delta"), step=1e-7, help=chance)
+    if privacy.pays_for_bounds:
+        number_box("ε for bounds", draft.bind("privacy.bounds_epsilon"), step=0.5)
+    for key in (*privacy.own_keys(), *privacy.options):
+        _option_input(draft, privacy, key)
+    if confidence_of(draft.get("data.formula", "")):
+        st.caption(f"The model's `level()` sets the confidence to {100 * privacy.confidence:g}%.")
+    else:
+        percent_box("Confidence level", draft.bind("privacy.confidence"))
+    assurance = "The share of runs that must be within the error and CI ratio tolerances."
+    percent_box("Assurance", draft.bind("tolerances.assurance"), help=assurance)
+    number_box("Simulated runs", draft.bind("simulation.runs"), step=500)
+    number_box("Seed", draft.bind("simulation.seed"), step=1)
+    select(
+        "Engine",
+        ["auto", "rows"],
+        draft.bind("simulation.engine"),
+        help="Rows draws every row of every run. It is slow, and serves to check the default.",
+    )
+
+
+def _term_inputs(draft: RegressionDraft, truth: dict[str, float]) -> None:
+    def assume(chosen: list[str]) -> dict[str, Any]:
+        sizes = {t: draft.get(("effects", t), float(f"{truth.get(t, 0):.3g}")) for t in chosen}
+        return {"effects": sizes}
+
+    effects = draft.get("effects")
+    multiselect(
+        "Terms you care about",
+        truth,
+        draft.bind("focus"),
+        placeholder="All predictors",
+        help="The verdict is about these terms alone.",
+    )
+    with st.expander("Assumed effects", expanded=bool(effects), key="effects"):
+        chosen = draft.field("effect terms", list(effects), assume)
+        multiselect("Terms whose true coefficient you set", truth, chosen)
+        for term in effects:
+            number_box(f"Effect of {literal(term)}", draft.bind(("effects", term)), step=0.01)
+
+
+def _model_facts(plan: RegressionPlan) -> tuple[dict[str, float], dict[str, Any], int]:
+    """Each term's truth, the limits in force and the default n: whatever else may not fit."""
+    model = {key: value for key, value in plan.to_dict().items() if key in ("scenario", "data")}
+    for effects, limits in ((plan.effects, plan.privacy.limits), ({}, {})):
+        with suppress(InputError):
+            runner = runner_for(RegressionPlan.from_dict(model | {"effects": effects}))
+            population = runner.simulator.population(runner.plan)
+            truth = dict(zip(population.terms, population.truth.tolist(), strict=True))
+            n = plan.n or population.file.rows or MIN_N
+            return truth, population.limits_in_force(limits, max(n, MIN_N)), n
+    return {}, {}, MIN_N
+
+
+def show_what_is_set_aside() -> None:
+    with st.container():
+        if words := current_tab().news.get(SET_ASIDE):
+            callout("", words, "caution")
+
+
+def edit_plan() -> Runner:
+    """Draw the sidebar, and return the plan in it."""
+    draft = RegressionDraft()
+    with st.sidebar:
+        _population_choice(draft)
+    truth, limits, n = _model_facts(draft.last_valid)
+    with st.sidebar:
+        is_scenario = draft.source == SCENARIO
+        with st.container():
+            if is_scenario:
+                caption("A regression of y on five predictors, x1 to x5.")
+            else:
+                st.code(draft.get("data.formula"), language=None, wrap_lines=True)
+                if draft.typed_model:
+                    caption("Your latest edit of the model is unfinished, so this one still holds.")
+                st.page_link("pages/data.py", label="Change the model", icon=":material/edit:")
+        records = "The number of records in the confidential data."
+        log_slider("Sample size n", draft.bind("n", n), _SIZES, 10_000, records)
+        with st.container():
+            _budget_inputs(draft)
+            if draft.last_valid.privacy.uses_limits:
+                _limit_inputs(draft, limits)
+        with st.container():
+            if is_scenario:
+                _scenario_inputs(draft)
+                _violation_inputs(draft)
+        show_what_is_set_aside()
+        _tolerance_inputs(draft)
+        _term_inputs(draft, truth)
+        with st.expander("Expert options", key="expert options"):
+            if not is_scenario:
+                population_toggle(draft)
+            _expert_inputs(draft)
+        button("Reset the plan", draft.reset, icon=":material/restart_alt:")
+        if (example := draft.get("data.example")) is not None:
+            caption(EXAMPLES[example].credit)
+    return runner_for(draft.plan())

@@ -1,0 +1,60 @@
+"""What the table can't say: the confidential n, the budget, and the effects that matter."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from dpplan.data.formula.design import Design
+from dpplan.display.formatting import number
+from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.support.types import Progress
+from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.runner import table_runner
+from dpplan.ui.shared.display import caption, literal
+from dpplan.ui.shared.file_facts import population_toggle
+from dpplan.ui.shared.inputs import multiselect, number_box
+
+
+def _effect_inputs(draft: RegressionDraft, fitted: Mapping[str, float]) -> None:
+    caption("An empty box takes the table's own coefficient, in the outcome's units.")
+    with st.container(horizontal=True):
+        for term, coefficient in fitted.items():
+            field, blank = draft.bind(("effects", term)), number(coefficient, 4)
+            number_box(f"Effect of {literal(term)}", field, blank=blank, step=0.01, width=250)
+
+
+def _fit(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> dict[str, float]:
+    population = simulator.population(plan)
+    return dict(zip(population.terms, population.truth.tolist(), strict=True))
+
+
+def edit_request(draft: RegressionDraft, design: Design) -> None:
+    focus, size, budget = st.columns([2, 1, 1])
+    with focus:
+        multiselect(
+            "Which coefficient do you care about?",
+            design.terms,
+            draft.bind("focus"),
+            placeholder="All predictors",
+            select_all=False,
+            help="The verdict is about these alone. Controls needn't pass.",
+        )
+    with size:
+        number_box(
+            "Confidential records, n",
+            draft.bind("n", name="confidential n"),
+            blank=f"{len(design.rows):,}, as in the table",
+            step=10_000,
+            help="How many confidential records the regression will use, after the filter. Runs "
+            "draw that many from your table, whatever its size.",
+        )
+    with budget:
+        charge = "What the server charges. A larger ε buys less noise, and protects people less."
+        number_box("Privacy budget ε", draft.bind("privacy.epsilon"), step=0.5, help=charge)
+    population_toggle(draft)
+    with st.expander("Assume other effects than the table's", key="assumed effects"):
+        _effect_inputs(draft, table_runner(draft.table).compute("fit", _fit, "Fitting"))
+    if effects := draft.get("effects"):
+        sizes = (f"{term} = {size:g}" for term, size in effects.items())
+        caption(f"Assumed: {', '.join(sizes)}.")

@@ -1,0 +1,169 @@
+"""A regression's result on a page."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import streamlit as st
+
+from dpplan.display.formatting import percent
+from dpplan.regression.assessment.curve import Curve
+from dpplan.regression.simulation.result import Result
+from dpplan.regression.solving.curves import curve
+from dpplan.regression.solving.goal import check_target
+from dpplan.regression.views import tables
+from dpplan.regression.views.charts import (
+    MEASURE_NAMES,
+    curve_chart,
+    drawn_terms,
+    estimates_chart,
+    plan_mark,
+    ratio_spread_chart,
+)
+from dpplan.server.jobs import Priority
+from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.runner import Runner
+from dpplan.ui.shared.display import callout, caption, literal, show_chart, show_table
+from dpplan.ui.shared.file_facts import declare_buttons
+from dpplan.ui.shared.inputs import button, number_box
+
+_CURVE_INPUTS: dict[Literal["epsilon", "n"], str] = {"epsilon": "ε", "n": "n"}
+_MOST_EFFECTS_ASKED = 3
+_ONE_CLICK_FIXES = {
+    "escaped": ("Use public limits", {"privacy.bounds": "public"}),
+    "ties": ("Use public limits", {"privacy.bounds": "public"}),
+    "naive": ("Use bootstrap intervals", {"privacy.interval": "bootstrap"}),
+}
+
+
+def _one_click_fix(result: Result) -> tuple[str, Mapping[str, Any]] | None:
+    cause, plan = result.verdict.cause, result.plan
+    if cause and cause.name == "clipping" and plan.data and plan.privacy.limits:
+        return "Use the default limits", {"privacy.limits": {}, "privacy.bounds": "public"}
+    if cause and cause.name == "model" and plan.scenario and plan.scenario.omit_x2:
+        return "Put x2 back", {"scenario.omit_x2": False}
+    return _ONE_CLICK_FIXES.get(cause.name) if cause else None
+
+
+def show_verdict(result: Result) -> None:
+    """The verdict, its cause with any one-click fix, and the three key figures."""
+    verdict, draft = result.verdict, RegressionDraft()
+    callout(f"{verdict.label}.", verdict.sentence, verdict.tone)
+    with st.container():
+        if (target := check_target(result)) is not None:
+            callout(target.label, target.sentence, "good" if target.met else "caution")
+        if verdict.cause is not None:
+            st.markdown(f"**Why:** {literal(verdict.explanation)}")
+            with st.container(horizontal=True, vertical_alignment="center"):
+                if fix := _one_click_fix(result):
+                    button(fix[0], draft.replace, fix[1], f"Done: {fix[0]}.", type="primary")
+                st.page_link("pages/advice.py", label="See what to change", icon=":material/build:")
+    if result.metrics.can_judge:
+        _show_key_figures(result)
+    with st.container():
+        for note in verdict.notes:
+            st.markdown(f":material/info: {literal(note)}")
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            declare_buttons(draft, result.setting.file.suspects)
+            _ask_for_effects(result)
+
+
+def _ask_for_effects(result: Result) -> None:
+    known = result.metrics.effect_is_known | (not result.metrics.can_judge)
+    for term in [result.terms[i] for i in result.focus if not known[i]][:_MOST_EFFECTS_ASKED]:
+        field = RegressionDraft().bind(("effects", term), name=f"asked effect of {literal(term)}")
+        number_box(
+            f"Assume an effect of {literal(term)}", field, blank="None", step=0.01, width=240
+        )
+
+
+def _show_key_figures(result: Result) -> None:
+    for column, figure in zip(st.columns(3), tables.key_figures(result), strict=True):
+        column.metric(
+            literal(figure.label),
+            figure.value,
+            figure.detail,
+            delta_color="off",
+            delta_arrow="off",
+            help=figure.meaning,
+            border=True,
+        )
+
+
+def show_terms(result: Result) -> None:
+    st.header("Term by term")
+    errors = st.session_state.get("show simulation errors", False)
+    tabs = st.tabs(["Summary", "Each tolerance", "Coverage and power", "Bounds and failures"])
+    with tabs[0]:
+        show_table(tables.key_table(result, errors))
+        caption(tables.model_line(result))
+    with tabs[1]:
+        show_table(tables.tolerance_table(result, errors))
+        caption("Each figure is a share of runs, judged against OLS on the same rows.")
+    with tabs[2]:
+        show_table(tables.inference_table(result, errors))
+        caption(
+            "Coverage is the share of intervals that hold the true value, and should be near "
+            f"{100 * result.plan.privacy.confidence:g}%. Power is the share that exclude 0: where "
+            "the true value is 0, it is the false-positive rate. It is left out where the file "
+            "can't tell the effect from 0, and you have assumed none."
+        )
+    with tabs[3]:
+        if result.setting.bounds:
+            show_table(tables.bounds_table(result))
+        figures = result.metrics.figures
+        caption(
+            f"The noisy sums had to be repaired in {percent(figures['repaired'][0], 1)} of runs, "
+            f"and {percent(figures['failed'].max(), 1)} of runs failed."
+        )
+    st.toggle("Show simulation error (± one standard error)", key="show simulation errors")
+
+
+def show_spread(result: Result) -> None:
+    st.header("Spread over runs")
+    caption("Your request will be one such run.")
+    term = st.selectbox(
+        "Term", result.terms, index=result.terms.index(result.verdict.term), width=320
+    )
+    left, right = st.columns(2)
+    with left:
+        show_chart(estimates_chart(result, term), "estimates")
+    with right:
+        if result.metrics.valid[result.terms.index(term)]:
+            show_chart(ratio_spread_chart(result, term), "ratios")
+        else:
+            callout(
+                "No CI ratio.", f"The intervals for {term} are invalid, so their width misleads."
+            )
+
+
+def _curve(runner: Runner, varies: Literal["epsilon", "n"]) -> Curve:
+    return runner.compute(
+        ("curve", varies),
+        lambda simulator, plan, progress: curve(simulator, plan, varies, progress),
+        f"Drawing the curve over {_CURVE_INPUTS[varies]}",
+        Priority.CURVE,
+    )
+
+
+def show_curves(runner: Runner, result: Result, place: st.delta_generator.DeltaGenerator) -> None:
+    """Call this last: the curves take a few seconds, and `place` fills in as they arrive."""
+    with place:
+        st.header("What if ε or n were different?")
+        measure = st.segmented_control(
+            "Show",
+            list(MEASURE_NAMES),
+            default="ci_ratio",
+            required=True,
+            format_func=MEASURE_NAMES.__getitem__,
+            label_visibility="collapsed",
+            key="curve measure",
+        )
+        # Emptied first, so that an earlier plan's curves never sit beside this plan's answer.
+        slots = [column.empty() for column in st.columns(2)]
+        caption("Shading around a line is its simulation error. Grey stretches are invalid.")
+    for slot, varies in zip(slots, _CURVE_INPUTS, strict=True):
+        with slot:
+            found = _curve(runner, varies)
+        with slot.container():
+            chart = curve_chart(found, measure, drawn_terms(result), (plan_mark(found, result),))
+            show_chart(chart, f"curve over {varies}")

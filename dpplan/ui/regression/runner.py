@@ -1,0 +1,70 @@
+"""The work that pages do on a regression plan."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.simulation.result import Result
+from dpplan.regression.simulation.simulator import Simulator
+from dpplan.server.jobs import Priority
+from dpplan.support.memo import Memo
+from dpplan.support.types import Progress
+from dpplan.ui.shared.uploads import OWN_SIMULATORS, find_upload, table_for
+from dpplan.ui.shared.work import CACHE, compute
+
+T = TypeVar("T")
+
+# For the scenario and the example tables, which belong to no visitor.
+SHARED_SIMULATOR = Simulator(cache=CACHE)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A plan with the simulator that holds its table."""
+
+    plan: RegressionPlan
+    simulator: Simulator
+    table_key: Hashable = None
+
+    def compute(
+        self,
+        name: Hashable,
+        work: Callable[[Simulator, RegressionPlan, Progress], T],
+        label: str = "Simulating",
+        priority: Priority = Priority.ANSWER,
+    ) -> T:
+        """Run `work` on the shared queue. `name` says all that it depends on besides the plan."""
+        return compute(
+            (name, self.plan.model_dump_json(), self.table_key),
+            lambda progress: work(self.simulator, self.plan, progress),
+            label,
+            priority,
+        )
+
+    def result(self) -> Result:
+        return self.compute("result", Simulator.run)
+
+
+def runner_for(plan: RegressionPlan) -> Runner:
+    """If the plan needs a file that this visitor hasn't uploaded, the page asks and stops."""
+    frame = None if plan.data is None else table_for(plan.data)
+    if plan.data is None or frame is None:
+        return Runner(plan, SHARED_SIMULATOR)
+    upload = find_upload(plan.data)
+    key = (upload.fingerprint if upload else id(frame), plan.data.reading())
+    own: Memo[Simulator] = st.session_state.setdefault(OWN_SIMULATORS, Memo(2))
+    return Runner(plan, own.get(key, lambda: Simulator(frame)), key)
+
+
+def table_runner(data: Mapping[str, Any]) -> Runner:
+    """For a [data] section alone, whatever else in the plan may not fit it."""
+    return runner_for(RegressionPlan.from_dict({"data": data}))
+
+
+def tied_to_upload(plan: RegressionPlan) -> RegressionPlan:
+    """The plan with its table's fingerprint, which one written by hand may lack."""
+    upload = find_upload(plan.data) if plan.data and plan.uses_own_table else None
+    return plan.with_changes({"data.fingerprint": upload.fingerprint}) if upload else plan
