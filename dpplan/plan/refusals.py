@@ -53,7 +53,7 @@ def _keys_at(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
     for part in path:
         if isinstance(part, str) and part in model.model_fields:
             model = next(_models_in(model.model_fields[part].annotation), model)
-    return list(model.model_fields)
+    return [*model.model_fields, *getattr(model, "keys_of_variants", list)()]
 
 
 def _where_it_belongs(model: type[BaseModel], key: str) -> str:

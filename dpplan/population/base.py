@@ -21,8 +21,8 @@ from dpplan.population.marginal import Marginal
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.types import Bools, Floats, Ints
 
-_BLOCK_ROWS = 50_000
-_TAIL_SHARE = 0.003
+_BLOCK_ROWS = 50_000  # bounds the copies made of a large table
+_TAIL_SHARE = 0.003  # three times what dp-range aims to clip, since its bounds scatter
 
 
 @dataclass(frozen=True)

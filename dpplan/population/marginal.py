@@ -98,7 +98,8 @@ class Continuous(Marginal):
 
     @classmethod
     def smoothing(cls, values: Floats, weights: Floats) -> "Continuous":
-        """From weighted points, with straight tails beyond the last few."""
+        """From weighted points. The 20 at each end are too sparse to trust, so each tail goes
+        straight on for 5 more normal scores, at the slope of the last 10 steps."""
         order = np.argsort(values)
         mass = weights[order]
         scores = normal_scores(mass.cumsum() - mass / 2, mass[::-1].cumsum()[::-1] - mass / 2)
@@ -149,5 +150,6 @@ def draw_extremes(
     marginal: Marginal, sizes: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The minimum and maximum of samples of these sizes, without drawing the samples."""
+    # The least of n uniforms is 1 − U^(1/n), and −log U is exponential.
     from_end = -np.expm1(-rng.exponential(size=(2, len(sizes))) / sizes)
     return marginal.quantile(from_end[0]), marginal.quantile(1 - from_end[1])

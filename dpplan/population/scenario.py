@@ -21,7 +21,7 @@ from dpplan.support.memo import WORKINGS, Memo
 from dpplan.support.types import Floats
 
 CORE_TERMS = (INTERCEPT, "x1", "x2", "x3", "x4", "x5")
-DEFAULT_LIMIT_SDS = 4.0
+DEFAULT_LIMIT_SDS = 4.0  # which clips 6 in 100,000 normal values
 MAX_SNR = 1000
 MAX_EXTRA_PREDICTORS = 50
 
@@ -29,8 +29,8 @@ MAX_EXTRA_PREDICTORS = 50
 _CELLS = np.array([(*f, d) for f, d in itertools.product([(0, 0), (1, 0), (0, 1)], [0, 1])], float)
 _POINTS_PER_CELL = 8192
 POOL_ROWS = len(_CELLS) * _POINTS_PER_CELL
-_TAIL_STRETCH = 2.2
-_REACH = 7.5
+_TAIL_STRETCH = 2.2  # the points' SD over the population's, so that its far tails hold many
+_REACH = 7.5  # in SDs: beyond it lies under 1e-13 of a normal
 _PANELS = [np.polynomial.legendre.leggauss(count) for count in (16, 44, 16)]
 
 _recent_points: Memo[tuple[Floats, Floats]] = Memo(2, pool=WORKINGS)
@@ -63,6 +63,7 @@ def _standard_points(skew: float, heteroscedasticity: float, extras: int) -> tup
     count = POOL_ROWS
     steps = 1.2207440846057596 ** -np.arange(1.0, 4.0)  # the golden ratio's kin in 3 dimensions
     scores = _TAIL_STRETCH * ndtri((0.5 + steps[:, None] * np.arange(1, count + 1)) % 1)
+    # Importance weights: the standard normal's density over that of the stretched one.
     weights = np.exp(-(scores**2).sum(axis=0) * (1 - _TAIL_STRETCH**-2) / 2)
     error = SkewNormal(skew).at_normal_score(scores[2]) * _error_sd(scores[0], heteroscedasticity)
     by_cell = weights.reshape(len(_CELLS), -1)
@@ -111,6 +112,7 @@ class ScenarioPopulation(Population):
         self._errors = SkewNormal(scenario.skew)
         share = scenario.share_d
         terms = scenario_terms(scenario)
+        # Var(x1 + x2 + x3 + x4 + x5), where x3 + x4 is 1 for two rows in three.
         signal = 2 + 2 * scenario.correlation + 2 / 9 + share * (1 - share)
         # These cover x2 even when the fitted model omits it.
         self._coefficients = np.zeros(len(CORE_TERMS) + scenario.extra_predictors)
@@ -227,6 +229,7 @@ class ScenarioPopulation(Population):
         own = [*range(core), self.width - 1]
         shift = np.zeros((self.width, self.width))
         shift[np.ix_(own, own)] = (clipped * weights) @ clipped.T - (rows * weights) @ rows.T
+        # Clipping y at u takes 2u·(y − u) + (y − u)² from y², and likewise at the lower limit.
         shift[-1, -1] = weights @ (
             2 * sd * (lower[-1] * under - upper[-1] * over) - sd**2 * (under_square + over_square)
         )

@@ -46,6 +46,7 @@ class SkewNormal:
 
     def excess(self, cut: Floats, side: int) -> tuple[Floats, Floats]:
         """The mean, and mean square, of max(side·error − cut, 0), for a side of 1 or −1."""
+        # E[max(X − c, 0)^k] is k! times the density integrated k + 1 times from c upwards.
         first = _integral_above(_integral_above(self._density[::side]))
         second = 2 * _integral_above(first)
         before_grid = np.maximum(_GRID[0] - cut, 0)

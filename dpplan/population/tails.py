@@ -36,8 +36,8 @@ _LONG_END_SCALE, _OTHER_END_SCALE = 0.25, 0.03
 _LARGEST_LOG = 25
 # Clipping a share s shifts a mean by about s·√n standard errors for each SD of excess.
 _IGNORED_SHARE_AT_ONE_ROW = 0.01
-_STEPS = 16
-_EXTREME_ROWS = 20
+_STEPS = 16  # the values that stand for one tail
+_EXTREME_ROWS = 20  # the rows nearest an end, which lend unseen values their other columns
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class UnseenTail:
 
     def _beyond(self, shares: Floats) -> Floats:
         """The values that these shares of the population lie beyond."""
+        # The generalised Pareto quantile: scale·((share/s)^shape − 1)/shape.
         excess = self.scale * boxcox(self.share / shares, self.shape)
         values = self.end + self.side * excess
         if math.isfinite(self.wall):

@@ -14,7 +14,7 @@ Epsilons = dict[str, float]
 
 # The most that the rounding of shares leaves over, as a share of the total.
 DUST = 1e-6
-_BISECTIONS = 42
+_BISECTIONS = 42  # of a range of e^28, which leaves less than the shares' eighth digit
 
 
 def _rounded(value: float, digits: int, rounding: str) -> float:

@@ -45,7 +45,3 @@ def changes_for_example() -> dict[str, Any]:
     data = {"example": "cps", "formula": "re78 ~ educ + age + marr + black"}
     limits = {"re78": [0, 26_000], "educ": [0, 18], "age": [16, 55]}
     return changes_for_table(data) | {"n": 200_000, "privacy.limits": limits}
-
-
-def example_plan() -> RegressionPlan:
-    return RegressionPlan().with_changes(changes_for_example())

@@ -48,6 +48,8 @@ def _beta_score(a: float, b: float, values: Floats) -> Floats:
 def _tails(
     marginal: Marginal, column: int, ranks: Floats, shares: Floats, rank: float
 ) -> list[Tail]:
+    # Of n uniforms, the k-th least is Beta(k, n + 1 − k). The upper tail is taken given the lower,
+    # as a share of what lies above it, which makes the two independent.
     n = ranks[-1]
     first, last = np.abs(ranks - rank).argmin(), np.abs(n + 1 - ranks - rank).argmin()
     below, above = ranks[first], n + 1 - ranks[last]
@@ -75,6 +77,8 @@ def _offsets(step: float, reach: float, n: int) -> Floats:
 
 def informative_ranks(marginal: Marginal, n: int, rule: QuantileRule) -> Floats:
     """Ranks close enough that the mechanism's weight barely changes between neighbours."""
+    # A gap's weight falls by a factor of e at least every 2/ε rows from its aim. Five ranks in that
+    # distance resolve it, and 18 such distances leave under 1e-7 of it.
     decay_rows = 2 / rule.epsilon
     step = max(1.0, 0.2 * decay_rows)
     targets = (rule.rank, n - rule.rank)

@@ -17,7 +17,7 @@ from dpplan.sampling.samples import batches, sums_of_products
 from dpplan.support.progress import silent
 from dpplan.support.types import Bools, Floats, Ints
 
-_BLOCK_VALUES = 500_000
+_BLOCK_VALUES = 500_000  # 4 MB an array
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,17 @@ class PoolSampler:
         self.bulk_share = float(weights[~self.is_single].sum())
         bulk_sums = population.mean_products - population.pool_sums(self.singles)
         self._bulk_mean = bulk_sums / (self.bulk_share or np.inf)
-        # Points favour rows that carry variance, and rows that bounds may clip.
+        # Importance sampling: a row is chosen in proportion to weight·importance, and then counts
+        # for 1/importance. Half the points go by influence, a quarter to rows that bounds may clip,
+        # and a quarter to all rows alike, so that no point counts for over four times its due.
         tails = population.in_a_tail
-        self._appeal = (
+        self._importance = (
             0.5
             + population.influence / (weights @ population.influence)
             + 0.5 * tails / max(float(weights @ tails), 0.002)
         )
-        self._appeal_totals = np.where(self.is_single, 0, weights * self._appeal).cumsum()
+        self._importance_totals = np.where(self.is_single, 0, weights * self._importance).cumsum()
+        # A batch's points misjudge a variance by about 1/√count, which averages out over batches.
         self._point_count = max(800, 100 * population.width) if self.bulk_share else 0
         values_a_run = population.width * (n * (1 - self.bulk_share) + self._point_count / 2)
         self.batch_runs = int(np.clip(3e6 / values_a_run, 10, 100))
@@ -75,7 +78,13 @@ class PoolSampler:
     def _agree_with_tails(
         self, scores: Floats, points: Ints, shares: Floats, tails: Sequence[Tail], runs: slice
     ) -> None:
-        """Crowd each run's tails as the sample behind its bounds did. The scores stay N(0, I)."""
+        """Crowd each run's tails as the sample behind its bounds did. The scores stay N(0, I).
+
+        A tail's surplus of bulk rows is linear in the scores z. QR gives it a unit direction b, at
+        right angles to the fixed total and to earlier tails, and an SD, the diagonal of R. So b·z
+        has a correlation ρ = SD·√(bulk share/(p·(1 − p))) with the surplus s of a whole tail of
+        share p. Given s, it is ρ·s + √(1 − ρ²)·N(0, 1), and the old b·z serves as that normal.
+        """
         rows = self.population.pool[:, points]
         members = np.column_stack(
             [np.ones(len(points)), *(tail.membership(rows) for tail in tails)]
@@ -98,13 +107,16 @@ class PoolSampler:
             chosen = np.searchsorted(self._single_totals[:-1], single_share * rng.random(shape))
 
         strata = (np.arange(self._point_count) + rng.random(self._point_count)) / self._point_count
-        points = np.searchsorted(self._appeal_totals, strata * self._appeal_totals[-1], "right")
-        shares = 1 / self._appeal[points]
+        points = np.searchsorted(
+            self._importance_totals, strata * self._importance_totals[-1], "right"
+        )
+        shares = 1 / self._importance[points]
         shares /= shares.sum()
         bulk_count = (self.n - counts).astype(float)
         scores = rng.standard_normal((runs, len(points)))
         if tails and len(points):
             self._agree_with_tails(scores, points, shares, tails, batch)
+        # The normal limit of a multinomial, with covariance count·(diag(shares) − shares·sharesᵀ).
         fluctuation = np.multiply(scores, np.sqrt(shares), out=scores)
         fluctuation -= fluctuation.sum(axis=1, keepdims=True) * shares  # the total is fixed
         fluctuation *= np.sqrt(bulk_count)[:, None]

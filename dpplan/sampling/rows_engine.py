@@ -21,7 +21,7 @@ from dpplan.support.types import Floats, Progress
 
 MAX_VALUES_A_RUN = 4 * 10**7
 MAX_VALUES = 10**10
-BATCH_VALUES = 300_000
+BATCH_VALUES = 300_000  # small samples are drawn together, to save calls
 # A larger sample is held once, and drawn and summed a block at a time.
 BLOCK_VALUES = 2_000_000
 

@@ -59,6 +59,7 @@ def tradeoff(
         offset = column.mean + raised - lowered - scale.origin
         if plan.statistic.type == "sd":
             bias = np.sqrt(column.variance) - np.sqrt(variance)
+            # The delta method: the variance is squares/count − (total/count)², and SD′ = 1/(2·SD).
             on_count = (offset**2 - variance) * scale.count
             noise = scale.squares**2 + (2 * offset * scale.total) ** 2 + on_count**2
             # The last term keeps the root's slope finite where noise swamps the variance.

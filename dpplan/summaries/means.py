@@ -129,8 +129,9 @@ class MeanEstimator(_FromSums):
             for group, column in zip(groups, self.clipped_columns, strict=True):
                 variance = self._variance(group, scale, column.variance)
                 sampling = sampling + variance / group.count
-                lever = self.in_range(group.mean) - scale.origin
-                noises += [scale.total / group.count, scale.count * lever / group.count]
+                # The delta method: total/count moves by (Δtotal − mean·Δcount)/count.
+                slope = self.in_range(group.mean) - scale.origin
+                noises += [scale.total / group.count, scale.count * slope / group.count]
             width = margin(self.plan.privacy, sampling, noises)[:, None]
             possible = (self.lower, self.upper)
             if len(groups) == 2:
@@ -193,8 +194,8 @@ class SpreadEstimator(_FromSums):
             return np.sqrt(np.clip(variance, 0, self.half**2))[:, None]
 
         def intervals() -> tuple[Floats, Floats]:
-            lever = offset**2 - np.clip(variance, 0, self.half**2 - offset**2)
-            noises = [scale.squares, 2 * offset * scale.total, lever * scale.count]
+            slope = offset**2 - np.clip(variance, 0, self.half**2 - offset**2)
+            noises = [scale.squares, 2 * offset * scale.total, slope * scale.count]
             # The squared error of the sample's mean, which is all there is for an even 0/1 split.
             second_order = 2 * (self.clipped_columns[0].variance / group.count) ** 2
             sampling = self._variance_of_squares / group.count + 2 * second_order

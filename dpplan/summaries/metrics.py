@@ -9,7 +9,7 @@ from dpplan.summaries.population import StatisticPopulation
 from dpplan.summaries.releases import Releases, StatisticSamples
 from dpplan.support.types import Bools, Floats
 
-COVERAGE_ALLOWANCE = 0.05
+COVERAGE_ALLOWANCE = 0.05  # the loss that makes intervals invalid, as for a regression
 _ROUNDING = 1e-11
 
 

@@ -33,7 +33,7 @@ from dpplan.support.errors import InputError
 from dpplan.support.memory import need
 from dpplan.support.types import Floats, Ints
 
-_FEWEST_BEYOND_A_QUANTILE = 10
+_FEWEST_BEYOND_A_QUANTILE = 10  # a count of 10 has an error of a third
 _BYTES_A_ROW = 200
 # Wide enough for the fourth moment of the most skewed lognormal that a plan allows.
 _SCORES = np.arange(-3000, 3001) / 200

@@ -20,7 +20,7 @@ from dpplan.support.types import Floats
 
 DEFAULT_STEPS, MAX_STEPS = 1000, 5000
 _MOST_DRAWS = 1_500_000
-_NEGLIGIBLE_LOG_WEIGHT = 40.0
+_NEGLIGIBLE_LOG_WEIGHT = 40.0  # e⁻⁴⁰ is below a double's precision
 
 
 def grid_step(plan: StatisticPlan, population: StatisticPopulation) -> float:

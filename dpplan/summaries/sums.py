@@ -12,8 +12,8 @@ from scipy.special import ndtr
 from dpplan.population.marginal import Marginal
 from dpplan.support.types import Floats, Ints
 
-_CUT_SHARES = ndtr(np.arange(-12, 13) / 2)
-_EVEN_CUTS = 12
+_CUT_SHARES = ndtr(np.arange(-12, 13) / 2)  # every half SD of a normal, to ±6
+_EVEN_CUTS = 12  # so that no stratum spans a wide gap between values
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,15 @@ def _strata(column: Marginal, lower: float, upper: float) -> tuple[Floats, Float
     return shares[held], means[held], (squares / divisor)[held]
 
 
-def _moments(counts: Floats, means: Floats, variances: Floats, slips: Floats, at: float) -> Moments:
-    """`slips` are the strata's sums less their expectations. Sums are taken about `at`."""
+def _moments(
+    counts: Floats, means: Floats, variances: Floats, deviations: Floats, at: float
+) -> Moments:
+    """`deviations` are the strata's sums less their expectations. Sums are taken about `at`."""
     count = np.rint(counts.sum(axis=1))
     rows = np.where(count > 0, count, np.nan)
     offsets = means - at
-    first = (counts @ offsets + slips.sum(axis=1)) / rows
-    second = (counts @ (variances + offsets**2) + 2 * slips @ offsets) / rows
+    first = (counts @ offsets + deviations.sum(axis=1)) / rows
+    second = (counts @ (variances + offsets**2) + 2 * deviations @ offsets) / rows
     return Moments(count, at + first, np.maximum(second - first**2, 0))
 
 
@@ -59,12 +61,12 @@ def draw_moments(
     """The moments of samples of these sizes, as they are and after clipping."""
     shares, means, variances = _strata(column, *limits)
     counts = rng.multinomial(sizes, shares / shares.sum()).astype(float)
-    slips = np.sqrt(counts * variances) * rng.standard_normal(counts.shape)
+    deviations = np.sqrt(counts * variances) * rng.standard_normal(counts.shape)
     if exact_first:
-        counts[0], slips[0] = sizes[0] * shares, 0
+        counts[0], deviations[0] = sizes[0] * shares, 0
     held = np.clip(means, *limits)
     inside = held == means
     return (
-        _moments(counts, means, variances, slips, column.mean),
-        _moments(counts, held, variances * inside, slips * inside, float(shares @ held)),
+        _moments(counts, means, variances, deviations, column.mean),
+        _moments(counts, held, variances * inside, deviations * inside, float(shares @ held)),
     )

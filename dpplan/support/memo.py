@@ -83,14 +83,17 @@ class Memo(Generic[T]):
                 self._entries.move_to_end(key)
                 entry.used = time.monotonic()
                 return entry.value
+            self._drop_down_to(self._capacity - 1)  # first, so that a count also bounds the peak
         value = compute()  # unlocked: it may wait for its turn on the job queue
         entry = _Entry(value, self._pool._weigh(value) if self._pool else 0)
         with _lock:
             self._entries[key] = entry
-            while len(self._entries) > 1 and (
-                sum(self._size(each.value) for each in self._entries.values()) > self._capacity
-            ):
-                self._entries.popitem(last=False)
+            self._drop_down_to(self._capacity)
             if self._pool is not None and entry.bytes:
                 self._pool._make_room_for(entry)
         return value
+
+    def _drop_down_to(self, total: float) -> None:
+        entries = self._entries
+        while len(entries) > 1 and sum(self._size(each.value) for each in entries.values()) > total:
+            entries.popitem(last=False)

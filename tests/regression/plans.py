@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import dpplan
+from dpplan.regression.presets import changes_for_example
 from dpplan.sampling.probe import Probe
 
 AUTHORS_LIMITS = {"x1": [-3, 4], "x2": [-3.5, 3.25], "y": [-4, 7]}
@@ -25,6 +26,10 @@ def plan_of(**settings):
         home = next((name for name, keys in homes.items() if key in keys.split()), None)
         (values.setdefault(home, {}) if home else values)[key] = value
     return dpplan.Plan.from_dict(values)
+
+
+def example_plan():
+    return dpplan.RegressionPlan().with_changes(changes_for_example())
 
 
 def run(data=None, **settings):

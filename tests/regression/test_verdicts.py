@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dpplan.regression.assessment.verdict import Outcome
-from dpplan.regression.presets import example_plan
-from tests.regression.plans import real_table, run, summary
+from tests.regression.plans import example_plan, real_table, run, summary
 
 
 def near(share, expected, runs=1000):

@@ -3,11 +3,10 @@
 import pytest
 
 import dpplan
-from dpplan.regression.presets import example_plan
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.solving.advice import Advice, Standing, advise
 from dpplan.regression.solving.comparison import inputs_table, results_table
-from tests.regression.plans import plan_of, real_table
+from tests.regression.plans import example_plan, plan_of, real_table
 
 
 def by_title(advice):

@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import dpplan
-from dpplan.regression.presets import example_plan
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.solving.curves import with_value
 from dpplan.regression.solving.goal import check_target
 from dpplan.regression.solving.pass_map import pass_map
 from dpplan.regression.solving.search import Search, Trial
-from tests.regression.plans import plan_of
+from tests.regression.plans import example_plan, plan_of
 
 
 @pytest.mark.parametrize(("calibration", "expected"), [("range", 4.7), ("tight", 2.0)])

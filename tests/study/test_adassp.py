@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 
 from dpplan import InputError, Plan
-from dpplan.study import Bounds, Budget, run_study
+from dpplan.study import Bounds, Budget, StudyPlan, run_study
 from tests.study.helpers import EXAMPLES, small_study
 
 FOLDER = EXAMPLES / "adassp"
@@ -86,3 +86,22 @@ def test_a_plan_by_link_or_upload_loads_no_plugin(adassp):
 def test_a_file_names_only_registered_plugins(adassp, name, cause):
     with pytest.raises(InputError, match=cause):
         run_study(Plan.load(FOLDER / "study.toml").with_changes({"plugins": [name]}))
+
+
+def test_a_plan_of_ones_own_may_name_it_as_its_mechanism(adassp, tmp_path, monkeypatch):
+    monkeypatch.setattr("dpplan.regression.mechanisms.registry._loaded", {})
+    privacy = {"mechanism": "AdaSSP", "bounds": "public", "epsilon": 20}
+    values = {"kind": "regression", "n": 2000, "privacy": privacy, "simulation": {"runs": 20}}
+    project = {"kind": "project", "items": [{"name": "a", "plan": values}]}
+    for by_link in (values, project):
+        with pytest.raises(InputError, match='"AdaSSP" is not allowed'):
+            Plan.from_dict(by_link)
+    assert "bookkeeping, and no guarantee" in Plan.from_dict(project, folder=".").run().describe()
+    result = Plan.from_dict(values, folder=tmp_path).run()
+    assert "doesn't check its privacy" in result.verdict.notes[0]
+    base = values | {"privacy": privacy | {"mechanism": "laplace"}}
+    study = StudyPlan.from_dict({"base": base, "sweep": {"epsilon": [20]}})
+    cells = run_study(study, plugins=[adassp], workers=1).summary
+    assert cells["bias"][cells["mechanism"] == "AdaSSP"].tolist() == result.summary["bias"].tolist()
+    with pytest.raises(InputError, match='The plug-in "broken" fails on import'):
+        Plan.from_dict({"privacy": {"mechanism": "broken"}}, folder=tmp_path)

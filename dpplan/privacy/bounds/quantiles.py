@@ -12,8 +12,9 @@ from scipy.special import ndtri
 
 from dpplan.support.types import Bools, Floats
 
-PRIOR_RANGES = 100
-_NEGLIGIBLE_LOG_WEIGHT = 30.0
+PRIOR_RANGES = 100  # the paper's
+_NEGLIGIBLE_LOG_WEIGHT = 30.0  # e⁻³⁰ is 1e-13
+# Pairs that are summed as one matrix; and where e^(−penalty) nears underflow, at 708.
 _MOST_PAIRS, _UNDERFLOW = 40_000, 600.0
 
 
@@ -93,6 +94,8 @@ def private_bounds(
 
     `values` has one run a row, already jittered and sorted. `ranks` runs from 1 to n.
     """
+    # A pair of gaps has weight (its two widths)·exp(−ε·penalty/2Δ), with Δ = 2. The penalty is
+    # |a| + |b| + |a + b|, where a and b are the rows by which the two ends miss their aim.
     n, rate = ranks[-1], rule.epsilon / 4
     edges = np.column_stack([prior[0], values, prior[1]])
     log_widths = np.diff(edges, axis=1)  # in place from here, since a sample may have millions

@@ -11,14 +11,17 @@ from dpplan.regression.assessment.draws import Draws, Setting
 from dpplan.regression.plan import RegressionPlan, Tolerances
 from dpplan.support.types import Bools, Floats
 
+# What makes intervals invalid, or a model miss: see "Validity and the verdict" in docs/method.md.
 MAX_REPAIRED = 0.05
 MAX_COVERAGE_LOSS = 0.05
 MAX_OLS_SHORTFALL = 0.10
 MAX_FAILED = 0.5
 NEAR_ZERO_POWER = 0.5
 
+# That sound intervals are called invalid; a solver or a map judges hundreds of plans.
 _CHANCE = 1e-5
 _ROUNDING = 1e-12
+_SDS_A_MAD = 1.4826  # a normal's SD over its median absolute deviation, 1/Φ⁻¹(3/4)
 
 # One array for each column, of shape (runs, terms).
 RunColumns = dict[str, np.ndarray]
@@ -213,7 +216,7 @@ def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
     away_from_zero = figures["ols_power"] >= NEAR_ZERO_POWER
     return Metrics(
         figures,
-        spread=1.4826 * median_with_error(np.abs(columns["estimate"] - centre))[0],
+        spread=_SDS_A_MAD * median_with_error(np.abs(columns["estimate"] - centre))[0],
         validity={
             "failed": Check(1 - figures["failed"], 1 - MAX_FAILED),
             "repaired": Check(1 - figures["repaired"], 1 - _repair_allowance(runs)),

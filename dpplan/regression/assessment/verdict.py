@@ -17,7 +17,7 @@ from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
 from dpplan.support.types import Floats
 
-CLOSE_CALL_ERRORS = 2.0
+CLOSE_CALL_ERRORS = 2.0  # Monte Carlo errors: within them, another seed may change the verdict
 
 
 class Outcome(StrEnum):

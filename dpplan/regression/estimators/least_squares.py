@@ -26,6 +26,7 @@ def sweep(sums: Floats, least_pivot: float = 0.0) -> tuple[Floats, Bools]:
 
 def read_fit(swept: Floats, usable: Bools, count: Floats, basis: Floats) -> Fit:
     """The fit from swept sums of basis·row, where `basis` is lower triangular."""
+    # With basis = [[A, 0], [aᵀ, c]], the fit of aᵀx + c·y on A·x has slopes γ, so β = (Aᵀγ − a)/c.
     terms = swept.shape[-1] - 1
     usable = usable & (count > terms)
     outcome_scale = basis[..., -1:, -1]

@@ -120,6 +120,11 @@ class Mechanism(Section):
     def own_keys(cls) -> list[str]:
         return [key for key in cls.model_fields if key not in Mechanism.model_fields]
 
+    @staticmethod
+    def keys_of_variants() -> list[str]:
+        """Those that only some mechanisms have."""
+        return [key for kind in MECHANISMS.values() for key in kind.own_keys()]
+
     @classmethod
     def title_of(cls, key: str) -> str:
         return cls.model_fields[key].title or key.replace("_", " ").capitalize()

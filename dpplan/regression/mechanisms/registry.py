@@ -53,11 +53,8 @@ def _read(section: Any) -> Any:
     if not isinstance(section, Mapping):
         return section
     found = _find(section.get("mechanism", DEFAULT.mechanism))
-    kinds = [*MECHANISMS.values(), *(each.source for each in _loaded.values())]
-    keys: dict[object, list[str]] = {
-        kind: kind.own_keys() for kind in kinds if isinstance(kind, type)
-    }
-    others = set().union(*keys.values()).difference(keys.get(found.source, ()))
+    own = found.source.own_keys() if isinstance(found.source, type) else []
+    others = set(Mechanism.keys_of_variants()).difference(own)
     return found.mechanism({key: value for key, value in section.items() if key not in others})
 
 

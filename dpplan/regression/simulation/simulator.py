@@ -35,7 +35,7 @@ from dpplan.support.memory import in_a_job, need
 from dpplan.support.progress import portion, silent
 from dpplan.support.types import Progress
 
-MAX_STORED_SUMS = 2 * 10**7
+MAX_STORED_SUMS = 2 * 10**7  # 160 MB an array
 _MEMO_BYTES = 60e6
 
 

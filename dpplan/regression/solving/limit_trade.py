@@ -26,8 +26,8 @@ End = Literal["lower", "upper"]
 Limits = tuple[float, float]
 
 _TAIL_SHARES = np.array([0.0001, 0.001, 0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3])
-_RUNS = 500
-_WORTHWHILE_GAIN = 0.05
+_RUNS = 500  # which gives the noise's SD to about 4%
+_WORTHWHILE_GAIN = 0.05  # a smaller one is within that error
 _TAILS_TRIMMED = 3
 _BINS = 40
 

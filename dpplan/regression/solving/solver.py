@@ -29,9 +29,9 @@ from dpplan.support.types import Progress
 EPSILON_GRID = (0.01, 0.03, 0.1, 0.3, 1.0, 2.0, 4.0, 8.0, 16.0, 40.0, 100.0, 300.0, 1000.0)
 _SIZES = (3e3, 3e4, 3e5, 3e6, 3e7)
 _EFFECTS_IN_STANDARD_ERRORS = (0.1, 1, 2, 4, 10, 100, 1000, 10_000)
-_INTERVAL_ERRORS = 2.0
+_INTERVAL_ERRORS = 2.0  # Monte Carlo errors, for a 95% interval
 _CONFIRMATIONS = 4
-_TYPICAL_TRIALS = 22
+_TYPICAL_TRIALS = 22  # for the progress bar alone
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def adopt(plan: Plan, words: str) -> None:
 
 
 class Draft(Generic[P]):
-    """Reading it changes nothing. Change it only in an edit or an action: see ui/inputs.py."""
+    """Reading it changes nothing. Change it only in an edit or an action: see inputs.py."""
 
     def __init__(self, default: P) -> None:
         self._default = default

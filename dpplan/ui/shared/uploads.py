@@ -14,6 +14,7 @@ from dpplan.data.tables.source import TableSource
 from dpplan.server.hosting import ROOM_TABLES_BYTES, declared_shared, uploads_allowed
 from dpplan.support.errors import InputError
 from dpplan.support.footprint import footprint
+from dpplan.support.memo import Memo
 from dpplan.support.memory import MB
 from dpplan.ui.shared.display import callout, caption, literal, refuse
 from dpplan.ui.shared.inputs import button
@@ -136,10 +137,6 @@ def table_for(source: TableSource) -> pd.DataFrame | None:
     if source.example is not None:
         return None
     upload = find_upload(source) or _ask_for(source)
-    tables: dict[object, pd.DataFrame] = st.session_state.setdefault(_TABLES, {})
+    tables: Memo[pd.DataFrame] = st.session_state.setdefault(_TABLES, Memo(_TABLES_KEPT))
     key = (upload, source.reading())
-    if key not in tables:
-        while len(tables) >= _TABLES_KEPT:
-            del tables[next(iter(tables))]
-        tables[key] = compute_unseen(lambda: _read(upload, source))
-    return tables[key]
+    return tables.get(key, lambda: compute_unseen(lambda: _read(upload, source)))

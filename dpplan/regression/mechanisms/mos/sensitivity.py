@@ -12,10 +12,10 @@ from dpplan.sampling.streams import Stream
 from dpplan.support.progress import silent
 from dpplan.support.types import Floats, Ints, Progress
 
-SUBSETS = 10
+SUBSETS = 10  # as on the server
 _RIDGE = 1e-9
-_LEADERS = 3
-_BLOCK_VALUES = 1_000_000
+_LEADERS = 3  # rows tried for each term: in a subset's own fit, their order of pull can change
+_BLOCK_VALUES = 1_000_000  # 8 MB an array
 _MOST_ROWS_FOR_P_VALUES = 300
 _RUNS_FOR_P_VALUES = 40  # the noise's scale varies little from run to run
 
@@ -38,6 +38,7 @@ def _largest_changes(sums: Floats, rows: Floats, size: int, whitening: Floats) -
     inverse = np.linalg.inv(sums[:, :-1, :-1] + _RIDGE * size * np.eye(terms))
     unidentified = np.linalg.norm(_RIDGE * size * inverse @ to_own_units, axis=1)
     estimable = unidentified < 1e-4 * np.linalg.norm(to_own_units, axis=0)
+    # Dropping a row moves the fit by M⁻¹·x·residual/(1 − leverage), by Sherman and Morrison.
     pull = inverse @ rows[:, :-1]
     residual = rows[:, -1] - (sums[:, None, -1, :-1] @ pull)[:, 0]
     slack = 1 - np.einsum("stk,stk->sk", pull, rows[:, :-1])

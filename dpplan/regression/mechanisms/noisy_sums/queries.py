@@ -51,7 +51,7 @@ class Queries:
         return matrix
 
     def weights_in(self, left: Floats, right: Floats) -> Floats:
-        """Each query's weight in left·H·right, for `left` of (runs, terms, width)."""
+        """Each query's weight in left·E·right, where E is the matrix of their noises."""
         off_diagonal = right[:, self.first] * (self.first != self.second)
         weights = left[:, :, self.first] * right[:, None, self.second]
         weights += left[:, :, self.second] * off_diagonal[:, None]

@@ -7,8 +7,8 @@ from dpplan.regression.estimators.least_squares import sweep
 from dpplan.regression.mechanisms.noisy_sums.queries import Queries
 from dpplan.support.types import Floats
 
-_NOISE_DRAWS = 100
-_RUNS_SHARING_DRAWS = 50
+_NOISE_DRAWS = 100  # for the quantile q below
+_RUNS_SHARING_DRAWS = 50  # to save time
 
 
 def _smallest_eigenvalue(matrices: Floats) -> Floats:
@@ -41,7 +41,11 @@ def repair(
     noise: Noise,
     rng: np.random.Generator,
 ) -> Floats:
-    """`sums`, none of them positive definite, each with a diagonal added."""
+    """`sums`, none of them positive definite, each with a diagonal added.
+
+    The first try adds |q| in all, in proportion to the diagonal's sensitivities. Where that is not
+    enough, three times the size of the least eigenvalue is added to every entry of the diagonal.
+    """
     identity = np.eye(queries.width)
     diagonal = np.einsum("rii->ri", queries.as_matrix(sensitivities))
     trace = diagonal.sum(axis=1)
@@ -56,18 +60,19 @@ def repair(
         draws = noise.draw(rng, (_NOISE_DRAWS, len(queries)))
         scales = scale * sensitivities[runs]
         norms = np.sqrt((scales**2 * entries_a_query) @ (draws**2).T)
-        hopeful = np.flatnonzero(needed_trace[runs] < np.sort(norms, axis=1)[:, -2])
+        # q is costly, so it is found only where its bound, the second largest norm, would suffice.
+        mendable = np.flatnonzero(needed_trace[runs] < np.sort(norms, axis=1)[:, -2])
         _, first, copies = np.unique(
-            norms[hopeful, 0], return_index=True, return_inverse=True
+            norms[mendable, 0], return_index=True, return_inverse=True
         )  # runs with the same bounds have the same q
-        distinct = hopeful[first]
+        distinct = mendable[first]
         found = _low_eigenvalue(scales[distinct], draws, norms[distinct], queries)
-        added_trace[runs[hopeful]] = found[copies]
+        added_trace[runs[mendable]] = found[copies]
 
     repaired = sums + (added_trace / trace)[:, None, None] * diagonal[:, None] * identity
-    stubborn = np.flatnonzero(~sweep(repaired)[1])
+    indefinite = np.flatnonzero(~sweep(repaired)[1])
     # LAPACK keeps the small eigenvalues of a badly scaled matrix if its large rows come first.
     order = np.argsort(-np.median(diagonal, axis=0), kind="stable")
-    lowest = _smallest_eigenvalue(sums[np.ix_(stubborn, order, order)])
-    repaired[stubborn] = sums[stubborn] + 3 * np.abs(lowest)[:, None, None] * identity
+    lowest = _smallest_eigenvalue(sums[np.ix_(indefinite, order, order)])
+    repaired[indefinite] = sums[indefinite] + 3 * np.abs(lowest)[:, None, None] * identity
     return np.asarray(repaired)

@@ -12,7 +12,7 @@ from typing import Any
 
 import cloudpickle
 
-from dpplan.regression.mechanisms.base import MECHANISMS, Mechanism
+from dpplan.regression.mechanisms.base import MECHANISMS, Mechanism, register
 from dpplan.regression.mechanisms.plugins.fitting import FitPlugin, PackedFitter
 from dpplan.support.errors import InputError, suggest
 
@@ -60,15 +60,23 @@ def fingerprint(mechanism: Mechanism) -> str:
     return digest.hexdigest()
 
 
+def _whole_mechanism(given: type[Mechanism], installed_as: str) -> Plugin:
+    try:
+        name = register(given).name()
+    except TypeError as error:
+        raise InputError(f"A plug-in can't be used. {error}") from None
+    if installed_as not in ("", name):
+        raise InputError(f'The plug-in "{installed_as}" calls itself "{name}". Give it one name.')
+    return Plugin(name, given)
+
+
 def _as_plugin(given: Any, name: str = "") -> Plugin:
     kind = given if inspect.isclass(given) else type(given)
-    is_whole = inspect.isclass(given) and issubclass(given, Mechanism)
-    name = name or (given.name() if is_whole else str(getattr(given, "name", kind.__name__)))
-    taken = {"", PLUGINS_OWN, *(key for key, known in MECHANISMS.items() if known is not given)}
-    if name.strip().lower() in taken:
+    if issubclass(kind, Mechanism) and kind is given:
+        return _whole_mechanism(given, name)
+    name = name or str(getattr(given, "name", kind.__name__))
+    if name.strip().lower() in ("", PLUGINS_OWN, *MECHANISMS):
         raise InputError(f'A plug-in can\'t be named "{name}". Give it a name of its own.')
-    if is_whole:
-        return Plugin(name, given)
     if not callable(getattr(given, "fit", None)):
         raise InputError(f'The plug-in "{name}" needs a method fit(x, y, bounds, budget, rng).')
     try:
