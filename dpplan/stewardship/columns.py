@@ -19,6 +19,7 @@ from dpplan.data.tables.source import TableSource
 from dpplan.display.formatting import listing
 from dpplan.plan.base import Section
 from dpplan.plan.fields import LARGEST_LIMIT, Text
+from dpplan.stewardship.wording import counted
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.types import Bools, Floats
 
@@ -74,10 +75,6 @@ def folded(labels: "pd.Series[str]") -> "pd.Series[str]":
 
 def spelt_alike(labels: "pd.Series[str]") -> "pd.Series[str]":
     return labels.groupby(folded(labels)).transform("first")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class Columns:
@@ -155,7 +152,7 @@ class Columns:
             return labels
         return labels.str.removesuffix(".0")  # as pandas may save a year
 
-    def labels(self, name: str, *, blanks: bool = False, any_case: bool = True) -> "pd.Series[str]":
+    def labels(self, name: str, *, blanks: bool = False) -> "pd.Series[str]":
         """Text. Labels that differ only in case, width or a final stop are spelt as the first."""
         text = self.typed(name)
         if not blanks and self._typed:
@@ -163,7 +160,7 @@ class Columns:
         elif not blanks:
             remedy = 'Fill it in on every row, and spell such a label out, as in "Not applicable".'
             self.refuse_rows(text == "", name, EMPTY, remedy)
-        return spelt_alike(text) if any_case else text
+        return spelt_alike(text)
 
     def words(self, name: str) -> "pd.Series[str]":
         return folded(self._text(name))

@@ -1,8 +1,12 @@
-"""Pieces of the outcomes' plain-text form."""
+"""Pieces of messages, and of the results' plain-text form."""
 
 import pandas as pd
 
 from dpplan.display.formatting import number
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shown(table: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:

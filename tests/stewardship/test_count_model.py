@@ -9,7 +9,7 @@ from scipy import integrate, stats
 from benchmarks.count_cases import TUNING
 from dpplan import InputError
 from dpplan.cli import main
-from dpplan.stewardship.variance.areas import Roles, prepare
+from dpplan.stewardship.variance.areas import prepare
 from dpplan.stewardship.variance.chain import Areas
 from dpplan.stewardship.variance.counts.expected import expected_counts
 from dpplan.stewardship.variance.counts.given_noise import given_noise
@@ -336,7 +336,7 @@ GIVEN = SPARSE.drop(columns="demonstration").assign(s2=4.0, d=30)
     ],
 )
 def test_the_model_is_chosen_from_the_figures(areas, model):
-    assert prepare(areas, Roles(), "published ~ 1", "s2 ~ 1", "d").model == model
+    assert prepare(areas, VariancePlan(mean="published ~ 1")).model == model
 
 
 def test_sparse_counts_with_given_variances():

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 
 from dpplan import InputError
 from dpplan.stewardship.variance import sampler
-from dpplan.stewardship.variance.areas import Roles, prepare
+from dpplan.stewardship.variance.areas import prepare
 from dpplan.stewardship.variance.chain import Areas
 from dpplan.stewardship.variance.example import discrete_gaussian, post_process, simulated_counts
 from dpplan.stewardship.variance.initial import deciles, initial_variances
@@ -101,7 +101,7 @@ def test_the_areas_download_holds_no_reference_count(example):
 def test_reference_counts_in_the_first_column_are_not_taken_for_codes():
     areas = COUNTS.drop(columns=["area", "state", "reference"])
     areas.insert(0, "reference", np.arange(120) + 500)
-    prepared = prepare(areas, Roles(), "published ~ 1", "s2 ~ 1", "d")
+    prepared = prepare(areas, VariancePlan(mean="published ~ 1"))
     assert prepared.table["area"].tolist() == [str(row) for row in range(1, 121)]
 
 
@@ -238,9 +238,9 @@ def test_refusals_name_the_cause(areas, options, cause):
 
 @pytest.mark.parametrize("name", ["STATEFP", "statefp20", "State FIPS", "STUSAB", "STATEA"])
 def test_the_state_is_found_under_its_usual_names(name):
-    areas, formulas = simulated_counts(600), ("published ~ survey", "s2 ~ 1", "d")
-    renamed = prepare(areas.rename(columns={"state": name}), Roles(), *formulas)
-    pd.testing.assert_frame_equal(renamed.table, prepare(areas, Roles(), *formulas).table)
+    areas, plan = simulated_counts(600), VariancePlan(mean="published ~ survey")
+    renamed = prepare(areas.rename(columns={"state": name}), plan)
+    pd.testing.assert_frame_equal(renamed.table, prepare(areas, plan).table)
     assert renamed.deciles == "Population decile within the state"
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dpplan.stewardship.suppression.links.blocks import comparable
 from dpplan.stewardship.suppression.links.finding import Links
-from dpplan.stewardship.suppression.solving.cubes import CellGrid
+from dpplan.stewardship.suppression.links.subtables import comparable
+from dpplan.stewardship.suppression.solving.hypercubes import CellGrid
 from dpplan.stewardship.suppression.structure.axes import TableAxis
 from dpplan.stewardship.suppression.structure.layout import NO_CELL, Layout, PublishedTable
 from dpplan.support.types import Ints

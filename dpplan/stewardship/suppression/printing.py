@@ -82,13 +82,12 @@ class Printer:
         self._several = layout.sources.nunique() > 1
         self._rank_of = {name: _by_label(layout, name) for name in self._dimensions}
         self.is_reordered = False
-        for name in self._dimensions * self._sheet.is_crosstab:
-            as_printed = np.asarray(pd.factorize(layout.labels[name])[0])
-            if not _follows_size(layout, name, hidden):
-                self._rank_of[name] = as_printed
-            else:
+        for name in self._dimensions if self._sheet.is_crosstab else ():
+            if _follows_size(layout, name, hidden):
                 places = pd.unique(self._rank_of[name][layout.printed])
                 self.is_reordered |= bool((np.diff(places) < 0).any())
+            else:
+                self._rank_of[name] = np.asarray(pd.factorize(layout.labels[name])[0])
 
     @cached_property
     def _order(self) -> Ints:

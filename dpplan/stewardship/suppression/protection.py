@@ -13,7 +13,7 @@ from dpplan.stewardship.suppression.links.finding import Links
 from dpplan.stewardship.suppression.plan import SuppressionPlan
 from dpplan.stewardship.suppression.solving.problem import Problem, groups_of, room_of_totals
 from dpplan.stewardship.suppression.structure import marks
-from dpplan.stewardship.suppression.structure.layout import Layout, Origin, exact
+from dpplan.stewardship.suppression.structure.layout import Layout, Origin, in_full
 from dpplan.support.errors import InputError
 from dpplan.support.types import Bools, Floats
 
@@ -44,15 +44,15 @@ def _refuse_shares(layout: Layout, levels: Floats, in_workbook: bool) -> None:
             least = f"at least {min(_LEAST_SHARE * value, 1):.12g}"
         if doubtful:
             raise InputError(
-                f"The cell {layout.names[row]} holds {exact(value)}, and its protection of "
-                f"{exact(level)} {cause}, so it looks like the percentage {level * 100:.12g}%. "
+                f"The cell {layout.names[row]} holds {in_full(value)}, and its protection of "
+                f"{in_full(level)} {cause}, so it looks like the percentage {level * 100:.12g}%. "
                 "Write a percentage as text, with its sign, or give it in the cell's own units: "
                 f"that is {level * value:,.12g}. If it is in those units already, make it {least}."
             )
 
 
 @dataclass(frozen=True, eq=False)
-class Marked:
+class Protection:
     """For each cell of the layout."""
 
     levels: Floats  # how far either way must stay possible
@@ -64,7 +64,7 @@ class Marked:
         return self.levels > 0
 
 
-def read_marks(plan: SuppressionPlan, layout: Layout) -> Marked:
+def read_protection(plan: SuppressionPlan, layout: Layout) -> Protection:
     values, columns, rows = layout.values, layout.sheet.rest, len(layout.sheet.values)
     levels, public = np.zeros(len(values)), layout.origins == Origin.ZERO
     if columns is not None and "protection" in columns:
@@ -87,7 +87,7 @@ def read_marks(plan: SuppressionPlan, layout: Layout) -> Marked:
     if plan.protection < 1 and (small & layout.is_whole).any():
         raise InputError(
             f"The protection for counts up to {plan.sensitive_up_to:,} is "
-            f"{exact(plan.protection)}, which is under 1 in a table of whole numbers. It is in "
+            f"{in_full(plan.protection)}, which is under 1 in a table of whole numbers. It is in "
             "the cells' own units, not a share of them. Make it 1 or more."
         )
     if not levels.any() and not plan.sensitive_up_to:
@@ -99,7 +99,7 @@ def read_marks(plan: SuppressionPlan, layout: Layout) -> Marked:
     levels = np.maximum(levels, small * plan.protection)
     # The rounding drops the error of a product such as 10% of 30.
     levels = np.where(layout.is_whole & (levels > 0), np.ceil(levels.round(6)).clip(1), levels)
-    return Marked(levels, small * (plan.sensitive_up_to + 1 - values), public)
+    return Protection(levels, small * (plan.sensitive_up_to + 1 - values), public)
 
 
 def per_variable(links: Links, figures: Floats | Bools, combine: np.ufunc = np.maximum) -> Floats:
@@ -109,21 +109,21 @@ def per_variable(links: Links, figures: Floats | Bools, combine: np.ufunc = np.m
     return combined
 
 
-def _refuse_public(plan: SuppressionPlan, layout: Layout, marked: Marked, own: Bools) -> None:
+def _refuse_public(plan: SuppressionPlan, layout: Layout, marked: Protection, own: Bools) -> None:
     secret, known = own & marked.sensitive, own & marked.public
     name = layout.names[int(secret.argmax())]
     if (secret & known).any():
         raise InputError(f"The cell {name} is sensitive, but also marked as public. Choose one.")
-    twin = layout.names[int(known.argmax())] if known[:-1].any() else "a cell that has no row"
+    other = layout.names[int(known.argmax())] if known[:-1].any() else "a cell that has no row"
     raise InputError(
         f"The sensitive cell {name} can't be protected: it is taken to be the same figure as "
-        f"{twin}, which is public. If it is, remove one of the marks."
+        f"{other}, which is public. If it is, remove one of the marks."
         f"{f' {IF_CHANCE}' * plan.find_links}"
     )
 
 
 def problem_of(
-    plan: SuppressionPlan, layout: Layout, links: Links, marked: Marked
+    plan: SuppressionPlan, layout: Layout, links: Links, marked: Protection
 ) -> tuple[Problem, Bools]:
     """And which cells can move at all: all but the zeros that are never hidden."""
 

@@ -8,18 +8,17 @@ import numpy as np
 import pandas as pd
 
 from dpplan.display.formatting import listing, percent
-from dpplan.stewardship.columns import counted
+from dpplan.stewardship.suppression.costs import CellCosts
 from dpplan.stewardship.suppression.links.finding import Links
 from dpplan.stewardship.suppression.plan import SuppressionPlan
 from dpplan.stewardship.suppression.printing import Printer
 from dpplan.stewardship.suppression.solving.pattern import Pattern
 from dpplan.stewardship.suppression.solving.problem import DOWN, UP
 from dpplan.stewardship.suppression.structure import marks
-from dpplan.stewardship.suppression.structure.layout import Layout, exact
-from dpplan.stewardship.suppression.worth import Worth
+from dpplan.stewardship.suppression.structure.layout import Layout, in_full
 from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.stewardship.valuation.values import CELL_COLUMNS
-from dpplan.stewardship.wording import paragraphs
+from dpplan.stewardship.wording import counted, paragraphs
 from dpplan.support.types import Bools, Floats
 
 HIDDEN = "x"
@@ -32,13 +31,13 @@ class Suppression:
     layout: Layout
     links: Links
     pattern: Pattern
-    worth: Worth
-    all_worth: float
+    costs: CellCosts
+    total_cost: float
     file_notes: tuple[str, ...]
 
     @property
     def preferences(self) -> Preferences | None:
-        return self.worth.preferences
+        return self.costs.preferences
 
     @cached_property
     def _kinds(self) -> "pd.Series[str]":
@@ -63,8 +62,7 @@ class Suppression:
     @cached_property
     def _is_unsettled(self) -> Bools:
         """Where there was no time to find the whole interval. What was found is wide enough."""
-        settled = self.pattern.audit.settled
-        unsettled = self.pattern.problem.sensitive & ~(settled[UP] & settled[DOWN])
+        unsettled = self.pattern.problem.sensitive & ~self.pattern.audit.is_settled
         return np.asarray(unsettled[self.links.variables])
 
     @property
@@ -93,7 +91,7 @@ class Suppression:
         if confidential:
             values = zip(self._kinds, self.layout.values, strict=True)
             text = pd.Series(
-                [f"{MARKS.get(kind, '')} {exact(value)}".strip() for kind, value in values]
+                [f"{MARKS.get(kind, '')} {in_full(value)}".strip() for kind, value in values]
             )
         return self._printer.grids(text)
 
@@ -109,7 +107,7 @@ class Suppression:
             known += ", or wider" * bool(self._is_unsettled[cell])
             least, most = value - problem.down[variable], value + problem.up[variable]
             rows.append(
-                (self.layout.names[cell], exact(value), f"{least:,.12g} to {most:,.12g}", known)
+                (self.layout.names[cell], in_full(value), f"{least:,.12g} to {most:,.12g}", known)
             )
         headings = ["Sensitive cell", "Value", "Must stay possible", "A reader can narrow it to"]
         return pd.DataFrame(rows, columns=headings)
@@ -119,10 +117,10 @@ class Suppression:
         primary, secondary = (int((self.status == name).sum()) for name in ("primary", "secondary"))
         if not primary:
             return "No cell is sensitive, so nothing needs to be hidden."
-        lost = f"{percent(self.pattern.cost / (self.all_worth or 1), 1)} of the value"
-        if self.worth.measure == "count":
-            lost = f"counts that sum to {exact(self.pattern.cost)}"
-        cost = f", which loses {lost}" if secondary and self.worth.measure != "cells" else ""
+        lost = f"{percent(self.pattern.cost / (self.total_cost or 1), 1)} of the value"
+        if self.costs.measure == "count":
+            lost = f"counts that sum to {in_full(self.pattern.cost)}"
+        cost = f", which loses {lost}" if secondary and self.costs.measure != "cells" else ""
         return (
             f"To protect {counted(primary, 'sensitive cell')}, hide "
             f"{f'{secondary:,} more' if secondary else 'no others'}{cost}."
@@ -170,14 +168,14 @@ class Suppression:
         sheet, notes = self.layout.sheet, [*self.layout.notes]
         names = [f'"{name}"' for name in sheet.labels.columns]
         if sheet.rest is None:
-            notes.insert(
-                0, f"The file is read as a cross-tab, with labels in {listing(names[:-1], 6)}."
-            )
-        elif names != ['"row"', '"col"']:
-            notes.insert(0, f'The figures are in "{sheet.heading}", by {listing(names, 6)}.')
-        if sheet.rest is not None:
+            labels = listing(names[:-1], 6)
+            notes.insert(0, f"The file is read as a cross-tab, with labels in {labels}.")
+        else:
+            if names != ['"row"', '"col"']:
+                notes.insert(0, f'The figures are in "{sheet.heading}", by {listing(names, 6)}.')
             traits = self.preferences.coefficients if self.preferences else ()
-            if spare := sheet.rest.others([*CELL_COLUMNS, *marks.read_marks(sheet.rest), *traits]):
+            used = [*CELL_COLUMNS, *marks.marking_columns(sheet.rest), *traits]
+            if spare := sheet.rest.others(used):
                 names = [f'"{name}"' for name in spare]
                 notes.append(f"Left out of the tables to publish: {listing(names, 6)}.")
         if self._printer.is_reordered:
@@ -195,7 +193,7 @@ class Suppression:
                 f"For {counted(count, 'sensitive cell')} the audit shows enough to pass, but did "
                 "not find the whole range. A longer time limit gives it more time."
             )
-        if self.worth.measure == "cells":
+        if self.costs.measure == "cells":
             notes.append(
                 "The file has no characteristics or valuations, so all cells are worth the same, "
                 "and the pattern hides the fewest."

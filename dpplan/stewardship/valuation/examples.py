@@ -37,7 +37,7 @@ def talk_tables() -> pd.DataFrame:
     )
 
 
-def simulated_views(markets: int = 60, seed: int = 0, sigma: float = 0.358) -> pd.DataFrame:
+def simulated_views(markets: int = 60, seed: int = 0) -> pd.DataFrame:
     """Views of 28 publications in 4 nests, by users with the talk's coefficients."""
     rng = np.random.default_rng(seed)
     names = ["employment_status", "industry", "age", "bar_chart", "multiple_years", "current_year"]
@@ -51,6 +51,7 @@ def simulated_views(markets: int = 60, seed: int = 0, sigma: float = 0.358) -> p
 
     season = rng.normal(-3.3, 0.3, markets)[market[online]]
     utility = PUBLISHED.utility(traits) + season + rng.normal(0, 0.3, len(rows))
+    sigma = 0.358  # the talk's coefficient for the nest
     weight = pd.Series(np.exp(utility / (1 - sigma)), rows.index)
     nests = [rows["market"], rows["nest"]]
     relative = weight * weight.groupby(nests).transform("sum") ** -sigma

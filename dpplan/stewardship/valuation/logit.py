@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from dpplan.support.types import Bools, Floats, Ints
+from dpplan.support.types import Floats, Ints
 
 
 @dataclass(frozen=True)
 class LogitFit:
     estimates: Floats
     covariance: Floats
-    first_stage_f: float | None  # the least over the endogenous columns; None for OLS
+    first_stage_f: float | None = None  # the least over the endogenous columns; None for OLS
 
 
 def group_totals(values: Floats, groups: Ints) -> Floats:
@@ -33,49 +33,23 @@ def within(columns: Floats, groups: Ints) -> Floats:
     return np.column_stack([column - group_totals(column, groups) / sizes for column in columns.T])
 
 
-def _covariance(q: Floats, r: Floats, residual: Floats, robust: bool, absorbed: int) -> Floats:
-    count, weights = len(q), solve_triangular(r, q.T)
+def least_squares(
+    y: Floats, x: Floats, predicted: Floats, *, robust: bool, absorbed: int
+) -> LogitFit:
+    """2SLS, where `predicted` is the first stage's `x`. With `x` itself it is OLS."""
+    q, r = np.linalg.qr(predicted)
+    estimates, weights = solve_triangular(r, q.T @ y), solve_triangular(r, q.T)
+    residual, count = y - x @ estimates, len(y)
     # White's errors, scaled for the fixed effects, whose number grows with the sample.
     squares = residual**2 * count / (count - absorbed)
     if not robust:
         squares = np.full(count, residual @ residual / (count - absorbed - len(r)))
-    covariance: Floats = (weights * squares) @ weights.T
-    return covariance
+    return LogitFit(estimates, (weights * squares) @ weights.T)
 
 
-def _least_squares(y: Floats, x: Floats, fitted: Floats, robust: bool, absorbed: int) -> LogitFit:
-    q, r = np.linalg.qr(fitted)
-    estimates = solve_triangular(r, q.T @ y)
-    return LogitFit(estimates, _covariance(q, r, y - x @ estimates, robust, absorbed), None)
-
-
-def fit_ols(y: Floats, x: Floats, *, robust: bool = True, absorbed: int = 0) -> LogitFit:
-    return _least_squares(y, x, x, robust, absorbed)
-
-
-def first_stage(x: Floats, endogenous: Bools, instruments: Floats) -> tuple[Floats, Floats]:
-    """All the exogenous columns, and what they predict of `x`."""
-    z = np.column_stack([x[:, ~endogenous], instruments])
-    basis = np.linalg.qr(z).Q
-    return z, basis @ (basis.T @ x)
-
-
-def fit_2sls(
-    y: Floats,
-    x: Floats,
-    endogenous: Bools,
-    instruments: Floats,
-    *,
-    robust: bool = True,
-    absorbed: int = 0,
-) -> LogitFit:
-    z, fitted = first_stage(x, endogenous, instruments)
-    fit = _least_squares(y, x, fitted, robust, absorbed)
-    count, strengths = instruments.shape[1], []
-    for column in x[:, endogenous].T:
-        stage = fit_ols(column, z, robust=robust, absorbed=absorbed)
-        se = np.sqrt(np.diag(stage.covariance)[-count:]) + np.finfo(float).tiny ** 0.25
-        t = stage.estimates[-count:] / se
-        correlation = stage.covariance[-count:, -count:] / np.outer(se, se)
-        strengths.append(float(t @ np.linalg.pinv(correlation) @ t) / count)
-    return LogitFit(fit.estimates, fit.covariance, min(strengths))
+def first_stage_f(stage: LogitFit, instruments: int) -> float:
+    """Wald's F for the last k terms: t′R⁻¹t / k, with their t values and correlations R."""
+    covariance = stage.covariance[-instruments:, -instruments:]
+    se = np.sqrt(np.diag(covariance)) + np.finfo(float).tiny ** 0.25  # an exact fit has 0
+    t = stage.estimates[-instruments:] / se
+    return float(t @ np.linalg.pinv(covariance / np.outer(se, se)) @ t) / instruments

@@ -13,8 +13,9 @@ from dpplan.plan.fields import Epsilon, Finite, Named, Text, between, whole
 from dpplan.stewardship.columns import FromFile, plain_name
 from dpplan.stewardship.valuation.examples import simulated_views
 from dpplan.stewardship.valuation.preferences import PUBLISHED, Preferences
-from dpplan.stewardship.valuation.values import Rule
 from dpplan.stewardship.valuation.views import Views, estimate_preferences
+
+SplitRule = Literal["proportional", "least-error"]
 
 
 class Valuing(FromFile):
@@ -26,19 +27,20 @@ class Valuing(FromFile):
     @property
     def source(self) -> TableSource:
         """A row named Total is a cell like any other, and labels stay as they were typed."""
-        return super().source.model_copy(update={"keep_summary_rows": True, "keep_text": True})
+        return super().source.model_copy(update={"keep_summary_rows": True})
 
     def page_views(self, given: pd.DataFrame | None, folder: Path | None) -> pd.DataFrame | None:
         """The user's own, if there are any."""
         return (self.views or Views()).table(given, folder)
 
     def preferences(self, page_views: pd.DataFrame | None) -> Preferences:
-        found = PUBLISHED
-        if page_views is not None or self.views is not None:
-            frame = simulated_views() if page_views is None else page_views
-            found = estimate_preferences(frame, self.views)
-            if page_views is None:
-                found = replace(found, origin=f"The page views are simulated. {found.origin}")
+        if page_views is not None:
+            found = estimate_preferences(page_views, self.views or Views())
+        elif self.views is not None:
+            found = estimate_preferences(simulated_views(), self.views)
+            found = replace(found, origin=f"The page views are simulated. {found.origin}")
+        else:
+            found = PUBLISHED
         return found.with_coefficients(self.coefficients)
 
 
@@ -54,7 +56,7 @@ class Candidate(Section):
 class ValuationPlan(Valuing, Plan):
     kind: Literal["valuation"] = "valuation"
     epsilon: Epsilon = 1.0
-    rule: Rule = "proportional"
+    rule: SplitRule = "proportional"
     tables: tuple[Candidate, ...] = ()
 
     @model_validator(mode="after")

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dpplan.display.charts.spec import Axis, Chart, Series
-from dpplan.display.charts.spec import Rule as Line
+from dpplan.display.charts.spec import Axis, Chart, Rule, Series
 from dpplan.display.formatting import number, percent
+from dpplan.stewardship.valuation.plan import SplitRule
 from dpplan.stewardship.valuation.preferences import Preferences
-from dpplan.stewardship.valuation.values import Rule, laplace_sd, split_shares
 from dpplan.stewardship.wording import paragraphs, shown
 from dpplan.support.types import Floats
 
-RULES: dict[Rule, str] = {
+RULES: dict[SplitRule, str] = {
     "proportional": "In proportion to value",
     "least-error": "Least error, weighted by value",
 }
@@ -38,17 +37,21 @@ class Valuation:
     characteristics: pd.DataFrame
     preferences: Preferences
     epsilon: float
-    rule: Rule
+    rule: SplitRule
 
     def _column(self, name: str) -> Floats:
         return self.tables[name].to_numpy(dtype=float)
 
-    def shares(self, rule: Rule) -> Floats:
-        valuations, cells, sensitivity = map(self._column, ("valuation", "cells", "sensitivity"))
-        return split_shares(valuations, cells, sensitivity, rule)
+    def shares(self, rule: SplitRule) -> Floats:
+        """Each table's share of ε. The cube root minimises Σ v·k·Δ²/ε², by Lagrange's method."""
+        weights = self._column("valuation")
+        if rule == "least-error":
+            weights = np.cbrt(weights * self._column("cells") * self._column("sensitivity") ** 2)
+        return weights / float(weights.sum())
 
     def _noise(self, shares: Floats) -> Floats:
-        return laplace_sd(self._column("sensitivity"), self.epsilon * shares)
+        """The SD of Laplace noise, √2·Δ/ε."""
+        return np.asarray(np.sqrt(2) * self._column("sensitivity") / (self.epsilon * shares))
 
     def weighted_error(self, shares: Floats) -> float:
         """The root of the cells' mean noise variance, each weighted by its table's valuation."""
@@ -59,7 +62,7 @@ class Valuation:
     def summary(self) -> pd.DataFrame:
         shares = self.shares(self.rule)
         noise = self._noise(shares)
-        margin = noise / np.sqrt(2) * np.log(20)
+        margin = noise / np.sqrt(2) * np.log(20)  # Laplace noise exceeds t scales with chance e⁻ᵗ
         return self.tables.assign(
             share=shares, epsilon=self.epsilon * shares, noise_sd=noise, margin_95=margin
         )
@@ -148,5 +151,5 @@ def coefficient_chart(preferences: Preferences) -> Chart:
         Axis(""),
         Axis("Coefficient"),
         (Series("Coefficient", names, value, "points", value - reach, value + reach),),
-        (Line("y", 0, "No effect"),),
+        (Rule("y", 0, "No effect"),),
     )

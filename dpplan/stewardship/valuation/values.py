@@ -1,8 +1,7 @@
-"""Valuations of tables and cells, and the split of ε that follows."""
+"""Valuations of tables and cells."""
 
 import re
 import unicodedata
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,9 +12,8 @@ from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats
 
-Rule = Literal["proportional", "least-error"]
-
-TOTAL, _TOTAL_SPELLINGS = "Total", re.compile(r"(?:grand )?totals?[.:]?", re.IGNORECASE)
+TOTAL = "Total"
+_TOTAL_SPELLINGS = re.compile(r"(?:grand )?totals?[.:]?", re.IGNORECASE)
 MAX_CELLS, MAX_TABLES = 200_000, 500
 # The columns of a file of cells that are not characteristics.
 CELL_COLUMNS = (
@@ -58,11 +56,10 @@ def value_cells(
     return valuations
 
 
-def _valuation_errors(means: pd.DataFrame, values: Floats, preferences: Preferences) -> Floats:
-    assert preferences.covariance is not None
-    x = means.reindex(columns=preferences.table["term"], fill_value=0).to_numpy(dtype=float)
-    slopes = values[:, None] * (x - values @ x)  # the delta method
-    errors: Floats = np.sqrt(((slopes @ preferences.covariance) * slopes).sum(axis=1))
+def _valuation_errors(x: Floats, values: Floats, covariance: Floats) -> Floats:
+    """By the delta method, with ∂vᵢ/∂β = vᵢ·(xᵢ − Σ vⱼxⱼ)."""
+    slopes = values[:, None] * (x - values @ x)
+    errors: Floats = np.sqrt(((slopes @ covariance) * slopes).sum(axis=1))
     return errors
 
 
@@ -103,19 +100,9 @@ def value_tables(
     inner = counts.mask(is_margin, 0).groupby(table, sort=False).sum()
     tables = pd.DataFrame({"valuation": values}, means.index)
     if preferences.covariance is not None:
-        tables["valuation_se"] = _valuation_errors(means, values, preferences)
+        x = means.reindex(columns=preferences.table["term"], fill_value=0).to_numpy(dtype=float)
+        tables["valuation_se"] = _valuation_errors(x, values, preferences.covariance)
     tables["cells"] = inner.where(inner > 0, all_cells).astype(int)
     tables["sensitivity"] = sizes["sensitivity"].groupby(table, sort=False).max()
     cells = labels.assign(valuation=value_cells(traits, preferences, counts.to_numpy()))
     return tables.reset_index(), cells, means
-
-
-def split_shares(valuations: Floats, cells: Floats, sensitivity: Floats, rule: Rule) -> Floats:
-    """Each table's share of ε. The cube root minimises Σ v·k·Δ²/ε², by Lagrange's method."""
-    weights = valuations if rule == "proportional" else np.cbrt(valuations * cells * sensitivity**2)
-    return weights / float(weights.sum())
-
-
-def laplace_sd(sensitivity: Floats, epsilon: Floats) -> Floats:
-    sd: Floats = np.sqrt(2) * sensitivity / epsilon
-    return sd

@@ -1,5 +1,7 @@
 """From a file of page views to preferences."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -7,9 +9,10 @@ import pandas as pd
 
 from dpplan.display.formatting import listing, number
 from dpplan.plan.fields import Flag, Text
-from dpplan.stewardship.columns import Columns, FromFile, counted, plain_name
+from dpplan.stewardship.columns import Columns, FromFile, plain_name
 from dpplan.stewardship.valuation import logit
 from dpplan.stewardship.valuation.preferences import CONSTANT, NEST_TERM, Preferences
+from dpplan.stewardship.wording import counted
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats, Ints
 
@@ -61,10 +64,8 @@ def _check_markets(market: "pd.Series[str]", columns: Columns) -> None:
             "Give each publication one row a market."
         )
     by_market = rows.groupby(market, sort=False)
-    views, low, high = (
-        by_market["views"].sum(),
-        *(by_market["visitors"].agg(f) for f in ("min", "max")),
-    )
+    views = by_market["views"].sum()
+    low, high = by_market["visitors"].min(), by_market["visitors"].max()
     for name in low.index[low != high][:1]:
         raise InputError(
             f'The visitors of market "{name}" differ between its rows, from {low[name]:,.10g} to '
@@ -109,16 +110,21 @@ def _fit(
         )
     _check_independent(values[:, :-1], sizes[:-1], names, effects is not None)
     terms, instruments, y = values[:, : x.shape[1]], values[:, x.shape[1] : -1], values[:, -1]
+    regress = partial(logit.least_squares, robust=robust, absorbed=absorbed)
     if not endogenous:
-        return logit.fit_ols(y, terms, robust=robust, absorbed=absorbed)
+        return regress(y, terms, terms)
     is_endogenous = x.columns.isin(endogenous)
-    fitted = logit.first_stage(terms, is_endogenous, instruments)[1] / sizes[: x.shape[1]]
-    if np.linalg.matrix_rank(fitted, tol=1e-9) < x.shape[1]:
+    exogenous = np.column_stack([terms[:, ~is_endogenous], instruments])
+    basis = np.linalg.qr(exogenous).Q
+    predicted = basis @ (basis.T @ terms)
+    if np.linalg.matrix_rank(predicted / sizes[: x.shape[1]], tol=1e-9) < x.shape[1]:
         raise InputError(
             f"2SLS needs a relevant instrument for each of {listing(endogenous)}, and has "
             f"{counted(z.shape[1], 'instrument')}. Add instruments, or use OLS."
         )
-    return logit.fit_2sls(y, terms, is_endogenous, instruments, robust=robust, absorbed=absorbed)
+    stages = (regress(column, exogenous, exogenous) for column in terms[:, is_endogenous].T)
+    weakest = min(logit.first_stage_f(stage, z.shape[1]) for stage in stages)
+    return replace(regress(y, terms, predicted), first_stage_f=weakest)
 
 
 def _cautions(fit: logit.LogitFit, nested: bool, unseen: int) -> list[str]:
@@ -143,8 +149,8 @@ def _cautions(fit: logit.LogitFit, nested: bool, unseen: int) -> list[str]:
     return cautions
 
 
-def estimate_preferences(frame: pd.DataFrame, options: Views | None = None) -> Preferences:
-    options, columns = options or Views(), view_columns(frame)
+def estimate_preferences(frame: pd.DataFrame, options: Views) -> Preferences:
+    columns = view_columns(frame)
     market = columns.labels("market")
     _check_markets(market, columns)
     characteristics, instruments = roles(columns, options)
@@ -216,6 +222,5 @@ def publications(frame: pd.DataFrame, preferences: Preferences) -> pd.DataFrame:
     columns = view_columns(frame)
     known = [name for name in preferences.coefficients if name in columns]
     rows = pd.DataFrame({name: columns.numbers(name, signed=True) for name in known})
-    return (
-        rows.groupby(columns.labels("publication").rename("table"), sort=False).mean().reset_index()
-    )
+    tables = columns.labels("publication").rename("table")
+    return rows.groupby(tables, sort=False).mean().reset_index()

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -10,19 +9,16 @@ import pandas as pd
 from dpplan.data.tables.load import NOTES
 from dpplan.data.tables.missing_codes import likely_codes
 from dpplan.display.formatting import listing
-from dpplan.plan.base import Section
-from dpplan.plan.fields import Text
 from dpplan.stewardship.columns import Columns, plain_name
 from dpplan.stewardship.variance import example
 from dpplan.stewardship.variance.chain import Areas
 from dpplan.stewardship.variance.codes import area_codes
-from dpplan.stewardship.variance.formulas import outcome_columns, read_formula, without
+from dpplan.stewardship.variance.counts.noise import LARGEST_COUNT, are_whole
+from dpplan.stewardship.variance.formulas import formula_without, outcome_columns, read_area_formula
 from dpplan.stewardship.variance.initial import deciles, floored, initial_variances
-from dpplan.stewardship.variance.whole_numbers import LARGEST_COUNT, are_whole
+from dpplan.stewardship.variance.plan import ModelName, Roles, VariancePlan
 from dpplan.support.errors import InputError
 from dpplan.support.types import Bools, Floats, Ints
-
-Model = Literal["auto", "counts", "fay-herriot"]
 
 MAX_AREAS = 500_000
 # With fewer areas to spare, flat priors leave φ² and τ² with no posterior mean.
@@ -32,38 +28,20 @@ _STATE_NAME = re.compile(
     r"(states?_?(fp|fips|fip|icp|a|ab|abbr|abbrev|id|name)?|st_?(fips|usps|usab)|fips_?state)"
     r"(_?code)?_?(\d\d|\d{4})?"
 )
+_ROLES = ("state", "demonstration", "reference", "population")
 _DERIVED = ("s2", "d", "group_size", "decile", "mape")  # which formulas may use
 _MANY_ZEROS = 0.05
 _CODE_GAP = 5  # times the gap between an area's counts that 99% of areas stay within
 _LEAST_LONE_CODE = -99  # with no other counts to compare, only such a figure is taken for a code
 
 
-class Roles(Section):
-    """The columns that play each part. One left out is the column of that name, if there is one."""
-
-    area: Text | None = None
-    state: Text | None = None
-    demonstration: Text | None = None
-    reference: Text | None = None
-    population: Text | None = None
-
-    def find(self, columns: Columns, role: str) -> str | None:
-        if (named := getattr(self, role)) is not None:
-            return columns.need(named)
-        names = [role]
-        if role == "state":  # where no state repeats, the states are themselves the areas
-            alike = (name for name in columns.others(()) if _STATE_NAME.fullmatch(plain_name(name)))
-            names += [name for name in alike if not columns.frame[name].is_unique]
-        return columns.find(*names)
-
-
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class PreparedAreas:
     areas: Areas
     table: pd.DataFrame  # what is known of each area before the fit
     terms: tuple[tuple[str, ...], tuple[str, ...]]
     deciles: str  # what they are of, and among which areas
-    model: Model  # never auto
+    model: ModelName  # never auto
     noise_groups: Ints | None  # areas that may share a level of noise, if it is to be learnt
     population: Floats | None  # if the bias may depend on it
     notes: tuple[str, ...]
@@ -75,18 +53,27 @@ def area_columns(frame: pd.DataFrame) -> Columns:
 
 def first_formulas(frame: pd.DataFrame) -> dict[str, str]:
     """Formulas to start from with a new file."""
-    if all(name in area_columns(frame) for name in ("published", "survey", "population", "blocks")):
+    columns = area_columns(frame)
+    if all(name in columns for name in ("published", "survey", "population", "blocks")):
         return {"mean": example.MEAN, "variance": example.VARIANCE}
     names = "published", "y", "count", "estimate", "demonstration"
-    return {"mean": f"{area_columns(frame).find(*names) or names[0]} ~ 1", "variance": "s2 ~ 1"}
+    return {"mean": f"{columns.find(*names) or names[0]} ~ 1", "variance": "s2 ~ 1"}
 
 
-def _known_before(columns: Columns, roles: Roles) -> pd.DataFrame:
+def _column_for(role: str, columns: Columns, roles: Roles) -> str | None:
+    if (named := getattr(roles, role)) is not None:
+        return columns.need(named)
+    names = [role]
+    if role == "state":  # where no state repeats, the states are themselves the areas
+        alike = (name for name in columns.others(()) if _STATE_NAME.fullmatch(plain_name(name)))
+        names += [name for name in alike if not columns.frame[name].is_unique]
+    return columns.find(*names)
+
+
+def _known_before(columns: Columns, parts: dict[str, str | None]) -> pd.DataFrame:
     """The reference counts, deciles and initial variances, as far as the file allows."""
     known = pd.DataFrame(index=columns.frame.index)
-    reference, demonstration, state = (
-        roles.find(columns, role) for role in ("reference", "demonstration", "state")
-    )
+    reference, demonstration, state = parts["reference"], parts["demonstration"], parts["state"]
     if reference is None and demonstration is None:
         return known
     reference = reference or columns.need("reference")
@@ -95,7 +82,7 @@ def _known_before(columns: Columns, roles: Roles) -> pd.DataFrame:
         known["state"] = columns.labels(state)
         states = pd.factorize(known["state"])[0]
     truth = columns.numbers(reference, signed=demonstration is None)
-    population = columns.numbers(roles.find(columns, "population") or reference, signed=True)
+    population = columns.numbers(parts["population"] or reference, signed=True)
     known = known.assign(reference=truth, decile=deciles(population, states))
     if demonstration is None:
         return known
@@ -120,7 +107,7 @@ def _refuse_missing_codes(figures: dict[str, Floats], codes: "pd.Series[str]") -
             )
 
 
-def _chosen(model: Model, known: pd.DataFrame, published: Floats) -> Model:
+def _chosen(model: ModelName, known: pd.DataFrame, published: Floats) -> ModelName:
     are_counts = "reference" not in known or are_whole(known["reference"].to_numpy())
     are_counts &= bool(np.abs(published).max() < LARGEST_COUNT)
     # A survey's figures may be whole too, as incomes are, but few of them are 0.
@@ -153,21 +140,20 @@ def _check_degrees(z: Floats, has_degrees: Bools) -> None:
         )
 
 
-def prepare(
-    frame: pd.DataFrame, roles: Roles, mean: str, variance: str, degrees: str, model: Model = "auto"
-) -> Prepared:
-    columns = area_columns(frame)
+def prepare(frame: pd.DataFrame, plan: VariancePlan) -> PreparedAreas:
+    columns, roles = area_columns(frame), plan.columns
+    mean, variance, degrees = plan.mean, plan.variance, plan.degrees
     words = set(re.findall(r"[\w.]+", f"{mean} {variance}".casefold()))
     if len(columns) <= SPARE_AREAS:
         raise InputError(
             f"There are too few areas: the model needs at least {SPARE_AREAS + 1}, and the file "
             f"has {len(columns)}."
         )
-    parts = {role: roles.find(columns, role) for role in Roles.model_fields if role != "area"}
+    parts = {role: _column_for(role, columns, roles) for role in _ROLES}
     in_use = words | {name.casefold() for name in (degrees, *parts.values()) if name}
     codes, notes = area_codes(columns, roles.area, in_use)
     notes = [*frame.attrs.get(NOTES, ()), *notes]
-    known = _known_before(columns, roles)
+    known = _known_before(columns, parts)
     derived = [name for name in _DERIVED if name in known and name not in columns]
     frame = columns.frame.join(known[derived])
     if "s2" not in columns and "s2" not in known and "s2" in words:
@@ -176,8 +162,8 @@ def prepare(
             'initial variances are worked out, or those variances in "s2" and their degrees of '
             'freedom in "d".'
         )
-    y, x, mean_terms = read_formula(frame, mean, "mean", parts["reference"])
-    s2, z, variance_terms = read_formula(frame, variance, "variance")
+    y, x, mean_terms = read_area_formula(frame, mean, "mean", parts["reference"])
+    s2, z, variance_terms = read_area_formula(frame, variance, "variance")
     d = area_columns(frame).numbers(degrees)
     releases = {
         name: known[name].to_numpy() for name in ("demonstration", "reference") if name in known
@@ -187,15 +173,16 @@ def prepare(
         raise InputError(f'Area "{codes[s2.argmin()]}" has a negative variance. Correct it.')
     _check_size("mean", x.shape[1], len(y))
 
-    model, groups, population = _chosen(model, known, y), None, None
+    model, groups, population = _chosen(plan.model, known, y), None, None
     if model == "counts":
         # An area's own count among the noise's covariates would come back as its own prior.
         counts = outcome_columns(frame, mean)
         counts |= {name for name in (parts["demonstration"], parts["reference"]) if name}
         by_population = parts["population"] not in (None, *counts)
-        fewer, dropped = without(frame, variance, counts | set(() if by_population else derived))
+        barred = counts if by_population else counts | set(derived)
+        fewer, dropped = formula_without(frame, variance, barred)
         if dropped:
-            _, z, variance_terms = read_formula(frame, fewer, "variance")
+            _, z, variance_terms = read_area_formula(frame, fewer, "variance")
             notes.append(
                 f"The variance formula is used without {listing(dropped)}: in the model for "
                 "counts, the noise's covariates can't be the counts themselves."
@@ -212,6 +199,6 @@ def prepare(
     ranked = "Population decile" if parts["population"] else "Decile of the reference count"
     among = "within the state" if parts["state"] else "over all areas"
     areas, terms = Areas(y, floored(s2, d), d, x, z), (mean_terms, variance_terms)
-    return Prepared(
+    return PreparedAreas(
         areas, table, terms, f"{ranked} {among}", model, groups, population, tuple(notes)
     )

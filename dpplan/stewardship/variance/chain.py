@@ -54,9 +54,8 @@ class Chain:
         self._draw_phi2(residual**2, tune)
         shrinkage = self.variance / (self.variance + self.phi2)
         self.centre, self.spread = areas.y - shrinkage * residual, shrinkage * self.phi2
-        error = shrinkage * residual + np.sqrt(self.spread) * self._rng.standard_normal(
-            len(areas.y)
-        )
+        noise = self._rng.standard_normal(len(residual))
+        error = shrinkage * residual + np.sqrt(self.spread) * noise
         rate = (self._squares + error**2) / 2 + np.finfo(float).tiny
         # A wild proposal may overflow. Its density is then 0, and it is rejected.
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):

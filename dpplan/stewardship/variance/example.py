@@ -23,13 +23,10 @@ def post_process(noisy: Floats, total: int, rng: np.random.Generator) -> Ints:
     counts, remainders = np.divmod(np.maximum(noisy - shift, 0), 1)
     order = np.lexsort((rng.random(len(noisy)), -remainders))
     counts[order[: total - int(counts.sum())]] += 1
-    whole: Ints = counts.astype(np.int64)
-    return whole
+    return np.asarray(counts, dtype=np.int64)
 
 
-def simulated_counts(
-    areas: int = 1200, seed: int = 0, noise_per_block: float = 0.5
-) -> pd.DataFrame:
+def simulated_counts(areas: int = 1200, seed: int = 0) -> pd.DataFrame:
     """Each area's count gets discrete Gaussian noise once a block. State totals are exact."""
     rng = np.random.default_rng(seed)
     state = np.sort(rng.integers(1, 1 + min(max(areas // 300, 1), 50), areas))
@@ -39,10 +36,8 @@ def simulated_counts(
     survey = 2 * rng.binomial(reference, 0.5)
 
     def release() -> Ints:
-        noise = np.add.reduceat(
-            discrete_gaussian(noise_per_block, blocks.sum(), rng), blocks.cumsum() - blocks
-        )
-        noisy = (reference + noise).astype(float)
+        by_block = discrete_gaussian(0.5, blocks.sum(), rng)
+        noisy = (reference + np.add.reduceat(by_block, blocks.cumsum() - blocks)).astype(float)
         owns = [state == code for code in np.unique(state)]
         return np.concatenate([post_process(noisy[own], reference[own].sum(), rng) for own in owns])
 

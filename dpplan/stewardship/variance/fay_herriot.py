@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dpplan.stewardship.variance.areas import Prepared
+from dpplan.stewardship.variance.areas import PreparedAreas
 from dpplan.stewardship.variance.fit import ESTIMATES, AreaFit
 from dpplan.stewardship.variance.sampler import sample
 from dpplan.support.errors import InputError
@@ -18,7 +18,7 @@ _FRAGILE = (
 
 
 def fit_fay_herriot(
-    prepared: Prepared, level: float, progress: Progress, *, chains: int, draws: int, seed: int
+    prepared: PreparedAreas, level: float, progress: Progress, *, chains: int, draws: int, seed: int
 ) -> AreaFit:
     try:
         posterior = sample(

@@ -19,7 +19,7 @@ class AreaFit:
     cautions: tuple[str, ...] = ()
 
 
-def coefficients(
+def coefficient_table(
     part: str, terms: Sequence[str], values: Floats, covariance: Floats
 ) -> pd.DataFrame:
     sd = np.sqrt(np.maximum(np.diag(covariance), 0))

@@ -10,7 +10,8 @@ from dpplan.data.formula.columns import evaluate_column
 from dpplan.data.formula.design import build_design, model_of
 from dpplan.data.formula.syntax import Node
 from dpplan.data.formula.values import column_named
-from dpplan.stewardship.columns import EMPTY, Columns, counted
+from dpplan.stewardship.columns import EMPTY, Columns
+from dpplan.stewardship.wording import counted
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats
 
@@ -43,7 +44,7 @@ def _columns_in(frame: pd.DataFrame, nodes: Iterable[Node]) -> set[str]:
     return {str(column_named(frame, name).name) for node in nodes for name in node.names()}
 
 
-def read_formula(
+def read_area_formula(
     frame: pd.DataFrame, formula: str, which: str, reference: str | None = None
 ) -> tuple[Floats, Floats, tuple[str, ...]]:
     """The outcome, the covariates and their names. `reference` is what judges the fit."""
@@ -78,7 +79,7 @@ def read_formula(
         raise InputError(f'In the {which} formula, "{formula[:200]}": {error}') from None
 
 
-def without(frame: pd.DataFrame, formula: str, names: set[str]) -> tuple[str, list[str]]:
+def formula_without(frame: pd.DataFrame, formula: str, names: set[str]) -> tuple[str, list[str]]:
     """The formula less the terms that use any of those columns, and those terms."""
     left, terms = _parsed(frame, formula)
     kept: list[str] = []

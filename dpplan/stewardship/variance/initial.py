@@ -28,10 +28,8 @@ def initial_variances(
 ) -> pd.DataFrame:
     """Each area's decile, and its group's size, mean squared error and MAPE (Esri's measure)."""
     decile = deciles(population, states)
-    errors = {"s2": (demonstration - reference) ** 2}
-    groups = pd.DataFrame(errors | {"mape": percent_errors(demonstration, reference)}).groupby(
-        [states, decile]
-    )
+    squares, shares = (demonstration - reference) ** 2, percent_errors(demonstration, reference)
+    groups = pd.DataFrame({"s2": squares, "mape": shares}).groupby([states, decile])
     size = groups["s2"].transform("size")
     return groups.transform("mean").assign(decile=decile, group_size=size, d=size - 1)
 

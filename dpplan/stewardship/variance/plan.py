@@ -8,10 +8,20 @@ from dpplan.plan.base import Plan, Section
 from dpplan.plan.fields import Confidence, Seed, Text, at_most, whole
 from dpplan.stewardship.columns import FromFile
 from dpplan.stewardship.variance import example
-from dpplan.stewardship.variance.areas import Model, Roles
 
+ModelName = Literal["auto", "counts", "fay-herriot"]
 Formula = Annotated[StrictStr, at_most(2000)]
 MAX_CHAINS, MIN_DRAWS, MAX_DRAWS = 8, 100, 20_000
+
+
+class Roles(Section):
+    """The columns that play each part. One left out is the column of that name, if there is one."""
+
+    area: Text | None = None
+    state: Text | None = None
+    demonstration: Text | None = None
+    reference: Text | None = None
+    population: Text | None = None
 
 
 class Sampler(Section):
@@ -22,7 +32,7 @@ class Sampler(Section):
 
 class VariancePlan(FromFile, Plan):
     kind: Literal["variance"] = "variance"
-    model: Model = "auto"
+    model: ModelName = "auto"
     mean: Formula = "published ~ 1"
     variance: Formula = "s2 ~ 1"
     degrees: Text = "d"

@@ -9,11 +9,11 @@ import pandas as pd
 
 from dpplan.display.charts.spec import Axis, Chart, Series
 from dpplan.display.formatting import number, percent
-from dpplan.stewardship.columns import counted
-from dpplan.stewardship.variance.areas import Model, Prepared
+from dpplan.stewardship.variance.areas import PreparedAreas
 from dpplan.stewardship.variance.fit import ESTIMATES, AreaFit
 from dpplan.stewardship.variance.initial import percent_errors
-from dpplan.stewardship.wording import paragraphs, shown
+from dpplan.stewardship.variance.plan import ModelName
+from dpplan.stewardship.wording import counted, paragraphs, shown
 
 _CLEARLY_WORSE = 0.02
 _UNLIKE = 2  # two releases whose errors differ this many times over aren't alike
@@ -45,7 +45,7 @@ class CountNoise:
     parameters: pd.DataFrame
     reference: "pd.Series[float] | None"
     demonstration: "pd.Series[float] | None"
-    model: Model  # the one that was fitted
+    model: ModelName  # the one that was fitted
     account: str
     fit_cautions: tuple[str, ...]
     confidence: float
@@ -54,7 +54,7 @@ class CountNoise:
     file_notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, prepared: Prepared, fit: AreaFit, level: float, *, simulated: bool) -> Self:
+    def of(cls, prepared: PreparedAreas, fit: AreaFit, level: float, *, simulated: bool) -> Self:
         """Both models give the same columns. Those about the sampler are empty without one."""
         known = prepared.table
         names = ["area", *ESTIMATES, *(name for name in _KNOWN if name in known), "rhat"]
@@ -96,7 +96,7 @@ class CountNoise:
 
     @cached_property
     def overall(self) -> "pd.Series[float] | None":
-        if self.by_decile is None:
+        if self.reference is None:
             return None
         return self._accuracy(self.summary["decile"] * 0).drop(columns="decile").iloc[0]
 
@@ -232,12 +232,11 @@ class CountNoise:
         )
 
     def describe(self) -> str:
-        accuracy = "" if self.by_decile is None else self.shown_deciles
+        accuracy = () if self.by_decile is None else (f"{self.deciles}:", self.shown_deciles)
         return paragraphs(
             "These counts are simulated." * self.simulated,
             self.headline,
-            "" if self.by_decile is None else f"{self.deciles}:",
-            accuracy,
+            *accuracy,
             self.shown_parameters,
             self.account,
             *self.cautions,

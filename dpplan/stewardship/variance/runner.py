@@ -17,7 +17,7 @@ def run_variance(
 ) -> CountNoise:
     data = plan.table(data, plan.folder)
     frame = example.simulated_counts() if data is None else data
-    prepared = prepare(frame, plan.columns, plan.mean, plan.variance, plan.degrees, plan.model)
+    prepared = prepare(frame, plan)
     if prepared.model == "counts":
         fit = fit_counts(prepared, plan.confidence, progress)
     else:

@@ -122,8 +122,7 @@ def mixture_quantile(centres: Floats, sds: Floats, share: float) -> Floats:
         todo = todo[np.abs(point[todo] - at) > np.where(inside, 1e-2, 1e-5)]
         if not len(todo):
             break
-    result: Floats = point
-    return result
+    return np.asarray(point)
 
 
 def _diagnose(parameters: Floats) -> tuple[Floats, Floats]:

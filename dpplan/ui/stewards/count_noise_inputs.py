@@ -3,9 +3,9 @@
 import streamlit as st
 
 from dpplan.display.formatting import listing
-from dpplan.stewardship.variance.areas import Roles, first_formulas
+from dpplan.stewardship.variance.areas import first_formulas
 from dpplan.stewardship.variance.example import simulated_counts
-from dpplan.stewardship.variance.plan import VariancePlan
+from dpplan.stewardship.variance.plan import Roles, VariancePlan
 from dpplan.ui.shared.display import caption, download_csv
 from dpplan.ui.shared.draft import Draft
 from dpplan.ui.shared.inputs import number_box, percent_box, radio, select, text_box

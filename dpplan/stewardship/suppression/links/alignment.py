@@ -11,11 +11,12 @@ from itertools import chain, islice, pairwise, permutations, product
 import numpy as np
 
 from dpplan.stewardship.suppression.equations import Equations
-from dpplan.stewardship.suppression.links.blocks import Block
+from dpplan.stewardship.suppression.links.subtables import Subtable
+from dpplan.stewardship.suppression.structure.axes import ROUNDING
 from dpplan.support.types import Floats, Ints
 
 _MOST_STEPS, _MOST_WAYS, _MOST_FREE, _MOST_MERGED = 4_000, 12, 300, 2_000_000
-_MOST_TURNINGS, _MOST_GROUPINGS, _NOWHERE = 8, 60, -1
+_MOST_TRANSPOSITIONS, _MOST_GROUPINGS, _NOWHERE = 8, 60, -1
 
 Placing = list[Ints]  # for each axis, the whole's row that each of the parts' labels goes into
 
@@ -24,14 +25,14 @@ class Undecided(Exception):
     """There are too many ways to try."""
 
 
-def _turnings(whole: Block, parts: Sequence[Block]) -> Iterator[list[Block]]:
-    """Each part turned as the tables whose labels it shares, and every way round if none."""
+def _transpositions(whole: Subtable, parts: Sequence[Subtable]) -> Iterator[list[Subtable]]:
+    """Each part transposed like the tables whose labels it shares, and every way round if none."""
     orders = [*permutations(range(whole.values.ndim))]
     families: list[list[set[str]]] = [[{*own} for own in whole.labels]]
     members = []
     for part in parts:
 
-        def shared(family: int, order: tuple[int, ...], part: Block = part) -> int:
+        def shared(family: int, order: tuple[int, ...], part: Subtable = part) -> int:
             pairs = zip(families[family], order, strict=True)
             return sum(len(known.intersection(part.labels[axis])) for known, axis in pairs)
 
@@ -39,14 +40,14 @@ def _turnings(whole: Block, parts: Sequence[Block]) -> Iterator[list[Block]]:
         if not shared(family, order):
             family = len(families)
             families.append([set() for _ in order])
-        members.append((family, part.turned(order)))
+        members.append((family, part.transposed(order)))
         for known, labels in zip(families[family], members[-1][1].labels, strict=True):
             known.update(labels)
-    # All turned alike first, since a file's tables usually are.
+    # All transposed alike first, since a file's tables usually are.
     alike = ([order] * (len(families) - 1) for order in orders)
     mixed = (ways for ways in product(orders, repeat=len(families) - 1) if len({*ways}) > 1)
-    for ways in islice(chain(alike, mixed), _MOST_TURNINGS if len(families) > 1 else 1):
-        yield [part.turned([orders[0], *ways][family]) for family, part in members]
+    for ways in islice(chain(alike, mixed), _MOST_TRANSPOSITIONS if len(families) > 1 else 1):
+        yield [part.transposed([orders[0], *ways][family]) for family, part in members]
 
 
 def _gathered(figures: Floats, axis: int, into: Ints, length: int) -> Floats:
@@ -57,10 +58,10 @@ def _gathered(figures: Floats, axis: int, into: Ints, length: int) -> Floats:
 
 
 class _Aligner:
-    def __init__(self, whole: Block, parts: Sequence[Block], signs: Sequence[float]) -> None:
+    def __init__(self, whole: Subtable, parts: Sequence[Subtable], signs: Sequence[float]) -> None:
         self.whole, self.parts, self.signs = whole, parts, signs
         self._axes = range(whole.values.ndim)
-        self._slack = 1e-12 * whole.total
+        self._slack = ROUNDING * whole.total
         self._steps = 0
         self.labels = [
             [*dict.fromkeys(label for part in parts for label in part.labels[axis])]
@@ -99,7 +100,7 @@ class _Aligner:
         is_all = abs(np.abs(figures).sum() - np.abs(self.merged).sum()) <= 100 * self._slack
         return bool(is_all and (np.abs(figures - self.whole.values) <= self._slack).all())
 
-    def _twins(self, axis: int, among: Ints) -> list[list[int]]:
+    def _equal_rows(self, axis: int, among: Ints) -> list[list[int]]:
         """Labels of one part that have the same figures, and so could change places."""
         owners = [tuple(at in own[axis] for own in self._places) for at in among]
         alike = defaultdict(list)
@@ -110,7 +111,7 @@ class _Aligner:
     def _fillings(
         self, rows: Floats, groups: list[list[int]], lack: Floats, start: int = 0
     ) -> Iterator[list[int]]:
-        """Sets of `rows` that sum to `lack`. Of twins, the first are taken first."""
+        """Sets of `rows` that sum to `lack`. Of equal rows, the first are taken first."""
         if lack.max() <= self._slack:
             yield []
             return
@@ -153,7 +154,7 @@ class _Aligner:
         free = np.flatnonzero((placing[axis] == _NOWHERE) & rows.any(axis=1))
         if len(free) > _MOST_FREE:
             raise Undecided
-        groups = self._twins(axis, free[np.argsort(-rows[free].sum(axis=1), kind="stable")])
+        groups = self._equal_rows(axis, free[np.argsort(-rows[free].sum(axis=1), kind="stable")])
         sizes = lacks.sum(axis=1)
         order = [row for row in np.argsort(sizes).tolist() if sizes[row] > self._slack]
         for into in self._packings(rows, groups, lacks, order, placing[axis].copy()):
@@ -176,11 +177,11 @@ class _Aligner:
         return Equations(np.concatenate(lines), np.concatenate(cells), np.concatenate(weights))
 
     def ties(self, stated: Placing) -> Iterator[Equations]:
-        """Twins are made to move together, which protects whichever way round they belong."""
+        """Equal rows are made to move together, which protects whichever way round they belong."""
         for axis in self._axes:
-            for twins in self._twins(axis, np.flatnonzero(stated[axis] == _NOWHERE)):
+            for equal in self._equal_rows(axis, np.flatnonzero(stated[axis] == _NOWHERE)):
                 for part, places in zip(self.parts, self._places, strict=True):
-                    own = np.flatnonzero(np.isin(places[axis], twins))
+                    own = np.flatnonzero(np.isin(places[axis], equal))
                     for pair in pairwise(own.tolist()):
                         cells = np.moveaxis(part.cells.take(pair, axis), axis, -1)
                         yield Equations.of_lines(cells.reshape(-1, 2))
@@ -200,34 +201,36 @@ class _Aligner:
         return Equations.joined(every) if ways else None
 
 
-def by_labels(whole: Block, parts: Sequence[Block], signs: Sequence[float]) -> Equations | None:
+def by_labels(
+    whole: Subtable, parts: Sequence[Subtable], signs: Sequence[float]
+) -> Equations | None:
     """Cells with the same labels in one line, whether or not they add up."""
     if any(part.values.ndim != whole.values.ndim for part in parts):
         return None
-    aligner = _Aligner(whole, next(_turnings(whole, parts)), signs)
+    aligner = _Aligner(whole, next(_transpositions(whole, parts)), signs)
     return aligner.equations(aligner.by_label())
 
 
 class _MarginAligner(_Aligner):
-    def _twins(self, axis: int, among: Ints) -> list[list[int]]:
+    def _equal_rows(self, axis: int, among: Ints) -> list[list[int]]:
         """Labels with equal margins may differ inside, so each is placed on its own."""
         return [[at] for at in among.tolist()]
 
 
-def groupings(wider: Block, narrower: Block) -> Iterator[Ints]:
+def groupings(wider: Subtable, narrower: Subtable) -> Iterator[Ints]:
     """The ways in which one margin's figures make another's: for each, the place it goes to."""
     nowhere = [np.full(len(narrower.values), _NOWHERE)]
     ways = _MarginAligner(wider, [narrower], [1.0]).by_figures(nowhere, [0], [])
     return (into for (into,) in islice(ways, _MOST_GROUPINGS))
 
 
-def by_figures(whole: Block, parts: Sequence[Block]) -> Equations | None:
+def by_figures(whole: Subtable, parts: Sequence[Subtable]) -> Equations | None:
     """The sums by which `parts` make `whole`, if they do."""
     if any(part.values.ndim != whole.values.ndim for part in parts):
         return None
     undecided = False
-    for turned in _turnings(whole, parts):
-        aligner = _Aligner(whole, turned, [1.0] * len(parts))
+    for transposed in _transpositions(whole, parts):
+        aligner = _Aligner(whole, transposed, [1.0] * len(parts))
         if aligner.fits(stated := aligner.by_label()):
             return aligner.equations(stated)
         # Where other labels differ, one such as "Other" may mean something else in each table.

@@ -5,7 +5,8 @@ import pandas as pd
 
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links.relation import Relation
-from dpplan.stewardship.suppression.structure.layout import Layout, exact
+from dpplan.stewardship.suppression.structure.axes import ROUNDING
+from dpplan.stewardship.suppression.structure.layout import Layout, in_full
 from dpplan.support.errors import InputError
 
 
@@ -20,10 +21,10 @@ def _sums(label: str, rows: pd.Index, layout: Layout) -> list[Equations]:
         )
     for cells in others:
         total, figure = layout.values[cells].sum(), layout.values[whole[0]]
-        if not np.isclose(total, figure, rtol=1e-12, atol=0):
+        if not np.isclose(total, figure, rtol=ROUNDING, atol=0):
             raise InputError(
                 f'The cells with the link "{label}" should come to one figure in each table, but '
-                f"give {exact(figure)} and {exact(total)}. Correct them, or the link."
+                f"give {in_full(figure)} and {in_full(total)}. Correct them, or the link."
             )
     return [Equations.of_lines(np.append(cells, whole)[None]) for cells in others]
 

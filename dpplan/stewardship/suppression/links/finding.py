@@ -10,15 +10,18 @@ from scipy.sparse.csgraph import connected_components
 
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links import groups, inexact, relabelled, repeats
+from dpplan.stewardship.suppression.links.common_cells import CommonCells
 from dpplan.stewardship.suppression.links.declared import declared_links
-from dpplan.stewardship.suppression.links.relation import MOST_DOUBTFUL, Match, Relation, sift
-from dpplan.stewardship.suppression.links.sums import Sums
-from dpplan.stewardship.suppression.links.tables import FEW_TABLES, Tables
-from dpplan.stewardship.suppression.links.twins import Twins
+from dpplan.stewardship.suppression.links.relation import Match, Relation, screen
+from dpplan.stewardship.suppression.links.sums import SumFinder
+from dpplan.stewardship.suppression.links.tables import FEW_TABLES, TableSet
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.structure.layout import Layout
 from dpplan.support.types import Floats, Ints
 
+# Tables for many places or years match in hundreds of small counts by chance, and linking them
+# all would hide nearly every cell. Up to this many doubtful matches of one kind are linked.
+_MOST_DOUBTFUL = 50
 _MOST_INSIDE = 12  # tables for places of different size lie inside one another by chance
 _MOST_DESCRIBED = 6
 
@@ -38,9 +41,9 @@ class Links:
         return "; ".join(self.found[:_MOST_DESCRIBED]) + f"; and {more:,} more" * (more > 0)
 
 
-def _searches(tables: Tables, zeros: bool) -> Iterator[tuple[Iterator[Match], int]]:
+def _searches(tables: TableSet, zeros: bool) -> Iterator[tuple[Iterator[Match], int]]:
     """The widest relations first, since they explain the narrower ones."""
-    sums = Sums(tables)
+    sums = SumFinder(tables)
     for matches in (
         sums.under_same_labels(),
         sums.with_differences(),
@@ -55,11 +58,11 @@ def _searches(tables: Tables, zeros: bool) -> Iterator[tuple[Iterator[Match], in
         repeats.regrouped_lines(tables),
         repeats.totals(tables),
     ):
-        yield matches, MOST_DOUBTFUL
-    twins = Twins(tables, zeros=zeros)
-    yield twins.in_tables_that_agree(), MOST_DOUBTFUL
-    yield twins.in_tables_that_differ(), MOST_DOUBTFUL
-    yield twins.large_in_other_tables(), MOST_DOUBTFUL * (len(tables) <= FEW_TABLES)
+        yield matches, _MOST_DOUBTFUL
+    common = CommonCells(tables, zeros=zeros)
+    yield common.in_tables_that_agree(), _MOST_DOUBTFUL
+    yield common.in_tables_that_differ(), _MOST_DOUBTFUL
+    yield common.large_in_other_tables(), _MOST_DOUBTFUL * (len(tables) <= FEW_TABLES)
     yield inexact.inside_others(sums), _MOST_INSIDE
 
 
@@ -67,13 +70,14 @@ def _described(relations: list[Relation]) -> tuple[str, ...]:
     """Less those that only repeat what earlier ones say."""
     same, said = DisjointSet(), []
     for relation in relations:
-        pairs = relation.equations.pairs()
-        is_news = not relation.is_exact or 2 * len(pairs) < len(relation.equations.cell)
-        for cell in pairs.ravel().tolist() if relation.is_exact else ():
-            same.add(cell)
-        for first, second in pairs.tolist() if relation.is_exact else ():
-            is_news |= same.merge(first, second)
-        said += [relation.said] * is_news
+        is_new = True
+        if relation.is_exact:
+            pairs = relation.equations.pairs()
+            for cell in pairs.ravel().tolist():
+                same.add(cell)
+            merged = [same.merge(*pair) for pair in pairs.tolist()]
+            is_new = any(merged) or pairs.size < len(relation.equations.cell)
+        said += [relation.said] * is_new
     return tuple(dict.fromkeys(said))
 
 
@@ -106,9 +110,9 @@ def read_links(layout: Layout, clock: Clock, *, search: bool, zeros: bool) -> Li
     """`zeros` says that some may be hidden."""
     relations, by_chance = declared_links(layout), 0
     if search and len(layout.tables) > 1:
-        tables = Tables(layout, clock)
+        tables = TableSet(layout, clock)
         for matches, most in _searches(tables, zeros):
-            found, dropped = sift(matches, most)
+            found, dropped = screen(matches, most)
             relations, by_chance = relations + found, by_chance + dropped
             for relation in found:
                 tables.tie(relation.tables)

@@ -9,16 +9,16 @@ from functools import partial
 import numpy as np
 
 from dpplan.stewardship.suppression.links.relation import Match
-from dpplan.stewardship.suppression.links.sums import Sums
+from dpplan.stewardship.suppression.links.sums import SumFinder
 from dpplan.support.errors import InputError
 from dpplan.support.types import Bools, Ints
 
 
-def _equal_groups(sums: Sums) -> Iterator[tuple[Ints, Ints]]:
+def _equal_groups(sums: SumFinder) -> Iterator[tuple[Ints, Ints]]:
     """The fewer tables, then the more. A group is the first tables, or those that share a word."""
     count, totals = len(sums.tables), sums.tables.totals
-    sizes, places = np.array([whole.signature for whole in sums.wholes]), np.arange(count)
-    named = {group.tobytes(): group for own in sums.namesakes for group in own}
+    sizes, places = sums.tables.signatures, np.arange(count)
+    named = {group.tobytes(): group for own in sums.name_groups for group in own}
     groups: list[Bools] = [np.isin(places, group) for group in named.values()]
     groups += [places < end for end in range(2, count - 1)]
     for counted in (totals > 0, (totals > 0) & (totals < totals.max())):  # less any grand total
@@ -28,7 +28,7 @@ def _equal_groups(sums: Sums) -> Iterator[tuple[Ints, Ints]]:
                 yield fewer, more
 
 
-def with_one_sum(sums: Sums) -> Iterator[Match]:
+def with_one_sum(sums: SumFinder) -> Iterator[Match]:
     """Links the groups, or asks if they seem to hide sums that the search can't single out."""
     tables = sums.tables
     for fewer, more in _equal_groups(sums):
@@ -47,4 +47,4 @@ def with_one_sum(sums: Sums) -> Iterator[Match]:
             )
         whole, *others = fewer.tolist()
         signs = np.repeat([1.0, -1.0], [len(more), len(others)])
-        yield Match(True, partial(sums.exact, whole, np.append(more, others), signs))
+        yield Match(True, partial(sums.exact_sum, whole, np.append(more, others), signs))

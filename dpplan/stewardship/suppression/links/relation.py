@@ -10,9 +10,6 @@ import numpy as np
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.support.types import Floats
 
-# Tables for many places or years match in hundreds of small counts by chance, and linking them
-# all would hide nearly every cell. Up to this many doubtful matches of one kind are linked.
-MOST_DOUBTFUL = 50
 _MARGIN_BITS = 3  # chance makes a convincing match in fewer than one file in eight
 _BITS_OF_AN_AMOUNT = 10
 
@@ -37,7 +34,7 @@ class Match(NamedTuple):
         return cls(convincing, lambda: relation)
 
 
-def surprise(values: Floats) -> Floats:
+def surprisal(values: Floats) -> Floats:
     """How unlikely each figure is to be matched, in bits. A count v varies by at least √v."""
     of_counts = np.log2(np.maximum(2 * math.pi * values, 1)) / 2
     return np.where(values % 1 > 0, np.maximum(of_counts, _BITS_OF_AN_AMOUNT), of_counts)
@@ -47,7 +44,7 @@ def bits_to_convince(comparisons: float) -> float:
     return math.log2(max(comparisons, 1)) + _MARGIN_BITS
 
 
-def sift(matches: Iterable[Match], most: int = MOST_DOUBTFUL) -> tuple[list[Relation], int]:
+def screen(matches: Iterable[Match], most: int) -> tuple[list[Relation], int]:
     """The relations to protect against, and how many matches are put down to chance."""
     kept, doubtful = [], 0
     for match in matches:

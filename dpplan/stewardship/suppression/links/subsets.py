@@ -1,5 +1,6 @@
 """Which tables might sum to which. Each candidate is checked afterwards, cell by cell."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,12 +16,17 @@ from dpplan.support.types import Floats, Ints
 
 _CLOSE = 1e-13
 _MOST_OF_A_KIND = 60
-MOST_ENUMERATED = 28
+_MOST_ENUMERATED = 28
 
 
 class Subset(NamedTuple):
     parts: Ints
-    rivals: float  # how many subsets as simple as this one had the same chance to match
+    comparisons: float  # how many subsets as simple as this one had the same chance to match
+
+
+def choices(count: int, chosen: int, *, signed: bool = False) -> float:
+    """The ways to choose tables, and perhaps a sign for each; capped so as to fit a float."""
+    return float(min(math.comb(count, chosen) * (2**chosen if signed else 1), 10**300))
 
 
 def _places(ordered: Floats, wanted: Floats, slack: float) -> Iterator[tuple[int, int]]:
@@ -50,7 +56,7 @@ def pairs(sizes: Floats, whole: int, among: Ints) -> Iterator[Subset]:
 
 def any_subsets(sizes: Floats, whole: int, among: Ints) -> Iterator[Subset]:
     """Meeting in the middle: every sum of one half against every sum of the other."""
-    if not 2 < len(among) <= MOST_ENUMERATED:
+    if not 2 < len(among) <= _MOST_ENUMERATED:
         return
     halves, sums = np.array_split(among, 2), []
     for half in halves:
@@ -70,7 +76,7 @@ def any_subsets(sizes: Floats, whole: int, among: Ints) -> Iterator[Subset]:
 def solved(figures: sparse.csr_array, whole: int, among: Ints, clock: Clock) -> Iterator[Subset]:
     """Shares from 0 to 1 of each table that make the whole. With cells enough, they are 0 or 1."""
     cells = figures[[whole]].indices
-    while MOST_ENUMERATED < len(among) <= 4 * len(cells):
+    while _MOST_ENUMERATED < len(among) <= 4 * len(cells):
         shares = figures[among][:, cells].toarray() / figures[[whole]].data
         programme = Programme(np.zeros(len(among)), np.ones(len(among)), clock)
         programme.add_rows(sparse.csr_array(shares.T), 1, 1)
@@ -92,7 +98,7 @@ def sharing(words: Sequence[Iterable[str]]) -> dict[str, Ints]:
     return {word: np.array(own) for word, own in groups.items() if 1 < len(own) < len(words)}
 
 
-def namesakes(names: Sequence[str]) -> list[list[Ints]]:
+def name_groups(names: Sequence[str]) -> list[list[Ints]]:
     """For each table, the groups of tables that share a word of its name, such as its year."""
     words = [re.findall(r"[^\W_]+", name.casefold()) for name in names]
     shared = sharing(words)

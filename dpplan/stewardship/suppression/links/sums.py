@@ -1,6 +1,5 @@
 """Tables that are the sum of others, such as men, women and all."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -11,26 +10,23 @@ import numpy as np
 from dpplan.display.formatting import listing
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links import alignment, dependencies, subsets
-from dpplan.stewardship.suppression.links.relation import (
-    Match,
-    Relation,
-    bits_to_convince,
-)
+from dpplan.stewardship.suppression.links.relation import Match, Relation, bits_to_convince
 from dpplan.stewardship.suppression.links.subsets import Subset
-from dpplan.stewardship.suppression.links.tables import Tables
+from dpplan.stewardship.suppression.links.tables import TableSet
+from dpplan.stewardship.suppression.structure.axes import ROUNDING
 from dpplan.support.types import Floats, Ints
 
 _SHORT_DIFFERENCE = 4
 
 
-class Sums:
+class SumFinder:
     """Keeps track of the sums found, so that one which follows from them is not added."""
 
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: TableSet) -> None:
         self.tables, self.wholes = tables, tables.wholes
         self.order = np.argsort(tables.totals, kind="stable")
         self.order = self.order[tables.totals[self.order] > 0]
-        self.namesakes = subsets.namesakes([table.name for table in tables.layout.tables])
+        self.name_groups = subsets.name_groups([table.name for table in tables.layout.tables])
         self.inside = {whole: tables.inside(whole) for whole in self.order.tolist()}
         self._known = np.zeros((0, len(tables)))  # an orthonormal basis of the sums found
 
@@ -42,7 +38,7 @@ class Sums:
         return rest / length if (length := float(np.linalg.norm(rest))) > 1e-6 else None
 
     def names(self, tables: Ints) -> str:
-        return listing([self.wholes[table].name for table in tables])
+        return listing([self.tables.names[table] for table in tables])
 
     def accept(self, whole: int, parts: Ints, signs: Floats, sums: Equations) -> Relation | None:
         if (new := self.beyond_known(whole, parts, signs)) is None:
@@ -54,32 +50,34 @@ class Sums:
 
     def by_labels(self, whole: int, parts: Ints, signs: Floats) -> tuple[Equations, Floats] | None:
         """The lines, and what the parts lack in each."""
-        blocks = [self.wholes[part] for part in parts]
+        subtables = [self.wholes[part] for part in parts]
         with suppress(alignment.Undecided):
-            if sums := alignment.by_labels(self.wholes[whole], blocks, signs.tolist()):
+            if sums := alignment.by_labels(self.wholes[whole], subtables, signs.tolist()):
                 terms = sums.weight * self.tables.layout.values[sums.cell]
                 lack = -np.bincount(sums.line, terms).astype(float)
-                return sums, lack * (np.abs(lack) > 1e-12 * np.bincount(sums.line, np.abs(terms)))
+                return sums, lack * (
+                    np.abs(lack) > ROUNDING * np.bincount(sums.line, np.abs(terms))
+                )
         return None
 
-    def exact(self, whole: int, parts: Ints, signs: Floats) -> Relation | None:
+    def exact_sum(self, whole: int, parts: Ints, signs: Floats) -> Relation | None:
         if self.beyond_known(whole, parts, signs) is None:
             return None
         found = self.by_labels(whole, parts, signs)
         return self.accept(whole, parts, signs, found[0]) if found and not found[1].any() else None
 
-    def convinces(self, bits: float, rivals: float) -> bool:
-        return bits >= bits_to_convince(len(self.tables) * rivals)
+    def convinces(self, bits: float, comparisons: float) -> bool:
+        return bits >= bits_to_convince(len(self.tables) * comparisons)
 
     def simple_subsets(self, sizes: Floats, whole: int, among: Ints) -> Iterator[Subset]:
         self.tables.clock.tick()
         yield from subsets.runs(sizes, whole, among)
-        for group in self.namesakes[whole]:
+        for group in self.name_groups[whole]:
             yield from subsets.runs(sizes, whole, np.intersect1d(group, among))
 
     def under_same_labels(self) -> Iterator[Match]:
         """In any order, either way round, and with rows of zeros left out."""
-        tables, sizes = self.tables, np.array([whole.signature for whole in self.wholes])
+        tables, sizes = self.tables, self.tables.signatures
         for whole, among in self.inside.items():
             found = chain(
                 self.simple_subsets(sizes, whole, among),
@@ -88,11 +86,12 @@ class Sums:
                 subsets.solved(tables.figures, whole, among, tables.clock),
             )
             seen = set()
-            for parts, rivals in found:
+            for parts, comparisons in found:
                 if parts.tobytes() not in seen:
                     seen.add(parts.tobytes())
-                    convincing = self.convinces(self.wholes[whole].bits, rivals)
-                    yield Match(convincing, partial(self.exact, whole, parts, np.ones(len(parts))))
+                    convincing = self.convinces(self.wholes[whole].bits, comparisons)
+                    signs = np.ones(len(parts))
+                    yield Match(convincing, partial(self.exact_sum, whole, parts, signs))
 
     def with_differences(self) -> Iterator[Match]:
         """And sums of any choice among more tables than can be tried."""
@@ -106,9 +105,8 @@ class Sums:
             *others, largest = np.flatnonzero(weights).tolist()
             whole, parts = int(order[largest]), order[others]
             signs = -weights[others] / weights[largest]
-            ways = math.comb(len(order), len(others)) * 2 ** (len(others) * bool(signs.min() < 0))
-            rivals = float(min(ways, 10**300))
-            convincing = self.convinces(self.wholes[whole].bits, rivals)
+            comparisons = subsets.choices(len(order), len(others), signed=signs.min() < 0)
+            convincing = self.convinces(self.wholes[whole].bits, comparisons)
             # Chance gives small tables many such weights, so doubtful ones must be short too.
             if len(others) > 1 and (convincing or len(others) <= _SHORT_DIFFERENCE):
-                yield Match(convincing, partial(self.exact, whole, parts, signs))
+                yield Match(convincing, partial(self.exact_sum, whole, parts, signs))

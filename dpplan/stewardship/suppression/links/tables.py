@@ -9,27 +9,25 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dpplan.stewardship.suppression.links.blocks import Block, blocks_of
+from dpplan.stewardship.suppression.links.subtables import Subtable, subtables_of
 from dpplan.stewardship.suppression.solving.clock import Clock
+from dpplan.stewardship.suppression.structure.axes import ROUNDING
 from dpplan.stewardship.suppression.structure.layout import Layout
 from dpplan.support.types import Bools, Floats, Ints
 
 FEW_TABLES = 12  # among these, any match is linked, however likely by chance
 
 
-def shared_by(left: sparse.csr_array, right: sparse.csr_array) -> Floats:
-    """For each two tables, the sum of products over the columns that they share."""
-    return np.asarray((left @ right.T).toarray())
-
-
-class Tables:
+class TableSet:
     def __init__(self, layout: Layout, clock: Clock) -> None:
         self.layout, self.clock = layout, clock
-        self.blocks: list[list[Block]] = []
+        self.subtables: list[list[Subtable]] = []
         for index in range(len(layout.tables)):
             clock.tick()
-            self.blocks.append([*blocks_of(layout, index)])
-        self.wholes = [own[0] for own in self.blocks]
+            self.subtables.append([*subtables_of(layout, index)])
+        self.wholes = [own[0] for own in self.subtables]
+        self.names = [whole.name for whole in self.wholes]
+        self.signatures = np.array([whole.signature for whole in self.wholes])
         self.totals = np.array([whole.total for whole in self.wholes])
         # Any further match between tables that are tied in full follows from that, or is chance.
         self.tied: Bools = np.eye(len(self.wholes), dtype=bool)
@@ -58,7 +56,7 @@ class Tables:
 
     def figures_by_position(self) -> sparse.csr_array:
         """As `figures`, but a table of rare labels takes the commonest of its shape."""
-        uses = Counter(label for whole in self.wholes for label in {*chain(*whole.labels)})
+        uses = Counter(label for whole in self.wholes for label in whole.all_labels)
         usual = {}
         for whole in sorted(
             self.wholes, key=lambda own: sum(uses[at] for at in chain(*own.labels))
@@ -76,21 +74,23 @@ class Tables:
             keys.append(replace(whole, weights=tuple(weights)).keys.ravel())
         return self._by_column(self._inner[0], pd.factorize(np.concatenate(keys))[0])
 
+    def smaller(self, whole: int) -> Ints:
+        """The tables with a lower total, other than empty ones."""
+        return np.flatnonzero((self.totals > 0) & (self.totals < self.totals[whole]))
+
     def inside(self, whole: int) -> Ints:
         """The smaller tables that nowhere exceed this one."""
-        figures = self.figures
-        over = figures.data > figures[[whole]].toarray()[0, figures.indices] * (1 + 1e-12)
+        figures, smaller = self.figures, self.smaller(whole)
+        over = figures.data > figures[[whole]].toarray()[0, figures.indices] * (1 + ROUNDING)
         counts = np.diff(np.append(0, over.cumsum())[figures.indptr])
-        return np.flatnonzero(
-            (counts == 0) & (self.totals > 0) & (self.totals < self.totals[whole])
-        )
+        return np.asarray(smaller[counts[smaller] == 0])
 
     @cached_property
     def _parallel(self) -> Bools:
         values, label = self._inner
         present = self._by_column(np.ones(len(values)), label)
-        counts = present.sum(axis=1)
-        return np.asarray(4 * shared_by(present, present) >= 3 * np.minimum.outer(counts, counts))
+        counts, shared = present.sum(axis=1), (present @ present.T).toarray()
+        return np.asarray(4 * shared >= 3 * np.minimum.outer(counts, counts))
 
     @cached_property
     def alike(self) -> Bools:
@@ -106,7 +106,7 @@ class Tables:
         return np.asarray(np.equal.outer(source, source))
 
     @cached_property
-    def of_others(self) -> Bools:
+    def other_people(self) -> Bools:
         """Tables with much the same labels and other totals, which count different people.
 
         Among many that are alike, two have one total by chance.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpplan.stewardship.suppression.solving.clock import Clock
-from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Problem, Requirement
+from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Problem, ProtectionLevel
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
 from dpplan.support.types import Bools, Floats
 
@@ -45,8 +45,8 @@ def _are_moves(problem: Problem, moves: Sequence[Move]) -> Bools:
     return np.asarray(np.bincount(faulty, minlength=len(moves)) == 0)
 
 
-def checked_move(problem: Problem, move: Move) -> Move | None:
-    return move if _are_moves(problem, [move])[0] else None
+def is_valid(problem: Problem, move: Move) -> bool:
+    return bool(_are_moves(problem, [move])[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +68,10 @@ class Audit:
         for sign, reach in self.reach.items():
             reach[move.cells] = np.maximum(reach[move.cells], sign * move.amounts)
 
+    @property
+    def is_settled(self) -> Bools:
+        return self.settled[UP] & self.settled[DOWN]
+
     def exposed(self, problem: Problem) -> Bools:
         share = np.where(problem.whole, 1, 1 - SLACK)
         return (self.reach[UP] < problem.up * share) | (self.reach[DOWN] < problem.down * share)
@@ -83,7 +87,7 @@ def audit(problem: Problem, hidden: Bools, moves: Iterable[Move]) -> Audit:
     return report
 
 
-class Reader:
+class Attacker:
     """Pushes cells as far as they go, in a problem whose cells are all hidden."""
 
     def __init__(self, problem: Problem, report: Audit, clock: Clock) -> None:
@@ -97,9 +101,9 @@ class Reader:
         programme.add_rows(self._problem.sums, 0, 0)
         return programme
 
-    def push(self, need: Requirement, *, whole: bool = False) -> bool:
+    def push(self, level: ProtectionLevel, *, whole: bool = False) -> bool:
         """Whether the cell's reach is now settled. In whole numbers it can be shorter."""
-        (cell, sign), problem = need, self._problem
+        (cell, sign), problem = level, self._problem
         reach, settled = self.report.reach[sign], self.report.settled[sign]
         if sign == DOWN and reach[cell] >= problem.room[cell]:
             settled[cell] = True
@@ -120,21 +124,21 @@ class Reader:
                 raise SolverFailure("it found no table that fits, though the real one does")
             reach[cell] = furthest = np.inf
         else:
-            if move := checked_move(problem, as_move(problem, change)):
+            if is_valid(problem, move := as_move(problem, change)):
                 self.report.record(move)
             furthest = sign * change[cell]
             furthest = np.floor(furthest + 1e-6) if problem.is_whole else furthest * (1 - SLACK)
         settled[cell] = reach[cell] >= furthest
         return bool(settled[cell])
 
-    def furthest(self, need: Requirement) -> float:
-        if not (self.push(need) or (self._problem.is_whole and self.push(need, whole=True))):
+    def furthest(self, level: ProtectionLevel) -> float:
+        if not (self.push(level) or (self._problem.is_whole and self.push(level, whole=True))):
             raise SolverFailure("its answer doesn't keep the sums")
-        return float(self.report.reach[need.sign][need.cell])
+        return float(self.report.reach[level.sign][level.cell])
 
     def push_all(self, *, whole: bool) -> None:
         """A range that the solver fails on stays unsettled, and as wide as has been shown."""
         for cell in np.flatnonzero(self._problem.sensitive).tolist():
             for sign in (UP, DOWN):
                 with suppress(SolverFailure):
-                    self.push(Requirement(cell, sign), whole=whole)
+                    self.push(ProtectionLevel(cell, sign), whole=whole)

@@ -13,7 +13,7 @@ from dpplan.support.types import Floats
 _ZERO = 1e-9
 
 
-def company_cuts(problem: Problem, shares: Floats) -> sparse.csr_array:
+def bridgeless_cuts(problem: Problem, shares: Floats) -> sparse.csr_array:
     """Inequalities `cut @ hidden >= 0` that `shares` breaks.
 
     A cell hidden alone in a sum follows from the others, so it must have company.
@@ -25,7 +25,7 @@ def company_cuts(problem: Problem, shares: Floats) -> sparse.csr_array:
     return members[line[alone]] - 2 * itself
 
 
-def cost_of_company(problem: Problem, costs: Floats) -> float:
+def least_cost(problem: Problem, costs: Floats) -> float:
     """A bound on the cost that needs no solver. A cell's cost is shared between its sums."""
     members = abs(problem.sums).sign()
     lonely = members[(members @ problem.forced == 1) & (members @ problem.sensitive == 1)]
@@ -46,16 +46,16 @@ class CapacityCuts:
         self._furthest.add_rows(problem.sums, 0, 0)
 
     def broken_by(self, shares: Floats, *, creep: float = 0.0) -> Iterator[sparse.csr_array]:
-        """Inequalities `cut @ hidden >= 1`. Moves are in units of each need's size.
+        """Inequalities `cut @ hidden >= 1`. Moves are in units of each protection level.
 
         `creep` gives every cell a little room, which favours cuts with few cells.
         """
         problem, seen = self._problem, set()
         room = np.maximum(shares, creep * problem.hideable)
-        for need in problem.needs:
-            if not (size := problem.size(need)):
+        for level in problem.levels:
+            if not (size := problem.size(level)):
                 continue
-            (cell, sign), fall = need, problem.room / size
+            (cell, sign), fall = level, problem.room / size
             rise = np.where(shares > 1 - 1e-6, np.inf, room)
             drop = np.where(np.isinf(rise), fall, np.minimum(fall, 1) * room)
             costs = np.zeros(len(problem))

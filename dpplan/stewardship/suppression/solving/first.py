@@ -6,15 +6,15 @@ from contextlib import suppress
 import numpy as np
 from scipy import sparse
 
-from dpplan.stewardship.suppression.solving.audit import Audit, Reader, as_move, checked_move
+from dpplan.stewardship.suppression.solving.audit import Attacker, Audit, as_move, is_valid
 from dpplan.stewardship.suppression.solving.clock import Clock
-from dpplan.stewardship.suppression.solving.cover import Builder, Cover
-from dpplan.stewardship.suppression.solving.cubes import CellGrid, Cubes
-from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Problem, Requirement
+from dpplan.stewardship.suppression.solving.cover import Cover, CoverBuilder
+from dpplan.stewardship.suppression.solving.hypercubes import CellGrid, Hypercubes
+from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Problem, ProtectionLevel
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
 from dpplan.support.types import Bools, Floats
 
-_MANY_NEEDS, _WORTH_A_SWEEP = 500, 5
+_MANY_LEVELS, _WORTH_A_SWEEP = 500, 5
 _FOR_SWEEPS = 0.5  # of the time limit, at most
 
 
@@ -25,45 +25,45 @@ class Unprotectable(Exception):
         self.cell, self.fall, self.rise = cell, fall, rise
 
 
-def _furthest(problem: Problem, hidden: Bools, need: Requirement, clock: Clock) -> float:
+def _furthest(problem: Problem, hidden: Bools, level: ProtectionLevel, clock: Clock) -> float:
     cells = np.flatnonzero(hidden)
-    reader = Reader(problem.among(cells), Audit.of_nothing(len(cells)), clock)
-    return reader.furthest(Requirement(int(np.searchsorted(cells, need.cell)), need.sign))
+    attacker = Attacker(problem.among(cells), Audit.of_nothing(len(cells)), clock)
+    return attacker.furthest(ProtectionLevel(int(np.searchsorted(cells, level.cell)), level.sign))
 
 
 def _last_resort(
-    problem: Problem, builder: Builder, need: Requirement, clock: Clock
+    problem: Problem, builder: CoverBuilder, level: ProtectionLevel, clock: Clock
 ) -> Move | None:
-    """None if the need falls away: linked tables can hold a cell up, whatever is hidden."""
-    if move := builder.find(need):
+    """None if the level falls away: linked tables can hold a cell up, whatever is hidden."""
+    if move := builder.find(level):
         return move
-    if need.sign == DOWN:
-        fall = _furthest(problem, np.ones(len(problem), dtype=bool), need, clock)
-        if fall < problem.size(need):
-            problem.down[need.cell] = fall
-            return _last_resort(problem, builder, need, clock) if fall else None
+    if level.sign == DOWN:
+        fall = _furthest(problem, np.ones(len(problem), dtype=bool), level, clock)
+        if fall < problem.size(level):
+            problem.down[level.cell] = fall
+            return _last_resort(problem, builder, level, clock) if fall else None
     fall, rise = (
-        _furthest(problem, problem.hideable, Requirement(need.cell, sign), clock)
+        _furthest(problem, problem.hideable, ProtectionLevel(level.cell, sign), clock)
         for sign in (DOWN, UP)
     )
-    if (rise if need.sign == UP else fall) >= problem.size(need):
+    if (rise if level.sign == UP else fall) >= problem.size(level):
         raise SolverFailure("two of its answers contradict each other")
-    raise Unprotectable(need.cell, fall, rise)
+    raise Unprotectable(level.cell, fall, rise)
 
 
-def _sweep(problem: Problem, builder: Builder, clock: Clock) -> None:
-    """Where sensitive cells are dense they cover one another, and one move meets many needs."""
-    if len(problem.needs) < _MANY_NEEDS:
+def _sweep(problem: Problem, builder: CoverBuilder, clock: Clock) -> None:
+    """Where sensitive cells are dense they cover one another, so one move protects many."""
+    if len(problem.levels) < _MANY_LEVELS:
         return
     cells = np.flatnonzero(problem.forced)
     part, rng = problem.among(cells), np.random.default_rng(0)
-    # Each cell's change in two parts: one that counts towards its need, and the rest.
+    # Each cell's change in two parts: one that counts towards its level, and the rest.
     programme = Programme(np.zeros(2 * len(cells)), np.zeros(2 * len(cells)), clock)
     programme.add_rows(sparse.hstack([part.sums, part.sums], format="csr"), 0, 0)
     gained = _WORTH_A_SWEEP
     while gained >= _WORTH_A_SWEEP:
         up, down = (
-            np.array([not builder.is_met(Requirement(cell, sign)) for cell in cells.tolist()])
+            np.array([not builder.is_met(ProtectionLevel(cell, sign)) for cell in cells.tolist()])
             for sign in (UP, DOWN)
         )
         fall = np.where(down & ~up, part.down, part.room)
@@ -76,8 +76,8 @@ def _sweep(problem: Problem, builder: Builder, clock: Clock) -> None:
         parts, before = programme.minimise(), len(builder.cover.moves)
         if parts is not None:
             move = as_move(part, parts.reshape(2, -1).sum(axis=0))
-            if checked := checked_move(problem, Move(cells[move.cells], move.amounts)):
-                builder.use(checked)
+            if is_valid(problem, move := Move(cells[move.cells], move.amounts)):
+                builder.use(move)
         gained = len(builder.cover.moves) - before
 
 
@@ -88,24 +88,25 @@ def first_cover(
     clock: Clock,
     due: Callable[[float], float],
 ) -> Cover:
-    """A cube is quick, and a linear programme hides less. The second is tried while there is time.
+    """A hypercube is quick, and a linear programme hides less, so that is tried if time allows.
 
     `due` is told the share that is done, and gives the time by which that much should be.
     """
-    builder, cubes = Builder(problem, problem.hideable, costs, clock), Cubes(problem, grids, costs)
+    builder = CoverBuilder(problem, problem.hideable, costs, clock)
+    cubes = Hypercubes(problem, grids, costs)
     with suppress(SolverFailure), clock.until(due(0) + _FOR_SWEEPS * clock.seconds):
         _sweep(problem, builder, clock)
-    needs = [need for need in problem.needs if not builder.is_met(need)]
-    for done, need in enumerate(needs):
-        if builder.is_met(need):
+    levels = [level for level in problem.levels if not builder.is_met(level)]
+    for done, level in enumerate(levels):
+        if builder.is_met(level):
             continue
-        is_on_time = clock.used < due(done / len(needs))
+        is_on_time = clock.used < due(done / len(levels))
         clock.tick()
-        move = cubes.cheapest(need)
+        move = cubes.cheapest(level)
         if is_on_time and move and not builder.cover.hidden[move.cells].all():
             with suppress(SolverFailure), clock.until(clock.seconds):
-                move = builder.find(need, prove=False) or move
-        if move := move or _last_resort(problem, builder, need, clock):
+                move = builder.find(level, prove=False) or move
+        if move := move or _last_resort(problem, builder, level, clock):
             builder.use(move)
             cubes.hide(move.cells)
     return builder.cover

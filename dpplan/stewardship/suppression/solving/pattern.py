@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from dpplan.stewardship.suppression.solving.audit import Audit, Reader, audit
+from dpplan.stewardship.suppression.solving.audit import Attacker, Audit, audit
 from dpplan.stewardship.suppression.solving.clock import Clock
-from dpplan.stewardship.suppression.solving.cover import thin
-from dpplan.stewardship.suppression.solving.cubes import CellGrid
+from dpplan.stewardship.suppression.solving.cover import prune
 from dpplan.stewardship.suppression.solving.first import Unprotectable, first_cover
+from dpplan.stewardship.suppression.solving.hypercubes import CellGrid
 from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Problem
 from dpplan.stewardship.suppression.solving.programme import SolverFailure
 from dpplan.stewardship.suppression.solving.search import CLOSE, PatternSearch
@@ -109,10 +109,9 @@ def _audit(cells: int, groups: list[Ints], searches: list[PatternSearch], clock:
     with clock.until(max(clock.seconds, clock.used + least)):
         for whole in (False, True):
             for _, part, report in parts:
-                settled = report.settled[UP] & report.settled[DOWN]
-                if (part.is_whole or not whole) and not settled[part.sensitive].all():
+                if (part.is_whole or not whole) and not report.is_settled[part.sensitive].all():
                     with suppress(SolverFailure):
-                        Reader(part, report, clock).push_all(whole=whole)
+                        Attacker(part, report, clock).push_all(whole=whole)
     every = Audit.of_nothing(cells)
     for hidden, _, report in parts:
         for sign in (UP, DOWN):
@@ -143,7 +142,7 @@ def cheapest_pattern(
     with clock.until((1 - _LEAST_FOR_RANGES) * clock.seconds):
         for search in searches:
             with suppress(SolverFailure):
-                thin(search.problem, search.costs, search.best, clock)
+                prune(search.problem, search.costs, search.best, clock)
     worked = _improve(searches, clock, (1 - for_ranges) * clock.seconds)
 
     hidden, down = problem.forced, problem.down.copy()

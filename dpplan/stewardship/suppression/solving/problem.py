@@ -18,7 +18,9 @@ UP, DOWN = 1, -1
 _DEEPEST_SUM = 30
 
 
-class Requirement(NamedTuple):
+class ProtectionLevel(NamedTuple):
+    """A sensitive cell's upper or lower level: how far it must be able to move one way."""
+
     cell: int
     sign: int
 
@@ -57,18 +59,18 @@ class Problem:
     def is_whole(self) -> bool:
         return bool(self.whole.all())
 
-    def size(self, need: Requirement) -> float:
-        return float((self.up if need.sign == UP else self.down)[need.cell])
+    def size(self, level: ProtectionLevel) -> float:
+        return float((self.up if level.sign == UP else self.down)[level.cell])
 
     @cached_property
-    def needs(self) -> list[Requirement]:
+    def levels(self) -> list[ProtectionLevel]:
         """The largest first, since its move often meets smaller ones too."""
         every = [
-            Requirement(cell, sign)
+            ProtectionLevel(cell, sign)
             for sign, sizes in ((UP, self.up), (DOWN, self.down))
             for cell in np.flatnonzero(sizes).tolist()
         ]
-        return sorted(every, key=lambda need: -self.size(need))
+        return sorted(every, key=lambda level: -self.size(level))
 
     def among(self, cells: Ints) -> "Problem":
         """The same problem with all other cells published."""

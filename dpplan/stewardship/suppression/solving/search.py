@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from dpplan.stewardship.suppression.solving.clock import Clock, OutOfTime
-from dpplan.stewardship.suppression.solving.cover import Cover, cover, thin
-from dpplan.stewardship.suppression.solving.cuts import CapacityCuts, company_cuts, cost_of_company
+from dpplan.stewardship.suppression.solving.cover import Cover, cover, prune
+from dpplan.stewardship.suppression.solving.cuts import CapacityCuts, bridgeless_cuts, least_cost
 from dpplan.stewardship.suppression.solving.problem import Problem
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
 from dpplan.support.types import Bools, Floats
@@ -22,7 +22,7 @@ class PatternSearch:
 
     def __init__(self, problem: Problem, costs: Floats, first: Cover, clock: Clock) -> None:
         self.problem, self.costs, self._clock = problem, costs, clock
-        self.best, self.bound = first, cost_of_company(problem, costs)
+        self.best, self.bound = first, least_cost(problem, costs)
         self._is_relaxed, self._stalled = True, 0
 
     @property
@@ -51,7 +51,7 @@ class PatternSearch:
         if found is None:
             return False
         try:
-            thin(self.problem, self.costs, found, self._clock)
+            prune(self.problem, self.costs, found, self._clock)
         finally:
             if self._is_cheaper(found.hidden):
                 self.best = found
@@ -59,13 +59,13 @@ class PatternSearch:
 
     def _add_cuts(self, shares: Floats) -> bool:
         """Rules out `shares` if it is unsafe, or hides a cell to no purpose."""
-        company = company_cuts(self.problem, shares)
-        self._master.add_rows(company, 0, np.inf)
+        bridgeless = bridgeless_cuts(self.problem, shares)
+        self._master.add_rows(bridgeless, 0, np.inf)
         for creep in (_CREEP, 0.0):
             if cuts := [*self._capacity.broken_by(shares, creep=creep)]:
                 self._master.add_rows(sparse.vstack(cuts, format="csr"), 1, np.inf)
                 return True
-        return bool(company.shape[0])
+        return bool(bridgeless.shape[0])
 
     def _optimum(self) -> Floats:
         if (optimum := self._master.minimise()) is None:

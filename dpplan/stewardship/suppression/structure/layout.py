@@ -35,7 +35,8 @@ class Origin(IntEnum):
     UNPUBLISHED = 3  # a margin of a kind that the file leaves out
 
 
-def exact(value: float) -> str:
+def in_full(value: float) -> str:
+    """A cell's figure, with all the digits that it may have."""
     return f"{value:,.15g}"
 
 
@@ -139,9 +140,9 @@ def _summed(table: PublishedTable, given: Floats) -> Floats:
         place = _first(wrong)
         raise InputError(
             f'The margins of "{table.name}" don\'t add up: the parts of {table.labels_at(place)} '
-            f"sum to {exact(values[place])}, but it is {exact(given[place])}. Correct the figures, "
-            "and give them unrounded, with every category that the total covers. For a subtotal, "
-            'name it in a column "parent" beside its parts.'
+            f"sum to {in_full(values[place])}, but it is {in_full(given[place])}. Correct the "
+            "figures, and give them unrounded, with every category that the total covers. For a "
+            'subtotal, name it in a column "parent" beside its parts.'
         )
     return values
 
@@ -211,7 +212,7 @@ def _refuse_size(cells: int, tables: int) -> None:
             )
 
 
-def read_layout(sheet: Sheet, *, add_totals: bool = False) -> Layout:
+def read_layout(sheet: Sheet, *, add_totals: bool) -> Layout:
     _refuse_repeats(sheet)
     _refuse_size(len(sheet.values), sheet.tables.nunique())
     refuse_by_name(sheet.tables.unique(), "rename it")

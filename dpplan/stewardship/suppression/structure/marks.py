@@ -41,7 +41,7 @@ def says_yes_or_no(columns: Columns, name: str) -> bool:
     return _is_marking_name(name) or columns.has_flags(name)
 
 
-def read_marks(columns: Columns) -> dict[str, Bools]:
+def marking_columns(columns: Columns) -> dict[str, Bools]:
     """The columns that call cells sensitive, by their name or in words, and those cells."""
     marks = {}
     for name in columns.others(set(CELL_COLUMNS) - {"sensitivity"}):
@@ -82,7 +82,7 @@ def refuse_unprotected(columns: Columns, protected: Bools, threshold: int) -> No
                 f'The threshold is for the figures that are published, which are not "{name}". '
                 'Give each such cell a margin, such as 10%, in the column "protection".',
             )
-    for name, marked in read_marks(columns).items():
+    for name, marked in marking_columns(columns).items():
         columns.refuse_rows(
             marked & ~protected,
             name,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dpplan.stewardship.variance.counts.noise import AreaNoise
-from dpplan.stewardship.variance.fit import coefficients
+from dpplan.stewardship.variance.fit import coefficient_table
 from dpplan.support.types import Floats
 
 _ROUNDS = 12
@@ -15,7 +15,7 @@ _MOST_LEVERAGE = 0.99
 
 
 @dataclass(frozen=True, eq=False)
-class Expected:
+class ExpectedCounts:
     counts: Floats
     from_others: Floats  # as predicted without the area itself
     root_sd: Floats  # the standard error of the prediction's square root
@@ -24,7 +24,7 @@ class Expected:
 
 def _regress(
     published: Floats, x: Floats, terms: tuple[str, ...], floor: float, *, logged: bool
-) -> Expected:
+) -> ExpectedCounts:
     """Reweighted least squares, for a variance in proportion to the expected count plus `floor`."""
     basis, scale = np.linalg.qr(x)
     limits = np.log([0.01, 2 * published.max() + 1])
@@ -52,13 +52,13 @@ def _regress(
     apart, back = index - leverage * left_out, np.linalg.inv(scale)
     root_sd = (np.sqrt(counts_of(apart + error)) - np.sqrt(counts_of(apart - error))) / 2
     part = "log mean" if logged else "mean"
-    parameters = coefficients(part, terms, back @ beta, back @ covariance @ back.T)
-    return Expected(counts_of(index), counts_of(apart), root_sd, parameters)
+    parameters = coefficient_table(part, terms, back @ beta, back @ covariance @ back.T)
+    return ExpectedCounts(counts_of(index), counts_of(apart), root_sd, parameters)
 
 
 def expected_counts(
     published: Floats, x: Floats, terms: tuple[str, ...], noise: AreaNoise
-) -> Expected:
+) -> ExpectedCounts:
     """Covariates may add up, as a survey's count does, or multiply, as log(population) does.
 
     The form that better predicts each area from the others is taken.

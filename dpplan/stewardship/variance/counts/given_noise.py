@@ -7,7 +7,7 @@ from scipy.special import digamma, polygamma
 
 from dpplan.stewardship.variance.chain import Areas
 from dpplan.stewardship.variance.counts.noise import AreaNoise, Rounding
-from dpplan.stewardship.variance.fit import coefficients
+from dpplan.stewardship.variance.fit import coefficient_table
 from dpplan.support.types import Floats
 
 # A variance says nothing of the tails. These lie between the normal's and the Laplace's.
@@ -34,16 +34,18 @@ def given_noise(areas: Areas, terms: tuple[str, ...]) -> tuple[AreaNoise, pd.Dat
     bounds = 0, 2 * logs.var() + 1
     tau2 = minimize_scalar(lambda each: regress(each)[0], bounds=bounds, method="bounded").x
     _, delta, covariance = regress(tau2)
-    log_variance, own = areas.z @ delta, np.zeros(len(known))
-    own[known] = tau2 / (tau2 + errors)
-    log_variance[known] += own[known] * (logs - log_variance[known])
-    unsure = (1 - own) * tau2 + (1 - own) ** 2 * (areas.z @ covariance * areas.z).sum(axis=1)
+    log_variance, own_weight = areas.z @ delta, np.zeros(len(known))
+    own_weight[known] = tau2 / (tau2 + errors)
+    log_variance[known] += own_weight[known] * (logs - log_variance[known])
+    fit_variance = (areas.z @ covariance * areas.z).sum(axis=1)
+    # The error of a shrunk estimate is (1 − γ)·τ² + (1 − γ)²·Var(zδ), for the own weight γ.
+    uncertainty = (1 - own_weight) * tau2 + (1 - own_weight) ** 2 * fit_variance
     widening = 1 + _WIDE_SHARE * (_WIDE_RATIO**2 - 1)
     noise = AreaNoise(
         Rounding.of(areas.y, float(np.sqrt(np.median(areas.s2)))),
-        (log_variance + unsure / 2 - np.log(widening)) / 2,
-        np.sqrt(unsure) / 2,
+        (log_variance + uncertainty / 2 - np.log(widening)) / 2,
+        np.sqrt(uncertainty) / 2,
         _WIDE_SHARE,
         _WIDE_RATIO,
     )
-    return noise, coefficients("log variance", terms, delta, covariance)
+    return noise, coefficient_table("log variance", terms, delta, covariance)

@@ -5,7 +5,7 @@ and missing the rest. So true counts are put in classes by size, and the tail ch
 interval stops is lowered in each class until that class is covered too.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from dpplan.support.types import Floats, Ints
 
-_CLASS_SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
+_CLASS_SHARES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98])
 _TAIL_CHANCES = np.geomspace(1e-9, 1, 2000)
 
 
@@ -41,11 +41,10 @@ class Bands:
         return self.chances.cumsum(axis=1), self.chances[:, ::-1].cumsum(axis=1)[:, ::-1]
 
 
-def _quantiles(weights: Floats, shares: Iterable[float]) -> Ints:
+def _quantiles(weights: Floats, shares: Floats | float) -> Ints:
     """The first places at which the running total passes each share of the whole."""
     totals = weights.cumsum()
-    places: Ints = np.searchsorted(totals, totals[-1] * np.array([*shares]), side="right")
-    return places
+    return np.asarray(np.searchsorted(totals, totals[-1] * shares, side="right"))
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Cutoffs:
             tail = np.maximum(np.minimum(*bands.tails()) - within, _TAIL_CHANCES[0])
             places = np.searchsorted(_TAIL_CHANCES, tail, side="right") - 1
             np.add.at(found, (np.searchsorted(tops, bands.middles), places), bands.chances)
-        needed = np.array([_quantiles(row, [1 - level])[0] for row in found])
+        needed = np.array([_quantiles(row, 1 - level) for row in found])
         return cls(tops, np.minimum(_TAIL_CHANCES.take(needed, mode="clip"), (1 - level) / 2))
 
     def ends(self, bands: Bands) -> Iterator[Floats]:

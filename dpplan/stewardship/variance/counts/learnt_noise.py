@@ -13,10 +13,10 @@ from dpplan.stewardship.variance.counts.noise import (
     AreaNoise,
     NoiseCurve,
     Rounding,
-    hats,
+    hat_basis,
     log_between,
 )
-from dpplan.stewardship.variance.fit import coefficients
+from dpplan.stewardship.variance.fit import coefficient_table
 from dpplan.support.progress import portion, step
 from dpplan.support.types import Floats, Ints, Progress
 
@@ -27,7 +27,7 @@ _BIAS_SD, _RISE_SD = 1.0, 3.0  # in units of the noise
 _BIAS_SLOPE_SD = 0.25  # or a few areas could make a count of 1 look more like 0 than 0 does
 # The wide share's logit and the log of the wide ratio less 1: 15% of areas, 2.5 times as wide.
 _TAIL_CENTRE, _TAIL_SD = np.array([-1.75, 0.4]), np.array([1.0, 0.7])
-_ODDS_A_BIAS = 0.5  # the prior's log odds against each further term
+_BIAS_PENALTY = 0.5  # the prior's log odds against each further term
 _KNOT_GAP = 0.5  # in log(1 + count)
 _FEWEST_UNSEEN = 10  # counts in a gap of the published figures; fewer may miss it by chance
 _GROUP_ROUNDS = 3
@@ -56,7 +56,7 @@ def _growth_precision(knots: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Model:
+class _NoiseModel:
     """Its parameters are the log scale's coefficients, the tail's two, and the bias's if any."""
 
     low: Floats  # the span of each area's error before rounding, in units of a rough noise
@@ -107,7 +107,7 @@ class _Model:
 
 @dataclass(frozen=True)
 class _Mode:
-    model: _Model
+    model: _NoiseModel
     values: Floats
     scores: Floats
     loss: float  # minus the log posterior
@@ -123,7 +123,7 @@ class _Mode:
         return float(volume / 2 - self.loss)
 
 
-def _mode(model: _Model, start: Floats, progress: Progress) -> _Mode:
+def _mode(model: _NoiseModel, start: Floats, progress: Progress) -> _Mode:
     centre, precision = model.prior
 
     def at(values: Floats) -> _Mode:
@@ -166,9 +166,9 @@ def _parameters(
 ) -> pd.DataFrame:
     """The growth is shown at round counts: the knots are reference counts, which may be secret."""
     counts = np.array([10.0**power for power in range(12) if knots[0] < 10**power <= knots[-1]])
-    shown = block_diag(np.eye(len(terms)), hats(np.log1p(counts), np.log1p(knots))[:, 1:])
+    shown = block_diag(np.eye(len(terms)), hat_basis(np.log1p(counts), np.log1p(knots))[:, 1:])
     names = [*terms, *(f"A count of {count:,.0f}, against the least" for count in counts)]
-    return coefficients("log variance", names, shown @ values, shown @ covariance @ shown.T)
+    return coefficient_table("log variance", names, shown @ values, shown @ covariance @ shown.T)
 
 
 def _rounding(figures: Floats, reference: Floats, unit: float) -> Rounding:
@@ -198,7 +198,8 @@ def learn_noise(
     low, high = ((end - reference) / unit for end in rounding.span(demonstration))
     growth_knots = _knots(reference, (0, 0.25, 0.5, 0.75, 0.95, 1))
     bias_knots = _knots(reference, (0, 0.4, 0.8, 1))
-    growth, bias = hats(np.log1p(reference), np.log1p(growth_knots)), hats(reference, bias_knots)
+    growth = hat_basis(np.log1p(reference), np.log1p(growth_knots))
+    bias = hat_basis(reference, bias_knots)
     # The first term is the bias at the least count, and each other a rise to the next knot.
     rises = np.r_[1, np.minimum(_BIAS_SLOPE_SD * np.diff(bias_knots) / unit, _RISE_SD)]
     heights = np.tril(np.ones((len(rises),) * 2)) * rises
@@ -209,11 +210,11 @@ def learn_noise(
     sds = np.r_[_LEVEL_SD, np.full(count - 1, _TERM_SD)]
     precision = block_diag(np.diag(sds**-2), _growth_precision(growth_knots))
     # Counts that are lost elsewhere tend to land where people live.
-    crowding = np.zeros((len(z), 0))
+    population_term = np.zeros((len(z), 0))
     if population is not None and population.std():
-        crowding = (population[:, None] - population.mean()) / population.std()
-    bias_terms = np.column_stack([bias @ heights, crowding])
-    model = _Model(low, high, design @ standardise, precision, bias_terms, 0, np.zeros(len(z)))
+        population_term = (population[:, None] - population.mean()) / population.std()
+    bias_terms = np.column_stack([bias @ heights, population_term])
+    model = _NoiseModel(low, high, design @ standardise, precision, bias_terms, 0, np.zeros(len(z)))
 
     # An estimated bias adds its own error to every estimate, so it must earn its place. So must
     # its last rise, which a few large areas would decide.
@@ -222,10 +223,10 @@ def learn_noise(
     for done, size in enumerate(sizes):
         part = step(portion(progress, 0.3, 0.7), done, len(sizes))
         modes.append(_mode(replace(model, biases=size), modes[-1].values, part))
-    mode = max(modes, key=lambda each: each.evidence - _ODDS_A_BIAS * each.model.biases)
+    mode = max(modes, key=lambda each: each.evidence - _BIAS_PENALTY * each.model.biases)
     effects = np.zeros(groups.max() + 1)
     for done in range(_GROUP_ROUNDS):
-        effects, unsure = _group_effects(mode, groups, effects)
+        effects, effect_variance = _group_effects(mode, groups, effects)
         part = step(portion(progress, 0.7, 1), done, _GROUP_ROUNDS)
         mode = _mode(replace(mode.model, offset=effects[groups]), mode.values, part)
 
@@ -237,11 +238,11 @@ def learn_noise(
     noise = AreaNoise(
         rounding,
         z @ of_design[:count] + effects[groups],
-        np.sqrt(((typical @ covariance) * typical).sum(axis=1) + unsure[groups]),
+        np.sqrt(((typical @ covariance) * typical).sum(axis=1) + effect_variance[groups]),
         float(expit(logit)),
         float(1 + np.exp(log_extra)),
         NoiseCurve(growth_knots, np.r_[0, of_design[count:]], logged=True),
         NoiseCurve(bias_knots, unit * heights @ of_bias[: len(heights)]),
-        unit * crowding @ of_bias[len(heights) :],
+        unit * population_term @ of_bias[len(heights) :],
     )
     return noise, _parameters(terms, growth_knots, 2 * of_design, 4 * covariance)

@@ -2,11 +2,10 @@
 
 import pandas as pd
 
-from dpplan.stewardship.variance.areas import Prepared
+from dpplan.stewardship.variance.areas import PreparedAreas
 from dpplan.stewardship.variance.counts.expected import expected_counts
 from dpplan.stewardship.variance.counts.given_noise import given_noise
 from dpplan.stewardship.variance.counts.learnt_noise import learn_noise
-from dpplan.stewardship.variance.counts.noise import AreaNoise
 from dpplan.stewardship.variance.counts.posterior import true_counts
 from dpplan.stewardship.variance.fit import AreaFit
 from dpplan.support.blas import one_thread
@@ -24,22 +23,20 @@ _GIVEN = (
 )
 
 
-def _noise(prepared: Prepared, progress: Progress) -> tuple[AreaNoise, pd.DataFrame]:
-    areas, terms = prepared.areas, prepared.terms[1]
-    if prepared.noise_groups is None:
-        return given_noise(areas, terms)
-    released, truth = (prepared.table[name].to_numpy() for name in ("demonstration", "reference"))
-    groups, population = prepared.noise_groups, prepared.population
-    return learn_noise(released, truth, areas.y, areas.z, terms, groups, progress, population)
-
-
 @one_thread()
-def fit_counts(prepared: Prepared, level: float, progress: Progress) -> AreaFit:
-    areas = prepared.areas
-    noise, of_noise = _noise(prepared, portion(progress, 0, 0.2))
-    expected = expected_counts(areas.y, areas.x, prepared.terms[0], noise)
+def fit_counts(prepared: PreparedAreas, level: float, progress: Progress) -> AreaFit:
+    areas, (mean_terms, terms) = prepared.areas, prepared.terms
+    if (groups := prepared.noise_groups) is None:
+        noise, of_noise = given_noise(areas, terms)
+    else:
+        released, truth = (prepared.table[own].to_numpy() for own in ("demonstration", "reference"))
+        part = portion(progress, 0, 0.2)
+        noise, of_noise = learn_noise(
+            released, truth, areas.y, areas.z, terms, groups, part, prepared.population
+        )
+    expected = expected_counts(areas.y, areas.x, mean_terms, noise)
     found = true_counts(areas.y, expected, noise, level, portion(progress, 0.2, 1))
     parameters = pd.concat([expected.parameters, of_noise], ignore_index=True)
-    if prepared.noise_groups is None:
+    if groups is None:
         return AreaFit(found, parameters, _ACCOUNT.format("has the given variances"), (_GIVEN,))
     return AreaFit(found, parameters, _ACCOUNT.format("is learnt from the demonstration release"))

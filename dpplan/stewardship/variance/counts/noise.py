@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from dpplan.stewardship.variance.whole_numbers import are_whole
 from dpplan.support.types import Floats
 
+LARGEST_COUNT = 1e12  # whole steps are still far larger than a double's error
 _EXACT_STEPS = 3  # rounding matters only to the smallest errors
 _FEWEST_MULTIPLES = 8  # fewer different figures may share a factor by chance
 
@@ -30,7 +30,11 @@ class NoiseCurve:
         return np.interp(place(counts), place(self.counts), self.heights)
 
 
-def hats(values: Floats, knots: Floats) -> Floats:
+def are_whole(figures: Floats) -> bool:
+    return bool(((figures == np.rint(figures)) & (np.abs(figures) < LARGEST_COUNT)).all())
+
+
+def hat_basis(values: Floats, knots: Floats) -> Floats:
     """Each value's shares of the knots on either side of it: the basis of a broken line."""
     return np.column_stack([np.interp(values, knots, unit) for unit in np.eye(len(knots))])
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtrit
 
-from dpplan.stewardship.variance.counts.expected import Expected
+from dpplan.stewardship.variance.counts.expected import ExpectedCounts
 from dpplan.stewardship.variance.counts.intervals import Bands, Cutoffs, middles_of
 from dpplan.stewardship.variance.counts.noise import AreaNoise
-from dpplan.stewardship.variance.counts.prior import Parts, part_weights
+from dpplan.stewardship.variance.counts.prior import PriorParts, part_weights
 from dpplan.stewardship.variance.fit import ESTIMATES
 from dpplan.support.progress import portion
 from dpplan.support.types import Floats, Progress
@@ -43,11 +43,11 @@ def _allowing_for(noise: AreaNoise, level: float) -> float:
 
 
 def true_counts(
-    published: Floats, expected: Expected, noise: AreaNoise, level: float, progress: Progress
+    published: Floats, expected: ExpectedCounts, noise: AreaNoise, level: float, progress: Progress
 ) -> pd.DataFrame:
     """Each area's estimate, its interval and the variance of its published count."""
     largest = 2 * max(published.max(), 0) + 30
-    parts = Parts.up_to(largest)
+    parts = PriorParts(largest)
     blocks = [slice(start, start + _BLOCK) for start in range(0, len(published), _BLOCK)]
 
     def joint(rows: slice) -> tuple[Floats, Floats]:
@@ -79,10 +79,11 @@ def true_counts(
     for done, (rows, bands) in enumerate(zip(blocks, posteriors, strict=True)):
         progress(0.8 + 0.2 * done / len(blocks))
         estimate, spread = _moments(bands, bands.middles, (bands.widths**2 - 1) / 12)
-        variance, unsure = _moments(bands, noise.mean_square(rows, bands.middles))
-        unsure += (2 * noise.log_scale_sd[rows] * variance) ** 2
+        variance, uncertainty = _moments(bands, noise.mean_square(rows, bands.middles))
+        uncertainty += (2 * noise.log_scale_sd[rows] * variance) ** 2
         lower, upper = cutoffs.ends(bands)
         # A count that is almost surely 0 has an estimate just above 0.
         ends = np.minimum(lower, estimate), np.maximum(upper, estimate)
-        found.append(np.column_stack([estimate, np.sqrt(spread), variance, np.sqrt(unsure), *ends]))
+        sd, variance_sd = np.sqrt(spread), np.sqrt(uncertainty)
+        found.append(np.column_stack([estimate, sd, variance, variance_sd, *ends]))
     return pd.DataFrame(np.vstack(found), columns=list(ESTIMATES))

@@ -9,13 +9,10 @@ The prior is a mixture of fixed parts, whose weights are learnt from the publish
   heavy tails that leave a surprising count where it was published.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from scipy.special import ndtr
 
-from dpplan.stewardship.variance.counts.noise import hats
+from dpplan.stewardship.variance.counts.noise import hat_basis
 from dpplan.support.types import Bools, Floats, Progress
 
 _ROOT_SDS = 2.0 ** np.arange(-6, 2)  # a Poisson count's square root has 1/2
@@ -27,25 +24,22 @@ _PRIOR_AREAS = 10  # the weight of an even prior on the parts, at each knot
 _MOST_ROUNDS, _SETTLED = 300, 1e-4
 
 
-@dataclass(frozen=True)
-class Parts:
-    sizes: Floats  # the centres of those of any size
-
-    @classmethod
-    def up_to(cls, largest: float) -> Self:
-        return cls(np.arange(_SIZE_STEP, np.log1p(largest) + _SIZE_STEP, _SIZE_STEP))
+class PriorParts:
+    def __init__(self, largest: float) -> None:
+        # The centres of those of any size.
+        self.sizes = np.arange(_SIZE_STEP, np.log1p(largest) + _SIZE_STEP, _SIZE_STEP)
 
     def __len__(self) -> int:
         return 1 + len(_ROOT_SDS) + len(_LOG_SDS) + len(self.sizes)
 
-    def masses(self, starts: Floats, predicted: Floats, unsure: Floats) -> Floats:
+    def masses(self, starts: Floats, predicted: Floats, root_sd: Floats) -> Floats:
         """Parts × areas × bands. Each band of counts runs from one of `starts` up to the next."""
         edges = np.maximum(starts - 0.5, 0)
-        predicted, unsure = predicted[:, None], unsure[:, None]
+        predicted, root_sd = predicted[:, None], root_sd[:, None]
         scores = (
-            (np.sqrt(edges) - np.sqrt(predicted)) / np.hypot(_ROOT_SDS[:, None, None], unsure),
+            (np.sqrt(edges) - np.sqrt(predicted)) / np.hypot(_ROOT_SDS[:, None, None], root_sd),
             (np.log1p(edges) - np.log1p(predicted))
-            / np.hypot(_LOG_SDS[:, None, None], 2 * unsure / np.sqrt(1 + predicted)),
+            / np.hypot(_LOG_SDS[:, None, None], 2 * root_sd / np.sqrt(1 + predicted)),
             (np.log1p(edges) - self.sizes[:, None, None]) / _SIZE_SD,
         )
         below = np.concatenate([np.ones((1, *starts.shape)), *map(ndtr, scores)])
@@ -61,7 +55,7 @@ def _neighbourhoods(predicted: Floats) -> Floats:
     while not knots or at < len(ordered) - _AREAS_A_KNOT // 2:
         knots.append(ordered[at])
         at = max(at + _AREAS_A_KNOT, int(np.searchsorted(ordered, ordered[at] + _KNOT_GAP)))
-    return hats(places, np.array(knots))
+    return hat_basis(places, np.array(knots))
 
 
 def part_weights(
@@ -69,8 +63,8 @@ def part_weights(
 ) -> Floats:
     """Areas × parts. An area's weights come from the others with like predictions.
 
-    This is the EM algorithm with each area's own vote taken out, so that an odd area can't make
-    a prior that fits only itself.
+    This is the EM algorithm with each area's own responsibilities taken out, so that an odd area
+    can't make a prior that fits only itself.
     """
     shares = _neighbourhoods(predicted)
     own = (shares**2).sum(axis=1, keepdims=True)
@@ -80,10 +74,10 @@ def part_weights(
     weights, before = shares @ prior, np.zeros_like(prior)
     for done in range(_MOST_ROUNDS):
         progress(done / _MOST_ROUNDS)
-        votes = weights * likelihoods
-        votes /= votes.sum(axis=1, keepdims=True)
-        tally = shares.T @ votes
-        weights = shares @ (tally + prior) - own * votes
+        responsibilities = weights * likelihoods
+        responsibilities /= responsibilities.sum(axis=1, keepdims=True)
+        tally = shares.T @ responsibilities
+        weights = shares @ (tally + prior) - own * responsibilities
         if np.abs(tally - before).sum() < _SETTLED * len(shares):
             break
         before = tally

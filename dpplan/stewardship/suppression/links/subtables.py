@@ -6,20 +6,20 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
-from dpplan.stewardship.suppression.links.relation import surprise
+from dpplan.stewardship.suppression.links.relation import surprisal
 from dpplan.stewardship.suppression.structure.axes import TableAxis
 from dpplan.stewardship.suppression.structure.layout import Layout
 from dpplan.support.types import Floats, Ints
 
-Labels = tuple[str, ...]
+AxisLabels = tuple[str, ...]
 _WORDS = {"row": "row", "col": "column"}
 
 
-def comparable(axis: TableAxis) -> Labels:
+def comparable(axis: TableAxis) -> AxisLabels:
     """Labels without case, accents or punctuation, unless that would make two of them alike."""
     bare = (unicodedata.normalize("NFKD", label.casefold()) for label in axis.labels)
     unaccented = (re.sub("[\u0300-\u036f]", "", label) for label in bare)
@@ -27,22 +27,22 @@ def comparable(axis: TableAxis) -> Labels:
     return plain if len({*plain}) == len(plain) else tuple(axis.labels)
 
 
-def _weights(labels: Labels) -> Floats:
+def _weights(labels: AxisLabels) -> Floats:
     """An arbitrary number from 1 to 2 for each label, the same in every table and every run."""
     shares: Floats = np.array([zlib.crc32(label.encode()) / 2**32 for label in labels])
     return np.sqrt(1 + 3 * shares)
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Subtable:
     table: int
     name: str
     cells: Ints
     values: Floats
-    labels: tuple[Labels, ...]
+    labels: tuple[AxisLabels, ...]
     weights: tuple[Floats, ...]
-    corner: int | None  # the cell that holds its total
-    at: Labels = ()  # a slice's labels in the other dimensions, less any Total
+    total_cell: int | None  # the cell that holds its total
+    at: AxisLabels = ()  # a slice's labels in the other dimensions, less any Total
     is_slice: bool = False
 
     @cached_property
@@ -50,8 +50,12 @@ class Block:
         return float(f"{self.values.sum():.15g}")
 
     @cached_property
+    def all_labels(self) -> frozenset[str]:
+        return frozenset(chain(*self.labels))
+
+    @cached_property
     def bits(self) -> float:
-        return float(surprise(self.values).sum())
+        return float(surprisal(self.values).sum())
 
     @cached_property
     def keys(self) -> Floats:
@@ -63,7 +67,7 @@ class Block:
         """Tables that sum, label by label, have signatures that sum. An absent row adds 0."""
         return float((self.keys * self.values).sum())
 
-    def turned(self, order: tuple[int, ...]) -> "Block":
+    def transposed(self, order: tuple[int, ...]) -> "Subtable":
         return replace(
             self,
             cells=self.cells.transpose(order),
@@ -73,7 +77,7 @@ class Block:
         )
 
 
-def blocks_of(layout: Layout, index: int) -> Iterator[Block]:
+def subtables_of(layout: Layout, index: int) -> Iterator[Subtable]:
     """The whole table first, then its slices down to single rows and columns."""
     table = layout.tables[index]
     axes, count = table.axes, len(table.axes)
@@ -83,11 +87,11 @@ def blocks_of(layout: Layout, index: int) -> Iterator[Block]:
     for size in range(count, 0, -1):
         for free in combinations(range(count), size):
             fixed = [axis for axis in range(count) if axis not in free]
-            turned = table.cells.transpose(*fixed, *free)
-            cells = turned
+            transposed = table.cells.transpose(*fixed, *free)
+            cells = transposed
             for step, axis in enumerate(free, start=len(fixed)):
                 cells = cells.take(axes[axis].leaves, step)
-            values, corner = layout.values[cells], tuple(axes[axis].total for axis in free)
+            values, total_cell = layout.values[cells], tuple(axes[axis].total for axis in free)
             is_filled = values.reshape(*values.shape[: len(fixed)], -1).any(axis=-1) | (not fixed)
             for place in map(tuple, np.argwhere(is_filled).tolist()):
                 where = [*zip(fixed, place, strict=True)]
@@ -95,14 +99,14 @@ def blocks_of(layout: Layout, index: int) -> Iterator[Block]:
                     f"{_WORDS.get(axes[axis].name, axes[axis].name)} {axes[axis].labels[at]}"
                     for axis, at in where
                 )
-                yield Block(
+                yield Subtable(
                     index,
                     f'{", ".join(said)}{" of " * bool(fixed)}"{table.name}"',
                     cells[place],
                     values[place],
                     tuple(inner[axis] for axis in free),
                     tuple(map(weights, free)),
-                    None if None in corner else int(turned[(*place, *corner)]),
+                    None if None in total_cell else int(transposed[(*place, *total_cell)]),
                     tuple(spelt[axis][at] for axis, at in where if at != axes[axis].total),
                     bool(fixed),
                 )

@@ -1,4 +1,4 @@
-"""Moves that need no solver: a rectangle of cells, or its like in more dimensions.
+"""The hypercube method: a rectangle of cells, or its like in more dimensions, needs no solver.
 
 Along one axis, a label rises and another falls, or else it rises with all its totals. The product
 of one such change for each axis keeps every sum of the table.
@@ -10,11 +10,11 @@ from functools import reduce
 
 import numpy as np
 
-from dpplan.stewardship.suppression.solving.audit import checked_move
-from dpplan.stewardship.suppression.solving.problem import Move, Problem, Requirement
+from dpplan.stewardship.suppression.solving.audit import is_valid
+from dpplan.stewardship.suppression.solving.problem import Move, Problem, ProtectionLevel
 from dpplan.support.types import Floats, Ints
 
-_MOST_CUBES = 4_000  # that are priced for one need
+_MOST_CUBES = 4_000  # that are priced for one protection level
 _BARRED = 1e100  # not infinity, which is multiplied by 0
 
 
@@ -39,7 +39,7 @@ def _changes(chains: Ints, own: int, others: Ints) -> tuple[Ints, Floats]:
     return labels[labels >= 0], changes[:, labels >= 0]
 
 
-class Cubes:
+class Hypercubes:
     def __init__(self, problem: Problem, grids: list[CellGrid], costs: Floats) -> None:
         self._problem = problem
         # One more entry, for the cells that can't move.
@@ -58,8 +58,10 @@ class Cubes:
         costs = self._costs[cells]
         return costs, np.where(self._room[cells] >= size, costs, _BARRED)
 
-    def _cheapest(self, grid: CellGrid, place: list[int], need: Requirement) -> tuple[float, Move]:
-        size, axes = self._problem.size(need), range(len(place))
+    def _cheapest(
+        self, grid: CellGrid, place: list[int], level: ProtectionLevel
+    ) -> tuple[float, Move]:
+        size, axes = self._problem.size(level), range(len(place))
         is_under = [(grid.chains[axis] == place[axis]).any(axis=1) for axis in axes]
         under = [np.flatnonzero(own) for own in is_under]
         # A total moves with the roomiest inner cell beneath it.
@@ -71,27 +73,26 @@ class Cubes:
         for axis, chains in enumerate(grid.chains):
             others = np.flatnonzero(~is_under[axis])
             line = grid.cells[*corner[:axis], chains[others, 0], *corner[axis + 1 :]]
-            likeliest = self._prices(line, size)[need.sign > 0].argsort(kind="stable")
-            found = _changes(
-                chains, own[axis], others[likeliest[: int(_MOST_CUBES ** (1 / len(place)))]]
-            )
+            likeliest = self._prices(line, size)[level.sign > 0].argsort(kind="stable")
+            likeliest = likeliest[: int(_MOST_CUBES ** (1 / len(place)))]
+            found = _changes(chains, own[axis], others[likeliest])
             labels.append(found[0])
             changes.append(found[1])
         cells = grid.cells[np.ix_(*labels)]
-        same, opposite = self._prices(cells, size)[:: need.sign]
+        same, opposite = self._prices(cells, size)[:: level.sign]
         for change in changes:  # each product takes the first axis away, and puts its changes last
             rising, falling = (np.maximum(sign * change.T, 0) for sign in (1, -1))
             same, opposite = (each.reshape(len(rising), -1).T for each in (same, opposite))
             same, opposite = same @ rising + opposite @ falling, opposite @ rising + same @ falling
         best = np.unravel_index(same.argmin(), [len(change) for change in changes])
-        signs = reduce(np.multiply.outer, map(lambda change, at: change[at], changes, best))
+        signs = reduce(np.multiply.outer, (row[at] for row, at in zip(changes, best, strict=True)))
         moved, first = np.unique(cells[signs != 0], return_index=True)
-        return float(same.min()), Move(moved, signs[signs != 0][first] * size * need.sign)
+        return float(same.min()), Move(moved, signs[signs != 0][first] * size * level.sign)
 
-    def cheapest(self, need: Requirement) -> Move | None:
-        """None if no cube is allowed, or if each breaks a link to another table."""
-        for grid, place in self._places[need.cell]:
-            cost, move = self._cheapest(grid, place, need)
-            if cost < _BARRED and (checked := checked_move(self._problem, move)):
-                return checked
+    def cheapest(self, level: ProtectionLevel) -> Move | None:
+        """None if no hypercube is allowed, or if each breaks a link to another table."""
+        for grid, place in self._places[level.cell]:
+            cost, move = self._cheapest(grid, place, level)
+            if cost < _BARRED and is_valid(self._problem, move):
+                return move
         return None

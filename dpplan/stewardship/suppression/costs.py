@@ -1,4 +1,4 @@
-"""What hiding each cell would lose."""
+"""The cost of each cell: the information that hiding it would lose."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ _FOR_A_TOTAL = 0.001  # of two patterns that hide as many cells, users want the 
 
 
 @dataclass(frozen=True, eq=False)
-class Worth:
+class CellCosts:
     cells: Floats
     measure: str  # valuation, count or cells
     preferences: Preferences | None = None
 
 
 def _descriptions(columns: Columns, preferences: Preferences) -> list[str]:
-    """Columns such as a year or a state's name, which are no characteristic and no slip for one."""
+    """Columns such as a year or a state's name, which are no characteristic, even misspelt."""
     known = [plain_name(name) for name in preferences.coefficients]
     return [
         name
@@ -40,7 +40,7 @@ def _descriptions(columns: Columns, preferences: Preferences) -> list[str]:
     ]
 
 
-def read_worth(layout: Layout, cost: str, preferences: Callable[[], Preferences]) -> Worth:
+def read_costs(layout: Layout, cost: str, preferences: Callable[[], Preferences]) -> CellCosts:
     columns, is_printed = layout.sheet.rest, layout.origins != Origin.UNPUBLISHED
 
     def with_added(listed: Floats) -> Floats:
@@ -49,15 +49,15 @@ def read_worth(layout: Layout, cost: str, preferences: Callable[[], Preferences]
         return np.append(listed, added)
 
     if cost == "count":
-        return Worth(layout.values * is_printed, "count")
+        return CellCosts(layout.values * is_printed, "count")
     if columns is not None and "valuation" in columns:
-        return Worth(with_added(columns.numbers("valuation")), "valuation")
+        return CellCosts(with_added(columns.numbers("valuation")), "valuation")
     if columns is not None:
         chosen = preferences()
         columns = columns.without(_descriptions(columns, chosen))
         traits = chosen.characteristics(
-            columns, besides=(*CELL_COLUMNS, *marks.read_marks(columns))
+            columns, besides=(*CELL_COLUMNS, *marks.marking_columns(columns))
         )
         if not traits.empty:
-            return Worth(with_added(value_cells(traits, chosen)), "valuation", chosen)
-    return Worth(is_printed * (1 + _FOR_A_TOTAL * layout.is_margin), "cells")
+            return CellCosts(with_added(value_cells(traits, chosen)), "valuation", chosen)
+    return CellCosts(is_printed * (1 + _FOR_A_TOTAL * layout.is_margin), "cells")

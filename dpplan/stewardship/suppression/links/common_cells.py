@@ -8,17 +8,17 @@ import pandas as pd
 from scipy import sparse
 
 from dpplan.display.formatting import listing
-from dpplan.stewardship.columns import counted
 from dpplan.stewardship.suppression.equations import Equations
-from dpplan.stewardship.suppression.links.blocks import comparable
 from dpplan.stewardship.suppression.links.relation import (
     Match,
     Relation,
     bits_to_convince,
-    surprise,
+    surprisal,
 )
-from dpplan.stewardship.suppression.links.tables import Tables, shared_by
+from dpplan.stewardship.suppression.links.subtables import comparable
+from dpplan.stewardship.suppression.links.tables import TableSet
 from dpplan.stewardship.suppression.structure.layout import NO_CELL, Layout
+from dpplan.stewardship.wording import counted
 from dpplan.support.types import Bools, Floats, Ints
 
 _SMALL = 100  # tables of different people share figures under this by chance
@@ -39,10 +39,10 @@ def _label_numbers(layout: Layout) -> Ints:
     return np.unique(np.sort(labels, axis=1), axis=0, return_inverse=True)[1].ravel()
 
 
-class Twins:
+class CommonCells:
     """With `zeros`, those too: one that is hidden protects nothing if another table prints it."""
 
-    def __init__(self, tables: Tables, *, zeros: bool) -> None:
+    def __init__(self, tables: TableSet, *, zeros: bool) -> None:
         self._tables, layout = tables, tables.layout
         self._cells = layout.printed
         self._table, values = layout.table_of[self._cells], layout.values[self._cells]
@@ -60,19 +60,19 @@ class Twins:
 
         # A part of a table has other margins, so they count only where no inner cell is shared.
         self._agree = np.where(self._shared(label, inner, inner), agree(inner), agree(~inner))
-        self._of_others = tables.of_others | tables.alike
-        self._bits = self._shared(self._figure, surprise(values) * inner, inner)
+        self._other_people = tables.other_people | tables.alike
+        self._bits = self._shared(self._figure, surprisal(values) * inner, inner)
 
     def _shared(self, key: Ints, ours: Bools | Floats, theirs: Bools) -> Floats:
+        """For each two tables, the sum of `ours` over the keys that `theirs` has too."""
         shape = len(self._tables), len(self._cells)
-        left, right = (
-            sparse.csr_array(
-                (own[own > 0] * 1.0, (self._table[own > 0], key[own > 0])), shape=shape
-            )
-            for own in (ours, theirs)
-        )
+
+        def by_key(weights: Bools | Floats) -> sparse.csr_array:
+            used = weights > 0
+            return sparse.csr_array((weights[used] * 1.0, (self._table[used], key[used])), shape)
+
         self._tables.clock.tick()
-        return shared_by(left, right)
+        return np.asarray((by_key(ours) @ by_key(theirs).T).toarray())
 
     def _relation(self, first: int, second: int, among: Bools) -> Relation:
         layout = self._tables.layout
@@ -82,10 +82,10 @@ class Twins:
         labels = [
             " / ".join(filter(None, own)) for own in layout.labels.iloc[pairs[:, 0]].to_numpy()
         ]
-        names = [self._tables.wholes[table].name for table in (first, second)]
+        names = self._tables.names
         said = (
-            f"{names[1]} repeats the labels and value of {counted(len(pairs), 'cell')} of "
-            f"{names[0]} ({listing(labels, 3)})"
+            f"{names[second]} repeats the labels and value of {counted(len(pairs), 'cell')} of "
+            f"{names[first]} ({listing(labels, 3)})"
         )
         return Relation(said, Equations.of_lines(pairs))
 
@@ -103,7 +103,7 @@ class Twins:
         return self._matches(self._agree, self._counts)
 
     def in_tables_that_differ(self) -> Iterator[Match]:
-        return self._matches(~self._agree & ~self._of_others, self._counts)
+        return self._matches(~self._agree & ~self._other_people, self._counts)
 
     def large_in_other_tables(self) -> Iterator[Match]:
-        return self._matches(~self._agree & self._of_others, self._is_large)
+        return self._matches(~self._agree & self._other_people, self._is_large)
