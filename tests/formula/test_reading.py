@@ -5,7 +5,7 @@ import pytest
 
 from dpplan.data.formula.design import build_design
 from dpplan.data.formula.picks import ModelPicks
-from dpplan.data.formula.reading import columns_needed, confidence_of
+from dpplan.data.formula.reading import columns_needed, confidence_of, read_model
 from dpplan.support.errors import InputError
 
 
@@ -56,7 +56,7 @@ def test_one_r_command_as_it_is_pasted(people, text):
 )
 def test_a_confidence_level(people, line, level):
     assert confidence_of(line) == level
-    assert build_design(people, line).confidence == ModelPicks.of(people, line).confidence == level
+    assert read_model(line, people).confidence == ModelPicks.of(people, line).confidence == level
 
 
 def test_text_that_cannot_be_read_has_no_level():

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from dpplan.data.formula.columns import condition_values, parse_condition
-from dpplan.data.formula.design import build_design, model_of
-from dpplan.data.formula.reading import joined_filters
+from dpplan.data.formula.design import build_design
+from dpplan.data.formula.reading import joined_filters, read_model
 from dpplan.data.formula.values import MISSING_KINDS, VALUE_LABELS
 from dpplan.support.errors import InputError
 
@@ -33,7 +33,7 @@ def rows(where, table=TABLE):
 
 
 def rows_in_stata(condition, table=TABLE):
-    return rows(model_of(table, f"reg y x if {condition}").where, table)
+    return rows(read_model(f"reg y x if {condition}", table).where, table)
 
 
 @pytest.mark.parametrize(
@@ -192,13 +192,13 @@ def test_the_note_counts_only_rows_that_would_otherwise_fail(gappy):
 
 
 def test_lettered_missing_values_follow_the_kinds_that_the_file_held():
-    assert "none equals .a" in model_of(TABLE, "reg y x if w != .a").notes[0]
+    assert "none equals .a" in read_model("reg y x if w != .a", TABLE).notes[0]
     table = TABLE.copy()
     table.attrs[MISSING_KINDS] = {"w": (".a",), "age": (".", ".b")}
     assert rows_in_stata("w != .a", table) == [0, 1, 3, 4]
     assert rows_in_stata("w != .", table) == [0, 1, 2, 3, 4, 5]
     assert rows_in_stata("age < .", table) == [0, 1, 2, 3, 5]
-    assert model_of(table, "reg y age if age != .").where == "!is.na(age)"
+    assert read_model("reg y age if age != .", table).where == "!is.na(age)"
     with pytest.raises(InputError, match="several kinds of missing value"):
         rows_in_stata("age != .", table)
 
@@ -222,11 +222,11 @@ def test_a_filter_apart_is_r_unless_plainly_stata_and_no_missing_value_meets_it(
 
 
 def test_joined_filters_keep_each_ones_meaning():
-    line = model_of(TABLE, "reg y x if w > 100 | z == 0")
+    line = read_model("reg y x if w > 100 | z == 0", TABLE)
     assert rows(joined_filters("if !z == 1 | x > 4", line.where, frame=TABLE)) == [0, 3, 5]
-    assert rows(joined_filters("w < .", "!z == 1")) == [0, 3]
-    assert joined_filters("", "age > 1") == "age > 1"
-    assert parse_condition("if w < . & z").names() == ["w", "z"]
+    assert rows(joined_filters("w < .", "!z == 1", frame=TABLE)) == [0, 3]
+    assert joined_filters("", "age > 1", frame=TABLE) == "age > 1"
+    assert parse_condition("if w < . & z", TABLE).names() == ["w", "z"]
 
 
 def test_a_stata_filter_apart_says_where_stata_would_keep_more(gappy):

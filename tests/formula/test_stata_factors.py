@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpplan.data.formula.design import build_design, model_of
+from dpplan.data.formula.design import build_design
 from dpplan.data.formula.picks import ModelPicks
+from dpplan.data.formula.reading import read_model
 from dpplan.data.tables.load import read_table
 from dpplan.support.errors import InputError
 
@@ -135,7 +136,7 @@ def test_a_models_r_formula_is_the_same_model_or_there_is_none(people):
             rng.choice(["#", "##"]).join(rng.sample(parts, rng.randint(1, 2))) for _ in range(3)
         ]
         line = f"reg wage {' '.join(words)} if age > 20"
-        model, typed = model_of(people, line), build_design(people, line)
+        model, typed = read_model(line, people), build_design(people, line)
         if model.formula is not None and not typed.dropped:
             again = build_design(people, model.formula, model.where)
             assert again.terms == typed.terms, line
@@ -145,7 +146,7 @@ def test_a_models_r_formula_is_the_same_model_or_there_is_none(people):
 
 
 def test_the_pickers_leave_alone_what_r_cannot_spell(people):
-    model = model_of(people, "reg wage x i.sex#i.grade")
+    model = read_model("reg wage x i.sex#i.grade", people)
     assert model.formula is None
     assert replace(model, terms=model.terms[:1]).formula == "wage ~ x"
     with pytest.raises(InputError, match="R would code"):

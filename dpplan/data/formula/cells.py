@@ -8,14 +8,14 @@ from collections.abc import Collection, Sequence
 from itertools import combinations
 
 from dpplan.data.formula.syntax import Node
-from dpplan.data.formula.variables import MAX_TERMS
+from dpplan.data.formula.variables import TOO_MANY_INTERACTIONS
 from dpplan.support.errors import InputError
 
 # A product of expressions. The empty one is the intercept.
 Term = tuple[Node, ...]
 References = dict[Term, set[frozenset[Node]]]
 
-_MOST_FACTORS_IN_A_TERM = 6
+_MOST_FACTORS_IN_A_TERM = 6  # seven factors of two levels make 128 cells, over MAX_TERMS
 
 
 def in_r_order(terms: Sequence[Term]) -> list[Term]:
@@ -44,7 +44,7 @@ def references_in_stata(terms: Sequence[Term], factors: Collection[Node]) -> Ref
     for term in terms:
         own = [node for node in term if node in factors]
         if len(own) > _MOST_FACTORS_IN_A_TERM:
-            raise InputError(f"The model has more than {MAX_TERMS} terms. Use fewer interactions.")
+            raise InputError(TOO_MANY_INTERACTIONS)
         found[term] = set()
         for size in range(1, len(own) + 1):
             for some in map(frozenset, combinations(own, size)):

@@ -8,20 +8,14 @@ from itertools import product
 
 import numpy as np
 
-from dpplan.data.formula.cells import (
-    References,
-    Term,
-    in_r_order,
-    references_in_r,
-    references_in_stata,
-)
+from dpplan.data.formula.cells import Term, in_r_order
 from dpplan.data.formula.dialect import Dialect
 from dpplan.data.formula.evaluate import evaluate
 from dpplan.data.formula.intervals import arithmetic_names
 from dpplan.data.formula.syntax import Node
 from dpplan.data.formula.terms import Model
 from dpplan.data.formula.values import Labels, Value, as_numbers
-from dpplan.data.formula.variables import MAX_TERMS
+from dpplan.data.formula.variables import MAX_TERMS, TOO_MANY_INTERACTIONS
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats
 
@@ -37,7 +31,7 @@ class Recipe:
     name: str
     numeric: tuple[Node, ...]
     dummies: tuple[tuple[Node, int], ...]
-    turn: tuple[int, ...] = ()  # of collinear columns, the one whose turn is last is left out
+    sort_key: tuple[int, ...] = ()  # of collinear columns, the one that sorts last is left out
 
     @property
     def factor(self) -> Node | None:
@@ -66,22 +60,22 @@ def is_binary(column: Floats) -> bool:
     return bool(((column == 0) | (column == 1)).all())
 
 
-def _multiples(node: Node) -> Iterator[tuple[float, Node]]:
+def _summands(node: Node) -> Iterator[tuple[float, Node]]:
     """The parts of a + 2*b + 3*c."""
     if node.calls("+"):
         for side in node.args:
-            yield from _multiples(side)
+            yield from _summands(side)
     elif node.calls("*") and (multiple := node.args[0].constant) is not None:
         yield multiple, node.args[1]
     else:
         yield 1.0, node
 
 
-def _gathered(node: Node, columns: Mapping[str, Value]) -> dict[float, str]:
+def _dummies_by_level(node: Node, columns: Mapping[str, Value]) -> dict[float, str]:
     """For factor(a + 2*b + 3*c) of exclusive 0/1 columns, the column behind each level."""
     if not node.calls("factor") or len(node.args) > 1 or not node.args[0].calls("+"):
         return {}
-    parts = list(_multiples(node.args[0]))
+    parts = list(_summands(node.args[0]))
     names = {multiple: part.label for multiple, part in parts}
     if len(names) < len(parts) or not all(
         multiple >= 1
@@ -96,23 +90,18 @@ def _gathered(node: Node, columns: Mapping[str, Value]) -> dict[float, str]:
 
 def _level_names(node: Node, labels: Labels, columns: Mapping[str, Value]) -> list[str]:
     names = [f"{node.label}[{level}]" for level in labels.levels]
-    if (own := _gathered(node, columns)) and labels.numbers is not None:
+    if (own := _dummies_by_level(node, columns)) and labels.numbers is not None:
         return [own.get(number, name) for number, name in zip(labels.numbers, names, strict=True)]
     return names
-
-
-def references_of(model: Model, factors: Collection[Node]) -> References:
-    if model.dialect is Dialect.R:
-        return references_in_r(model.terms, factors)
-    return references_in_stata(model.terms, set(factors) - model.stata.without_base)
 
 
 def _cells(
     term: Term, references: set[frozenset[Node]], factors: Mapping[Node, Labels]
 ) -> list[dict[Node, int]]:
+    """The combinations of levels that get a column. Level 0 is the reference."""
     own = [node for node in term if node in factors]
     if math.prod(len(factors[node].levels) for node in own) > _MOST_CELLS_IN_A_TERM:
-        raise InputError(f"The model has more than {MAX_TERMS} terms. Use fewer interactions.")
+        raise InputError(TOO_MANY_INTERACTIONS)
     every = product(*(range(len(factors[node].levels)) for node in own))
     sets = [[own.index(node) for node in some] for some in references]
     return [
@@ -122,7 +111,7 @@ def _cells(
     ]
 
 
-def _turn(
+def _sort_key(
     model: Model, term: Term, cell: Mapping[Node, int], factors: Mapping[Node, Labels]
 ) -> tuple[int, ...]:
     """R runs through a term's first factor fastest. Stata runs through its last, by their codes."""
@@ -152,7 +141,7 @@ def recipes(
 
     `logicals` are among the factors, but the dummy of TRUE alone keeps its plain name.
     """
-    references = references_of(model, factors)
+    references = model.references(factors)
     cells, count = {}, 0
     for term in model.terms:
         cells[term] = _cells(term, references[term], factors)
@@ -171,8 +160,8 @@ def recipes(
             name = ":".join(
                 node.label if node in plain else names[node][cell[node]] for node in term
             )
-            turn = _turn(model, term, cell, factors)
-            found.append(Recipe(name, numeric, tuple(cell.items()), turn))
+            sort_key = _sort_key(model, term, cell, factors)
+            found.append(Recipe(name, numeric, tuple(cell.items()), sort_key))
     return found
 
 

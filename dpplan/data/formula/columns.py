@@ -26,9 +26,9 @@ def read_columns(frame: pd.DataFrame, nodes: Iterable[Node]) -> dict[str, Value]
     return {name: read_column(frame, name) for name in names}
 
 
-def parse_condition(text: str, frame: pd.DataFrame | None = None) -> Node:
+def parse_condition(text: str, frame: pd.DataFrame) -> Node:
     """A filter as an R tree. Only the table can tell T and F, or abbreviations, from columns."""
-    return parse(filter_in_r(text, frame), None if frame is None else names_of(frame))
+    return parse(filter_in_r(text, frame), names_of(frame))
 
 
 def condition_values(frame: pd.DataFrame, where: str) -> Floats:
@@ -42,11 +42,15 @@ def condition_values(frame: pd.DataFrame, where: str) -> Floats:
     return np.broadcast_to(truth(node, read_columns(frame, [node])), len(frame))
 
 
+def check_any_selected(selected: Bools, where: str) -> None:
+    if where.strip() and not selected.any():
+        raise InputError(f'No rows are left after the filter "{where}". Loosen it.')
+
+
 def select_rows(frame: pd.DataFrame, where: str) -> Bools:
     """The rows that meet the filter. An empty filter keeps all; one that keeps none is refused."""
     selected: Bools = condition_values(frame, where) == 1
-    if where.strip() and not selected.any():
-        raise InputError(f'No rows are left after the filter "{where}". Loosen it.')
+    check_any_selected(selected, where)
     return selected
 
 
@@ -61,24 +65,23 @@ def gaps(node: Node, value: Value, columns: Mapping[str, Value]) -> Bools:
     return missing & explained
 
 
+def _first_undefined(node: Node, columns: Mapping[str, Value]) -> Node:
+    """The innermost step that is infinite or undefined in any row."""
+    for part in node.walk():
+        if part.names() and not part.calls("c", ":", "factor", "relevel"):
+            value = evaluate(part, columns)
+            if not isinstance(value, Labels) and not np.all(abs(value) < LARGEST_VALUE):
+                return part
+    return node
+
+
 def check_defined(node: Node, value: Value, columns: Mapping[str, Value], rows: Bools) -> None:
     """Refuse infinite or undefined values in `rows`, naming the step that made them."""
     bad = rows & (is_missing(value) if isinstance(value, Labels) else ~(abs(value) < LARGEST_VALUE))
     if not bad.any():
         return
     count = f"{bad.sum():,} row{'s' * int(bad.sum() > 1)}"
-    there = {name: take(columns[name], bad) for name in node.names()}
-    step = next(
-        (
-            part
-            for part in node.walk()
-            if not part.calls("c", ":", "factor", "relevel")
-            and part.names()
-            and not isinstance(result := evaluate(part, there), Labels)
-            and not np.all(abs(result) < LARGEST_VALUE)
-        ),
-        node,
-    )
+    step = _first_undefined(node, {name: take(columns[name], bad) for name in node.names()})
     if step.calls("log", "log2", "log10", "sqrt"):
         inner = step.args[0].spelling
         cause, keep = ("negative", ">=") if step.calls("sqrt") else ("zero or negative", ">")

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Callable
 
-from dpplan.data.formula.dialect import QUOTED, REGRESS, tidied, without_stata_comments
+from dpplan.data.formula.dialect import QUOTED, REGRESS, single_spaced, without_stata_comments
 from dpplan.data.formula.unsupported import REASONS
 from dpplan.support.errors import InputError
 
-STATA_PREFIXES = re.compile(
+_STATA_PREFIXES = re.compile(
     r"(?:(?:qui(?:e|et|etl|etly)?|noi(?:s|si|sil|sily)?|cap(?:t|tu|tur|ture)?|(?P<xi>xi)"
     r"|eststo(?:\s+\w+(?=\s*:))?)(?:\s*:\s*|\s+))*"
 )
 _ONLY_PRINTS = re.compile(r"(?:summary|print|coef|confint|library)\([\w.]+\)")
-_GOES_ON = "+-*/:^~&|,=<>%"
+_OPERATORS = "+-*/:^~&|,=<>%"
 
 
 def _only(commands: list[str], is_model: Callable[[str], bool], remedy: str) -> str:
@@ -32,10 +32,15 @@ def _only(commands: list[str], is_model: Callable[[str], bool], remedy: str) -> 
     return commands[0] if commands else ""
 
 
-def _is_stata_model(command: str) -> bool:
-    prefixes = STATA_PREFIXES.match(command)
+def without_prefixes(command: str) -> tuple[str, bool]:
+    """A Stata command without `quietly` and the like, and whether `xi` was among them."""
+    prefixes = _STATA_PREFIXES.match(command)
     assert prefixes is not None
-    word = re.split(r"[\s:,]", command[prefixes.end() :])[0]
+    return command[prefixes.end() :], bool(prefixes["xi"])
+
+
+def _is_stata_model(command: str) -> bool:
+    word = re.split(r"[\s:,]", without_prefixes(command)[0])[0]
     is_other_estimator = word in REASONS and re.search(r"reg|git$|bit$|poisson|svy", word)
     return bool(re.fullmatch(REGRESS, word) or is_other_estimator or " ~ " in command)
 
@@ -47,7 +52,7 @@ def stata_command(text: str) -> str:
     text = re.sub(r"(///[^\n]*\n)> ?|\n> ?", lambda match: match[1] or "", text)
     text = re.sub(r"(?m)^\s*#d\w*\s*(?:;|cr)\s*$", "", without_stata_comments(text))
     end = ";" if text.rstrip().endswith(";") else ";\n"
-    commands = [tidied(each) for each in re.findall(rf'(?:"[^"\n]*"|[^{end}])+', text)]
+    commands = [single_spaced(each) for each in re.findall(rf'(?:"[^"\n]*"|[^{end}])+', text)]
     commands = [re.sub(r"\A\.(?: |\Z)", "", command) for command in commands]
     remedy = "To go on with a command on the next line, end the line with ///."
     return _only(list(filter(None, commands)), _is_stata_model, remedy)
@@ -62,11 +67,11 @@ def r_command(text: str) -> str:
     for match in re.finditer(rf"{QUOTED}|[();]|\n\s*", text):
         depth += {"(": 1, ")": -1}.get(match[0], 0)
         before, after = text[start : match.start()].strip(), text[match.end() : match.end() + 1]
-        is_break = match[0][0] == "\n" and before[-1:] not in _GOES_ON and after not in _GOES_ON
+        is_break = match[0][0] == "\n" and before[-1:] not in _OPERATORS and after not in _OPERATORS
         if depth == 0 and (is_break or match[0] == ";"):
             commands.append(before)
             start = match.end()
-    commands = [tidied(command) for command in (*commands, text[start:]) if command.strip()]
+    commands = [single_spaced(command) for command in (*commands, text[start:]) if command.strip()]
     commands = [command for command in commands if not _ONLY_PRINTS.fullmatch(command)]
     remedy = "To go on with a formula on the next line, end the line with +."
     return _only(commands, lambda command: "~" in command, remedy)

@@ -1,6 +1,6 @@
 """From a table and a formula to the rows [1, X, y] of a regression."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import TypeVar
@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 
 from dpplan.data.formula import notes
-from dpplan.data.formula.coding import Recipe, is_binary, outcome_recipe, recipes, references_of
+from dpplan.data.formula.coding import Recipe, is_binary, outcome_recipe, recipes
 from dpplan.data.formula.columns import (
     LARGEST_VALUE,
+    check_any_selected,
     check_defined,
     condition_values,
     gaps,
     parse_condition,
     read_columns,
 )
-from dpplan.data.formula.evaluate import evaluate, is_condition
+from dpplan.data.formula.evaluate import both, evaluate, is_condition
 from dpplan.data.formula.factors import prepare_factor, stated_reference
 from dpplan.data.formula.intervals import Span, product, span
 from dpplan.data.formula.matrix import build_matrix
@@ -61,7 +62,6 @@ class Design:
     notes: tuple[str, ...]  # what a reader should know about how the model was read
     levels: dict[str, tuple[str, ...]]  # of each factor that has a reference level, that first
     dropped: tuple[str, ...]  # the terms left out as constant or collinear
-    confidence: float | None  # from Stata's level()
     spelt_out: str  # the model, in words that mean the same on another table
     _recipes: tuple[Recipe, ...] = field(repr=False)
     _factors: dict[Node, Labels] = field(repr=False)
@@ -80,14 +80,8 @@ class Design:
 
     @property
     def rows_line(self) -> str:
-        left_out = [
-            f"{count:,} {reason}"
-            for count, reason in (
-                (self.filtered_rows, "by the filter"),
-                (self.incomplete_rows, "as incomplete"),
-            )
-            if count
-        ]
+        counts = {"by the filter": self.filtered_rows, "as incomplete": self.incomplete_rows}
+        left_out = [f"{count:,} {reason}" for reason, count in counts.items() if count]
         used = f"The model has {len(self.terms)} terms, and uses {len(self.rows):,} rows."
         return f"{used} Left out: {listing(left_out) or 'none'}."
 
@@ -129,8 +123,7 @@ class Design:
         rows = self.rows.copy() if clipped else self.rows
         lower, upper = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
         lower[0] = 1
-        for index in (variable.columns[0] for variable in self.variables if variable.numeric):
-            recipe = self._recipes[index - 1]
+        for index, recipe in _numeric_recipes(self.variables, self._recipes).items():
             lower[index], upper[index] = bounds = _bounds(recipe, ends)
             if any(name in clipped for name in recipe.arithmetic_names):
                 values = {node: evaluate(node, self._columns, clipped) for node in recipe.numeric}
@@ -143,8 +136,7 @@ class Design:
         rows = self.rows[picks]
         columns = {name: take(column, picks) for name, column in self._columns.items()}
         factors = {node: take(labels, picks) for node, labels in self._factors.items()}
-        for index in (variable.columns[0] for variable in self.variables if variable.numeric):
-            recipe = self._recipes[index - 1]
+        for index, recipe in _numeric_recipes(self.variables, self._recipes).items():
             if any(name in values for name in recipe.arithmetic_names):
                 moved = {node: evaluate(node, columns, values) for node in recipe.numeric}
                 rows[:, index] = recipe.column(moved | factors)
@@ -188,6 +180,11 @@ class Design:
         return {name: ends for name, ends in limits.items() if name in self.sources}
 
 
+def _numeric_recipes(variables: Iterable[Variable], every: Sequence[Recipe]) -> dict[int, Recipe]:
+    """By their column in [1, X, y]."""
+    return {each.columns[0]: every[each.columns[0] - 1] for each in variables if each.numeric}
+
+
 def _respelt(
     settings: Mapping[str, T], spellings: Collection[str], table_columns: tuple[str, ...]
 ) -> dict[str, T]:
@@ -213,18 +210,17 @@ def _bounds(recipe: Recipe, ends: Mapping[str, Span]) -> Span:
             "always defined, such as a lower limit above 0 for a log or a divisor, or write "
             "log(pmax(x, 1))."
         )
-    return low + 0.0, high + 0.0
+    return low + 0.0, high + 0.0  # which turns -0.0 into 0.0
 
 
 def _filter(frame: pd.DataFrame, conditions: list[str]) -> Floats:
     """As `condition_values`, for rows that must meet every condition."""
-    first, second = (condition_values(frame, condition) for condition in conditions)
-    meets = np.where((first == 0) | (second == 0), 0.0, first * second)
+    meets = np.ones(len(frame))
+    for condition in conditions:
+        meets = both(meets, condition_values(frame, condition))
     if not len(frame):
         raise InputError("The table has no rows. Choose a file with data under its header.")
-    if not (meets == 1).any():
-        written = " & ".join(filter(str.strip, conditions))
-        raise InputError(f'No rows are left after the filter "{written}". Loosen it.')
+    check_any_selected(meets == 1, " & ".join(conditions))
     return meets
 
 
@@ -289,9 +285,10 @@ def build_design(
 ) -> Design:
     """The complete rows that meet the filter. `formula` may be a Stata `regress` line."""
     table_columns = tuple(names_of(frame))
-    model = model_of(frame, formula)
+    model = read_model(formula, frame)
     whole = read_columns(frame, model.nodes)
-    meets = _filter(frame, [where, model.where])
+    filters = [each for each in (where, model.where) if each.strip()]
+    meets = _filter(frame, filters)
     values = {node: evaluate(node, whole) for node in model.nodes}
     kept = _complete_rows(values, whole, meets == 1)
     count, filtered = int(kept.sum()), int((meets == 0).sum())
@@ -308,16 +305,15 @@ def build_design(
     variables, (*predictors, outcome) = matrix.variables, matrix.recipes
     numbers = {
         name: as_codes(columns[name], name)
-        for variable in variables
-        if variable.numeric
-        for name in matrix.recipes[variable.columns[0] - 1].arithmetic_names
+        for recipe in _numeric_recipes(variables, matrix.recipes).values()
+        for name in recipe.arithmetic_names
     }
     sources = {name: column for name, column in numbers.items() if not is_binary(column)}
     outcome_names = outcome.arithmetic_names if variables[-1].numeric else []
-    based = {model.outcome}.union(
-        *(some for sets in references_of(model, coded).values() for some in sets)
+    contrasted = {model.outcome}.union(
+        *(some for sets in model.references(coded).values() for some in sets)
     )
-    levels = {node.label: labels.levels for node, labels in factors.items() if node in based}
+    levels = {node.label: labels.levels for node, labels in factors.items() if node in contrasted}
     one_level = [name for name, each in levels.items() if len(each) == 1]
     remarks = [
         *notes.on_left_out(model, matrix, one_level),
@@ -336,13 +332,10 @@ def build_design(
         incomplete_rows=len(frame) - count - filtered,
         filtered_rows=filtered,
         kept=kept,
-        conditions=tuple(
-            parse_condition(each, frame) for each in (where, model.where) if each.strip()
-        ),
+        conditions=tuple(parse_condition(each, frame) for each in filters),
         notes=tuple(dict.fromkeys(remarks)),
         levels={name: each for name, each in levels.items() if name not in one_level},
         dropped=(*one_level, *matrix.constant, *matrix.collinear),
-        confidence=model.confidence,
         spelt_out=spelt_out(model, formula, levels),
         _recipes=matrix.recipes,
         _factors=coded,

@@ -48,6 +48,6 @@ def without_stata_comments(text: str) -> str:
     return _STATA_COMMENT.sub(lambda match: " " if match["comment"] else match[0], text)
 
 
-def tidied(text: str) -> str:
-    """With single spaces, other than in quotes."""
+def single_spaced(text: str) -> str:
+    """Quoted text keeps its own spaces."""
     return re.sub(rf"({QUOTED})|\s+", lambda match: match[1] or " ", text).strip()

@@ -22,14 +22,6 @@ from dpplan.support.types import Floats
 
 CONDITIONS = (*COMPARISONS, "&", "|", "!", "%in%", "inlist", "inrange", "is.na", "is.finite")
 
-_ORDERINGS = dict(
-    zip(
-        COMPARISONS,
-        (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
-        strict=True,
-    )
-)
-
 
 def evaluate(
     node: Node, columns: Mapping[str, Value], clipped: Mapping[str, Floats] | None = None
@@ -50,15 +42,19 @@ def evaluate(
         if node.calls("tolower"):
             return from_texts(labels.codes, [level.lower() for level in labels.levels])
         return factor(node, labels) if node.calls("factor") else releveled(node, labels)
-    sized = node.args[1:] if node.calls("ifelse") else node.operands
     convert = as_codes if node.calls("as.numeric", "as.integer") else as_numbers
-    numbers = [convert(evaluate(each, columns, clipped), each.label) for each in sized]
+    numbers = [convert(evaluate(each, columns, clipped), each.label) for each in quantities(node)]
     if node.calls("ifelse"):
         test = truth(node.args[0], columns)
         return np.where(np.isnan(test), np.nan, np.where(test == 1, numbers[0], numbers[1]))
     functions = SKIPPING_MISSING if node.skips_missing else ARITHMETIC
     with np.errstate(all="ignore"):
         return np.asarray(functions[node.value](*numbers), dtype=float)
+
+
+def quantities(node: Node) -> tuple[Node, ...]:
+    """The arguments that a call takes as numbers: not an option, nor the test of ifelse()."""
+    return node.args[1:] if node.calls("ifelse") else node.operands
 
 
 def is_condition(node: Node) -> bool:
@@ -76,7 +72,8 @@ def truth(node: Node, columns: Mapping[str, Value]) -> Floats:
     return np.sign(np.abs(as_numbers(value, node.label)))
 
 
-def _both(left: Floats, right: Floats) -> Floats:
+def both(left: Floats, right: Floats) -> Floats:
+    """R's &, where FALSE & NA is FALSE."""
     return np.where((left == 0) | (right == 0), 0.0, left * right)
 
 
@@ -85,18 +82,17 @@ def _condition(node: Node, columns: Mapping[str, Value]) -> Floats:
     if node.calls("!"):
         return np.asarray(1 - truth(first, columns))
     if node.calls("&"):
-        return _both(truth(first, columns), truth(rest[0], columns))
-    if node.calls("|"):
-        return np.asarray(1 - _both(1 - truth(first, columns), 1 - truth(rest[0], columns)))
+        return both(truth(first, columns), truth(rest[0], columns))
+    if node.calls("|"):  # a | b is !(!a & !b)
+        return np.asarray(1 - both(1 - truth(first, columns), 1 - truth(rest[0], columns)))
     if node.calls("is.na"):
         gaps = (is_missing(evaluate(argument, columns)) for argument in node.args)
         return np.asarray(reduce(np.logical_or, gaps), dtype=float)
     if node.calls("is.finite"):
         return np.asarray(np.isfinite(as_numbers(evaluate(first, columns), first.label)), float)
     if node.calls("inrange"):
-        return _both(
-            _compare(">=", first, rest[0], columns), _compare("<=", first, rest[1], columns)
-        )
+        low, high = rest
+        return both(_compare(">=", first, low, columns), _compare("<=", first, high, columns))
     if node.calls("%in%", "inlist"):
         matches = [
             is_missing(evaluate(first, columns))
@@ -116,13 +112,13 @@ def _compare(sign: str, left: Node, right: Node, columns: Mapping[str, Value]) -
     a, b = evaluate(left, columns), evaluate(right, columns)
     if isinstance(a, Labels) and isinstance(b, Labels) and sign in ("==", "!="):
         if right.kind == "text" and not right.value:  # an empty cell is read as missing
-            is_empty = a.spread([not level for level in a.levels]) != 0
+            is_empty = a.by_row([not level for level in a.levels]) != 0
             return np.asarray(is_empty == (sign == "=="), dtype=float)
         if right.kind == "text":
             check_level(right.value, a, left)
         place = {level: index for index, level in enumerate(a.levels)}
-        x = a.spread(range(len(a.levels)))
-        y = b.spread([place.get(level, -1) for level in b.levels])
+        x = a.by_row(range(len(a.levels)))
+        y = b.by_row([place.get(level, -1) for level in b.levels])
     elif isinstance(a, Labels) and a.numbers is None and not a.stray_text() and a.levels:
         raise InputError(
             f'"{left.label}" holds text, so compare it by == or != with text in quotes, as in '
@@ -130,4 +126,4 @@ def _compare(sign: str, left: Node, right: Node, columns: Mapping[str, Value]) -
         )
     else:
         x, y = as_numbers(a, left.label), as_numbers(b, right.label)
-    return np.where(np.isnan(x) | np.isnan(y), np.nan, _ORDERINGS[sign](x, y))
+    return np.where(np.isnan(x) | np.isnan(y), np.nan, COMPARISONS[sign](x, y))

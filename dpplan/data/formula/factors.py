@@ -30,7 +30,8 @@ def factor(node: Node, labels: Labels) -> Labels:
     free = [name for name in ("levels", "labels") if name not in options]
     unnamed = [members(each) for each in node.args[1:] if not each.keyword]
     options |= dict(zip(free, unnamed, strict=False))
-    places: list[int | None] = [*range(len((labels := labels.without_unused()).levels))]
+    labels = labels.without_unused()
+    places: list[int | None] = [*range(len(labels.levels))]
     if "levels" in options:
         places = [_place_of_member(member, labels) for member in options["levels"]]
         for member, place in zip(options["levels"], places, strict=True):
@@ -50,7 +51,7 @@ def factor(node: Node, labels: Labels) -> Labels:
 
 
 def _not_a_level(level: str, name: str, levels: Sequence[str]) -> InputError:
-    hint = suggest(level, levels) or f" Choose from {quoted(list(levels), 8)}."
+    hint = suggest(level, levels) or f" Choose from {quoted(levels, 8)}."
     return InputError(f'The reference level "{level}" of "{name}" is in no row used.{hint}')
 
 
@@ -66,8 +67,9 @@ def _reference_place(node: Node, labels: Labels) -> int:
 
 def releveled(node: Node, labels: Labels) -> Labels:
     """`base =` goes by the rows used, so it waits for `prepare_factor`."""
-    is_put_off = node.args[1].keyword == "base"
-    return labels if is_put_off else labels.with_first(_reference_place(node, labels))
+    if node.args[1].keyword == "base":
+        return labels
+    return labels.with_first(_reference_place(node, labels))
 
 
 def reference_note(node: Node, labels: Labels) -> str:
@@ -132,7 +134,7 @@ def _check_is_a_category(node: Node, labels: Labels) -> None:
             "it as a number."
         )
     if not labels.declared:
-        check_case(levels, node)
+        _check_case(levels, node)
 
 
 def prepare_factor(node: Node, labels: Labels, reference: str | None) -> Labels:
@@ -156,23 +158,20 @@ def check_level(text: str, labels: Labels, node: Node) -> None:
         hint = suggest(text, labels.levels[:1000]) or f" It has {quoted(labels.levels[:200], 8)}."
         raise InputError(f'"{node.label}" has no value "{text}".{hint}')
     if not labels.declared:
-        check_case([level for level in labels.levels if _folded(level) == _folded(text)], node)
+        _check_case([level for level in labels.levels if _folded(level) == _folded(text)], node)
 
 
 def _folded(level: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", level).lower().split()).rstrip(".")
 
 
-def check_case(levels: list[str] | tuple[str, ...], node: Node) -> None:
+def _check_case(levels: Sequence[str], node: Node) -> None:
     """Refuse levels that differ only in case or a full stop, unless factor() says it is meant."""
     seen: dict[str, str] = {}
     for level in levels if node.kind == "name" else ():
         if (other := seen.setdefault(_folded(level), level)) != level:
-            merge = (
-                f"Write tolower({node.spelling})"
-                if other.lower() == level.lower()
-                else "Correct the file"
-            )
+            is_case_alone = other.lower() == level.lower()
+            merge = f"Write tolower({node.spelling})" if is_case_alone else "Correct the file"
             raise InputError(
                 f'"{node.label}" has both "{other}" and "{level}". {merge} to merge them, or '
                 f"write factor({node.spelling}) to keep them apart."

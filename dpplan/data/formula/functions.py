@@ -12,7 +12,7 @@ from dpplan.support.errors import InputError, suggest
 
 STATA_BASES = ("first", "last", "freq")
 _LONGEST_RANGE = 200
-_MOST_DIGITS = 15
+_MOST_DIGITS = 15  # all that a double holds
 
 
 def _round(x: Any, digits: Any = 0) -> Any:

@@ -58,27 +58,28 @@ def _check_size(count: int, terms: int) -> None:
     need(8 * count * (3 * terms + 10), FEWER_ROWS)  # the columns' values, the array, and a copy
 
 
-def _fill(every: list[Recipe], values: Mapping[Node, Value], rows: Floats) -> list[int]:
+def _fill(recipes: list[Recipe], values: Mapping[Node, Value], rows: Floats) -> list[int]:
     """Writes each column after the intercept, and says which of them vary."""
     varying = []
-    for index, recipe in enumerate(every):
+    for index, recipe in enumerate(recipes):
         rows[:, index + 1] = column = recipe.column(values)
         least, most = column.min(), column.max()
         if not -LARGEST_VALUE < least <= most < LARGEST_VALUE:
             raise InputError(f'"{recipe.name}" goes beyond {LARGEST_VALUE:g}. Use larger units.')
+        # A column that varies only by rounding error counts as constant.
         if not math.isclose(least, most, rel_tol=1e-12, abs_tol=1 / LARGEST_VALUE):
             varying.append(index)
     return varying
 
 
 def build_matrix(
-    model: Model, every: list[Recipe], values: Mapping[Node, Value], count: int
+    model: Model, recipes: list[Recipe], values: Mapping[Node, Value], count: int
 ) -> Matrix:
-    """`every` ends with the outcome."""
-    names, last = [recipe.name for recipe in every], len(every) - 1
-    _check_size(count, len(every))
-    rows = np.ones((count, len(every) + 1))
-    varying = _fill(every, values, rows)
+    """`recipes` ends with the outcome."""
+    names, last = [recipe.name for recipe in recipes], len(recipes) - 1
+    _check_size(count, len(recipes))
+    rows = np.ones((count, len(recipes) + 1))
+    varying = _fill(recipes, values, rows)
     if last not in varying:
         raise InputError(
             f'"{names[last]}" is constant: it is {rows[0, -1] + 0:g} in every row used. Choose '
@@ -94,7 +95,7 @@ def build_matrix(
             f"Only {count:,} complete rows are left, too few for {len(varying)} terms. Loosen the "
             "filter, or use fewer predictors."
         )
-    order = sorted(varying[:-1], key=lambda index: every[index].turn)
+    order = sorted(varying[:-1], key=lambda index: recipes[index].sort_key)
     causes = collinear(rows[:, 1:], [*order, last])
     if last in causes:
         raise InputError(
@@ -104,14 +105,14 @@ def build_matrix(
         )
     kept = [index for index in varying if index not in causes]
     _check_names([names[index] for index in kept[:-1]])
-    sizes = Counter(every[index].term for index in kept[:-1])
+    sizes = Counter(recipes[index].term for index in kept[:-1])
     check_count({term: sizes[frozenset(term)] for term in model.terms})
-    if len(kept) < len(every):
+    if len(kept) < len(recipes):
         rows = rows.take([0, *(index + 1 for index in kept)], axis=1)
     rows.flags.writeable = False
     return Matrix(
         rows,
-        tuple(every[index] for index in kept),
+        tuple(recipes[index] for index in kept),
         tuple(name for index, name in enumerate(names) if index not in varying),
         {names[index]: [names[each] for each in causes[index]] for index in sorted(causes)},
     )

@@ -22,7 +22,7 @@ _MOST_NAMED_APART = 3
 
 def _left_out(names: Sequence[str], why: str) -> str:
     verb = "is" if len(names) == 1 else "are"
-    return f"{quoted(list(names), 8)} {verb} {why}, and {verb} left out."
+    return f"{quoted(names, 8)} {verb} {why}, and {verb} left out."
 
 
 def on_left_out(model: Model, matrix: Matrix, one_level: Sequence[str]) -> Iterator[str]:

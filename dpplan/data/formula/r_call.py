@@ -4,19 +4,19 @@ import re
 
 import pandas as pd
 
-from dpplan.data.formula import unsupported
 from dpplan.data.formula.cells import Term
 from dpplan.data.formula.commands import r_command
 from dpplan.data.formula.evaluate import is_condition
 from dpplan.data.formula.syntax import Node, parse, quote_name
 from dpplan.data.formula.terms import Model, expand, removed
-from dpplan.data.formula.unsupported import REASONS, refuse
+from dpplan.data.formula.unsupported import INSTRUMENTS, REASONS, refuse, refuse_function
 from dpplan.data.formula.values import column_named, names_of, resolve
 from dpplan.support.errors import InputError
 
 _LINEAR_FITS = ("lm", "ols", "smf.ols", "feols")
 _ASSIGNMENT = re.compile(r"\A((?:summary)?\( ?)?[\w.$]+ ?(?:<-|=) ?(?=.*~)|\b(?:stats|fixest)::")
 _LM_ARGUMENTS = ("formula", "data", "subset", "weights")
+_ONLY_THE_FORMULA = "Give only the formula, and choose rows with the filter."
 
 
 def _by_name(call: Node) -> dict[str, Node]:
@@ -26,7 +26,7 @@ def _by_name(call: Node) -> dict[str, Node]:
     free = [name for name in known if name not in named]
     for argument in (each for each in call.args if not each.keyword):
         if not free:
-            refuse(argument.spelling, "Give only the formula, and choose rows with the filter.")
+            refuse(argument.spelling, _ONLY_THE_FORMULA)
         named[free.pop(0)] = argument
     return named
 
@@ -39,7 +39,7 @@ def _unwrap(node: Node, columns: list[str]) -> tuple[Node, Node | None]:
         return node, None
     if node.calls("summary", "(", "as.formula", "formula"):
         return _unwrap(node.args[0], columns)
-    unsupported.refuse_function(node.value)
+    refuse_function(node.value)
     if not node.calls(*_LINEAR_FITS):
         return node, None
     arguments = _by_name(node)
@@ -49,7 +49,7 @@ def _unwrap(node: Node, columns: list[str]) -> tuple[Node, Node | None]:
         if name in REASONS:
             refuse(f"{name} =", REASONS[name])
         if not drops_rows and (name != "data" or argument.kind != "name"):
-            refuse(argument.spelling, "Give only the formula, and choose rows with the filter.")
+            refuse(argument.spelling, _ONLY_THE_FORMULA)
     if subset is not None and subset.kind != "name" and not is_condition(subset):
         refuse(subset.spelling, "R takes numbers there as positions. Choose rows by a condition.")
     return (node if formula is None else _unwrap(formula, columns)[0]), subset
@@ -67,7 +67,7 @@ def read_formula(text: str, frame: pd.DataFrame) -> Model:
         raise InputError("Write the model as outcome ~ predictors, such as wage ~ age + region.")
     outcome, right = node.args
     if outcome.calls("~"):
-        refuse(node.spelling, unsupported.INSTRUMENTS)
+        refuse(node.spelling, INSTRUMENTS)
     if not outcome.names():
         raise InputError(f"The outcome, {outcome.spelling}, names no column. Put one before the ~.")
     in_outcome = {resolve(name, columns) for name in outcome.names()}

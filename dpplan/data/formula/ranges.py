@@ -7,7 +7,7 @@ from dpplan.data.formula.syntax import MIRRORED, Node
 
 
 def _number(node: Node) -> float:
-    """NaN unless the node is a plain number."""
+    """NaN unless the node is a plain number. Unlike `Node.constant`, it takes no plus sign."""
     if node.calls("(", "u-"):
         return _number(node.args[0]) * (-1 if node.calls("u-") else 1)
     return float(node.value) if node.kind == "number" else math.nan

@@ -13,9 +13,10 @@ _TOLERANCE = 1e-6
 _CHUNK_ROWS = 4096
 
 
-def _triangle(columns: Floats) -> Floats:
+def _r_factor(columns: Floats) -> Floats:
     """R of the centred columns' QR, by chunks. Sums of squares would lose half the digits."""
     means = np.ones(len(columns)) @ columns / len(columns)
+    # Stacking the R so far on further rows gives the R of all the rows, up to signs.
     triangle = np.empty((0, columns.shape[1]))
     for start in range(0, len(columns), _CHUNK_ROWS):
         chunk = columns[start : start + _CHUNK_ROWS] - means
@@ -29,14 +30,16 @@ def collinear(columns: Floats, order: Sequence[int]) -> dict[int, list[int]]:
     `order` gives the columns to look at, none of them constant, and fewer than the rows.
     """
     left = list(order)
-    vectors = _triangle(columns)[:, left]
+    vectors = _r_factor(columns)[:, left]
     vectors /= np.linalg.norm(vectors, axis=0)
     found: dict[int, list[int]] = {}
     while True:
         triangle = np.asarray(np.linalg.qr(vectors, mode="r"))
+        # Each column has length 1, so |Rⱼⱼ| is the length of its residual on those before it.
         if not len(weak := np.flatnonzero(abs(np.diag(triangle)) < _TOLERANCE)):
             return found
         at = int(weak[0])
+        # Its regression on the earlier columns: R₁₁·b = r₁₂. Tiny weights are rounding error.
         weights = abs(solve_triangular(triangle[:at, :at], triangle[:at, at]))
         causes = np.flatnonzero(weights > 1e-4 * weights.max())
         found[left.pop(at)] = [left[each] for each in causes]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dpplan.data.formula.dialect import Dialect
 from dpplan.data.formula.r_call import read_formula
-from dpplan.data.formula.stata.conditions import Translator, without_if
+from dpplan.data.formula.stata.conditions import Translator
 from dpplan.data.formula.stata.line import read_line, read_regress
 from dpplan.data.formula.syntax import check_length, parse
 from dpplan.data.formula.terms import Model
@@ -30,30 +30,20 @@ def confidence_of(formula: str) -> float | None:
     return None
 
 
-def _header(columns: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame(columns=list(columns), dtype=float)
-
-
-def _filter_and_names(text: str, frame: pd.DataFrame | None) -> tuple[str, list[str]]:
+def _filter_and_names(text: str, frame: pd.DataFrame) -> tuple[str, list[str]]:
     check_length(text)
-    columns = [] if frame is None else names_of(frame)
-    if Dialect.of_filter(text, columns) is Dialect.R:
+    if Dialect.of_filter(text, names_of(frame)) is Dialect.R:
         return text, []
-    if frame is None:
-        frame = _header(parse(without_if(text), None, Dialect.STATA).names())
     translator = Translator(frame, known_only=True)
     return translator.condition(text), translator.mentioned
 
 
-def filter_in_r(text: str, frame: pd.DataFrame | None = None) -> str:
-    """A filter that stands apart from the model. There a missing value meets no comparison.
-
-    Without the table, Stata's abbreviations stay as they are written.
-    """
+def filter_in_r(text: str, frame: pd.DataFrame) -> str:
+    """A filter that stands apart from the model. There a missing value meets no comparison."""
     return _filter_and_names(text, frame)[0]
 
 
-def joined_filters(*filters: str, frame: pd.DataFrame | None = None) -> str:
+def joined_filters(*filters: str, frame: pd.DataFrame) -> str:
     """One filter that keeps the rows that all of these keep."""
     parts = [text for text in filters if text.strip()]
     if len(parts) == 1:
@@ -63,7 +53,7 @@ def joined_filters(*filters: str, frame: pd.DataFrame | None = None) -> str:
 
 def columns_needed(formula: str, where: str, columns: Sequence[str]) -> list[str]:
     """The columns that a model and a filter name, in the table's order. Either may be empty."""
-    header = _header(columns)
+    header = pd.DataFrame(columns=list(columns), dtype=float)
     names = list(read_model(formula, header).mentioned) if formula.strip() else []
     if where.strip():
         text, mentioned = _filter_and_names(where, header)

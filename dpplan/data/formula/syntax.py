@@ -1,17 +1,18 @@
 """Text to a tree, by R's precedence or Stata's. Other spellings pass where the meaning is plain."""
 
 import math
+import operator
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from dpplan.data.formula.dialect import MISSING_VALUE, Dialect, tidied
+from dpplan.data.formula.dialect import MISSING_VALUE, Dialect, single_spaced
 from dpplan.support.errors import InputError
 
 MAX_CHARACTERS = 5000
-MAX_DEPTH = 150
+MAX_DEPTH = 150  # trees are walked by recursion, and Python allows 1,000 frames
 
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
@@ -37,7 +38,10 @@ _CONSTANTS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0, "NA": math.n
 # In R these are ordinary names, so a column of the same name hides them.
 _SHORT_CONSTANTS = {"T": 1.0, "F": 0.0}
 
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+COMPARISONS = {
+    **{"==": operator.eq, "!=": operator.ne, "<": operator.lt},
+    **{"<=": operator.le, ">": operator.gt, ">=": operator.ge},
+}
 # Each sign with its sides swapped.
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 # How tightly each operator binds in R. Unary minus and plus are "u-" and "u+".
@@ -209,7 +213,7 @@ class _Parser:
     def _call(self, name: str, args: list[Node], start: int) -> Node:
         depth = 1 + max((argument.depth for argument in args), default=0)
         _check_depth(depth)
-        spelling = tidied(self._text[start : self._tokens[self._at - 1].end])
+        spelling = single_spaced(self._text[start : self._tokens[self._at - 1].end])
         return Node("call", name, tuple(args), spelling, depth=depth)
 
     def _expression(self, binding: int, depth: int) -> Node:

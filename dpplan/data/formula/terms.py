@@ -1,6 +1,6 @@
 """A model's terms, and what + - * : and ^ mean to the right of an R formula's ~."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from dpplan.data.formula import unsupported
@@ -9,7 +9,7 @@ from dpplan.data.formula.dialect import Dialect
 from dpplan.data.formula.evaluate import CONDITIONS
 from dpplan.data.formula.syntax import Node
 from dpplan.data.formula.unsupported import refuse
-from dpplan.data.formula.variables import MAX_TERMS
+from dpplan.data.formula.variables import check_term_count
 from dpplan.support.errors import InputError
 
 
@@ -42,14 +42,19 @@ class Model:
         """Each expression once, the outcome first."""
         return list(dict.fromkeys([self.outcome, *(node for term in self.terms for node in term)]))
 
+    def references(self, factors: Collection[Node]) -> dict[Term, set[frozenset[Node]]]:
+        """The cells of each term that get no column, by the rule of the model's own dialect."""
+        if self.dialect is Dialect.R:
+            return references_in_r(self.terms, factors)
+        return references_in_stata(self.terms, set(factors) - self.stata.without_base)
+
     @property
     def formula(self) -> str | None:
         """The model in R, without `where`. None where R would code Stata's terms otherwise."""
         if self.dialect is Dialect.STATA:
             factors = self.stata.nodes
-            as_typed = references_in_stata(self.terms, factors - self.stata.without_base)
             omits = any((node,) in self.terms for node in self.stata.omitted)
-            if omits or as_typed != references_in_r(self.terms, factors):
+            if omits or self.references(factors) != references_in_r(self.terms, factors):
                 return None
         terms = " + ".join(":".join(map(spelt_as_term, term)) for term in self.terms)
         return f"{self.outcome.spelling} ~ {terms}"
@@ -70,9 +75,12 @@ def distinct(terms: list[Term]) -> list[Term]:
     found: dict[frozenset[Node], Term] = {}
     for term in terms:
         found.setdefault(frozenset(term), term)
-    if len(found) > MAX_TERMS + 1:  # the intercept may be written, or one term be collinear
-        raise InputError(f"The model has more than {MAX_TERMS} terms. Use fewer.")
+    check_term_count(len(found))
     return list(found.values())
+
+
+def _not_a_term(node: Node) -> InputError:
+    return InputError(f'To use "{node.spelling}" as a term, write I({node.spelling}).')
 
 
 def _products(left: list[Term], right: list[Term]) -> list[Term]:
@@ -83,19 +91,16 @@ def expand(node: Node, others: list[Term]) -> list[Term]:
     """`others` is what a dot stands for."""
     if node.calls("|"):
         has_instruments = any(part.calls("~") for part in node.walk())
-        refuse(
-            f"| {node.args[1].spelling}",
-            unsupported.INSTRUMENTS
-            if has_instruments
-            else f"{unsupported.ABSORBED} Nor are instrumental variables (IV) or clustering.",
-        )
+        absorbed = f"{unsupported.ABSORBED} Nor are instrumental variables (IV) or clustering."
+        reason = unsupported.INSTRUMENTS if has_instruments else absorbed
+        refuse(f"| {node.args[1].spelling}", reason)
     if node.kind == "number" and node.spelling in ("T", "F"):
         raise InputError(f'The table has no column "{node.spelling}". Mind its letter case.')
     if node.kind == "number" and float(node.value) == 1:
         return [()]
     if (node.kind == "number" and float(node.value) == 0) or node.calls("u-"):
         if node.names():
-            raise InputError(f'To use "{node.spelling}" as a term, write I({node.spelling}).')
+            raise _not_a_term(node)
         refuse(node.spelling, unsupported.NO_INTERCEPT)
     if node.spelling == ".":
         return distinct(others)
@@ -113,10 +118,10 @@ def expand(node: Node, others: list[Term]) -> list[Term]:
         if node.calls("-"):
             return _without(left, right, node)
         if () in left + right:
-            raise InputError(f'To use "{node.spelling}" as a term, write I({node.spelling}).')
+            raise _not_a_term(node)
         return distinct((left + right if node.calls("*") else []) + _products(left, right))
     if node.kind == "call" and not node.value[0].isalpha():
-        raise InputError(f'To use "{node.spelling}" as a term, write I({node.spelling}).')
+        raise _not_a_term(node)
     if not node.names():
         raise InputError(
             f"{node.spelling} is not a column. Put a name with spaces or signs in backticks, and "
@@ -150,7 +155,7 @@ def _power(node: Node, others: list[Term]) -> list[Term]:
     base, power = expand(node.args[0], others), node.args[1]
     # R reads a bare x^2 as x, in silence.
     if len(base) < 2 or power.kind != "number" or float(power.value) not in range(1, 10):
-        raise InputError(f'To use "{node.spelling}" as a term, write I({node.spelling}).')
+        raise _not_a_term(node)
     terms = base
     for _ in range(int(float(power.value)) - 1):
         terms = distinct(_products(base, terms))

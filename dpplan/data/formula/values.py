@@ -1,7 +1,7 @@
 """A table's columns as the language sees them: numbers, or labels."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,7 +30,7 @@ class Labels:
     numbers: tuple[float, ...] | None = None  # what each level stands for, if anything
     declared: bool = False  # as a category, so that it is never taken for mistyped numbers
 
-    def spread(self, by_level: object) -> Floats:
+    def by_row(self, by_level: object) -> Floats:
         """One number a level as one number a row, NaN where missing."""
         return np.asarray(np.append(np.asarray(by_level, dtype=float), np.nan)[self.codes])
 
@@ -76,7 +76,7 @@ class Labels:
 Value = Floats | Labels
 
 
-def quoted(names: list[str] | tuple[str, ...], most: int = 4) -> str:
+def quoted(names: Sequence[str], most: int = 4) -> str:
     return listing([f'"{name[:60]}"' for name in names], most)
 
 
@@ -102,7 +102,7 @@ def as_numbers(value: Value, name: str) -> Floats:
     if not isinstance(value, Labels):
         return value
     if value.numbers is not None:
-        return value.spread(value.numbers)
+        return value.by_row(value.numbers)
     if value.codes.ndim == 0:
         raise InputError(f"{name} is text, where a number is needed. Remove the quotes.")
     raise InputError(
@@ -114,7 +114,7 @@ def as_numbers(value: Value, name: str) -> Floats:
 def as_codes(value: Value, name: str) -> Floats:
     """R's as.numeric(). A factor with no numbers behind it gives its levels' positions."""
     if isinstance(value, Labels) and value.declared and value.numbers is None:
-        return value.spread(range(1, len(value.levels) + 1))
+        return value.by_row(range(1, len(value.levels) + 1))
     return as_numbers(value, name)
 
 

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+from dpplan.support.errors import InputError
+
 INTERCEPT = "Intercept"
 MAX_TERMS = 80
+TOO_MANY_INTERACTIONS = f"The model has more than {MAX_TERMS} terms. Use fewer interactions."
 
 
 @dataclass(frozen=True)
@@ -17,3 +20,8 @@ class Variable:
     name: str
     columns: tuple[int, ...]
     numeric: bool
+
+
+def check_term_count(count: int) -> None:
+    if count > MAX_TERMS + 1:  # the intercept may be written, or one term be collinear
+        raise InputError(f"The model has more than {MAX_TERMS} terms. Use fewer.")

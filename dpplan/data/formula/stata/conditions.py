@@ -5,9 +5,8 @@ In Stata a missing value is larger than every number, equal to itself and true (
 """
 
 import math
-import operator
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import reduce
 from typing import NamedTuple
 
@@ -29,10 +28,6 @@ from dpplan.data.formula.unsupported import TIME_SERIES, refuse
 from dpplan.data.formula.values import MISSING_KINDS, column_named, names_of
 from dpplan.support.errors import InputError, suggest
 
-_COMPARE: dict[str, Callable[[str, str], bool]] = {
-    **{"==": operator.eq, "!=": operator.ne, "<": operator.lt},
-    **{"<=": operator.le, ">": operator.gt, ">=": operator.ge},
-}
 _RENAMED = {"min": "pmin", "max": "pmax", "strlower": "tolower", "ln1p": "log1p"}
 _STATA_ARGUMENTS = {"ifelse": (3, 4), "log": (1, 1), "float": (1, 1), "%%": (2, 2)}
 _FUNCTIONS = (
@@ -57,7 +52,7 @@ _NA, _TRUE, _FALSE = _R("NA"), _R("TRUE", _ATOM, True), _R("FALSE", _ATOM, True)
 _ZERO = _R("0", _ATOM, True)
 
 
-def _made(text: str, binding: int, is_never_na: bool) -> _R:
+def _capped(text: str, binding: int, is_never_na: bool) -> _R:
     if len(text) > MAX_CHARACTERS:
         raise InputError(
             f"Spelt out for missing values, the condition has over {MAX_CHARACTERS:,} characters. "
@@ -73,23 +68,23 @@ def _join(left: _R, sign: str, right: _R) -> _R:
     first = left.within(binding + (sign == "^" or sign in COMPARISONS))
     second = right.within(binding + (sign not in "&|"))
     is_known = sign == "%in%" or (left.is_never_na and right.is_never_na and sign not in "^/%%")
-    return _made(f"{first} {sign} {second}", binding, is_known)
+    return _capped(f"{first} {sign} {second}", binding, is_known)
 
 
 def _call(name: str, *args: _R, is_never_na: bool = False) -> _R:
-    return _made(f"{name}({', '.join(each.text for each in args)})", _ATOM, is_never_na)
+    return _capped(f"{name}({', '.join(each.text for each in args)})", _ATOM, is_never_na)
 
 
 def _not(operand: _R) -> _R:
-    return _made(f"!{operand.within(_ATOM)}", BINDING["!"], operand.is_never_na)
+    return _capped(f"!{operand.within(_ATOM)}", BINDING["!"], operand.is_never_na)
 
 
 def _is_na(value: _R) -> _R:
     return _FALSE if value.is_never_na else _call("is.na", value, is_never_na=True)
 
 
-def _any(parts: list[_R]) -> _R:
-    return reduce(lambda left, right: _join(left, "|", right), parts)
+def _join_all(sign: str, parts: list[_R]) -> _R:
+    return reduce(lambda left, right: _join(left, sign, right), parts)
 
 
 def _finite(value: _R) -> _R:
@@ -110,10 +105,6 @@ def _is_fixed(node: Node) -> bool:
     )
 
 
-def without_if(text: str) -> str:
-    return re.sub(r"\A\s*if\b", "", text)
-
-
 class Translator:
     """With `known_only`, a comparison with a missing value is NA, as in R, and so meets nothing.
 
@@ -131,7 +122,7 @@ class Translator:
 
     def condition(self, text: str) -> str:
         refuse_macros(text)
-        node = parse(without_if(text), self._columns, Dialect.STATA)
+        node = parse(re.sub(r"\A\s*if\b", "", text), self._columns, Dialect.STATA)
         return self._truth(node, na_is_false=True).text
 
     def _truth(self, node: Node, na_is_false: bool = False) -> _R:
@@ -146,8 +137,10 @@ class Translator:
             return self._comparison(node.args[0], node.value, node.args[1], na_is_false)
         if node.calls("inrange", "inlist", "is.na"):
             check_arguments(node, *ARGUMENTS[node.value])
-            tests = {"inrange": self._inrange, "inlist": self._inlist, "is.na": self._missing}
-            return tests[node.value](node, na_is_false)
+            if node.calls("is.na"):
+                return _join_all("|", [_is_na(self._value(each)) for each in node.args])
+            test = self._inrange if node.calls("inrange") else self._inlist
+            return test(node, na_is_false)
         if node.calls("%in%"):
             return _join(self._value(node.args[0]), "%in%", _R(node.args[1].spelling))
         value = self._value(node)
@@ -177,13 +170,14 @@ class Translator:
             return self._or_missing(a, test, sign in (">", ">=", "!="), na_is_false)
         if self._known_only:
             return test
-        gaps = _is_na(a), _is_na(b)
-        return _call("ifelse", _any([*gaps]), _join(gaps[0], sign, gaps[1]), test, is_never_na=True)
+        # Where either side is missing, the two compare as their is.na() do: missing is larger.
+        gaps = [_is_na(a), _is_na(b)]
+        return _call("ifelse", _join_all("|", gaps), _join_all(sign, gaps), test, is_never_na=True)
 
     def _against_missing(self, node: Node, sign: str, code: str) -> _R:
         """A number is below any missing value, and those are in the order . .a .b to .z."""
         is_missing = _is_na(self._value(node))
-        answers = {_COMPARE[sign](kind, code) for kind in self._kinds(node, code)}
+        answers = {COMPARISONS[sign](kind, code) for kind in self._kinds(node, code)}
         if len(answers) > 1:
             name = quote_name(column_meant(node.value, self._columns))
             refuse(
@@ -213,9 +207,6 @@ class Translator:
             )
         return (recorded or {}).get(name) or ["."]
 
-    def _missing(self, node: Node, na_is_false: bool) -> _R:
-        return _any([_is_na(self._value(each)) for each in node.args])
-
     def _inrange(self, node: Node, na_is_false: bool) -> _R:
         """A missing value is in no range, and a missing end is no limit."""
         value, tests = self._value(node.args[0]), []
@@ -227,8 +218,7 @@ class Translator:
         is_plain = tests and all(_is_fixed(end) for end in node.args[1:])
         if not is_plain or not (na_is_false or self._known_only):
             tests.insert(0, _not(_is_na(value)))
-        whole = reduce(lambda left, right: _join(left, "&", right), tests)
-        return whole._replace(is_never_na=not self._known_only and not na_is_false)
+        return _join_all("&", tests)._replace(is_never_na=not self._known_only and not na_is_false)
 
     def _inlist(self, node: Node, na_is_false: bool) -> _R:
         first, *rest = node.args
@@ -241,7 +231,7 @@ class Translator:
             test = _join(value, "%in%", _call("c", *map(self._value, fixed)))
             is_open = self._known_only and not na_is_false and not tests
             tests.insert(0, _call("ifelse", _is_na(value), _NA, test) if is_open else test)
-        return _any(tests)
+        return _join_all("|", tests)
 
     def _value(self, node: Node) -> _R:
         """Remembered, or nested functions that use an argument twice would double the work."""
@@ -258,9 +248,8 @@ class Translator:
             return self._truth(node)
         if node.calls("u-", "u+"):
             inner = self._value(node.args[0])
-            return _made(
-                node.value[1] + inner.within(_ATOM), BINDING[node.value], inner.is_never_na
-            )
+            text = node.value.removeprefix("u") + inner.within(_ATOM)
+            return _capped(text, BINDING[node.value], inner.is_never_na)
         name = _RENAMED.get(node.value, node.value)
         if name not in (*ARGUMENTS, *_STATA_ARGUMENTS, "+", "-", "*", "/", "^"):
             hint = suggest(name, _FUNCTIONS.split()) or f" There are: {_FUNCTIONS}."
@@ -274,9 +263,9 @@ class Translator:
         if name == "ifelse":
             test, (yes, no, *unknown) = node.args[0], map(self._value, node.args[1:])
             chosen = _call("ifelse", self._truth(test), yes, no)
-            return (
-                _call("ifelse", _is_na(self._value(test)), *unknown, chosen) if unknown else chosen
-            )
+            if unknown:  # cond() takes a fourth value, for a missing test
+                return _call("ifelse", _is_na(self._value(test)), *unknown, chosen)
+            return chosen
         first, *rest = values = [self._value(each) for each in node.args]
         fixed = node.args[-1].constant
         is_positive = fixed is not None and fixed > 0

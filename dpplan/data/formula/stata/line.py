@@ -8,7 +8,7 @@ import pandas as pd
 
 from dpplan.data.formula import unsupported
 from dpplan.data.formula.cells import Term
-from dpplan.data.formula.commands import STATA_PREFIXES, stata_command
+from dpplan.data.formula.commands import stata_command, without_prefixes
 from dpplan.data.formula.dialect import QUOTED, REGRESS, Dialect
 from dpplan.data.formula.stata.conditions import Translator
 from dpplan.data.formula.stata.names import refuse_macros
@@ -69,10 +69,8 @@ def _confidence(options: str) -> float | None:
 
 
 def read_line(text: str, columns: list[str]) -> StataLine:
-    line = stata_command(text)
-    prefixes = STATA_PREFIXES.match(line)
-    assert prefixes is not None
-    command, _, rest = line[prefixes.end() :].partition(" ")
+    line, has_xi = without_prefixes(stata_command(text))
+    command, _, rest = line.partition(" ")
     if not re.fullmatch(REGRESS, command):
         if (word := re.split("[:,]", command)[0]) in REASONS and word not in columns:
             refuse(word, REASONS[word])
@@ -95,11 +93,11 @@ def read_line(text: str, columns: list[str]) -> StataLine:
         refuse(rows[0].strip(), "Choose rows with if, not by their position.")
     if condition and not condition[0].strip():
         raise InputError("Nothing follows if. Give a condition, or remove it.")
-    variables = without_xi(variables) if prefixes["xi"] else variables
+    variables = without_xi(variables) if has_xi else variables
     return StataLine(variables, "".join(condition).strip(), confidence)
 
 
-class _Speller:
+class _TermTranslator:
     """Each part of a term as the R that means the same on this table."""
 
     def __init__(self, frame: pd.DataFrame, varlist: Varlist) -> None:
@@ -124,10 +122,8 @@ class _Speller:
         ]
         if code not in codes:
             known = [f"{each:.15g}" for each in codes if each is not None]
-            hint = (
-                f"Its codes are {quoted(known, 8)}." if known else "It holds text, with no codes."
-            )
-            raise InputError(f'"{name}" has no level with the code {code}. {hint}')
+            hint = f"Its codes are {quoted(known, 8)}" if known else "It holds text, with no codes"
+            raise InputError(f'"{name}" has no level with the code {code}. {hint}.')
         return labels.levels[codes.index(code)]
 
     def _factor(self, name: str) -> str:
@@ -158,9 +154,8 @@ class _Speller:
         name, labels = part.column, self.labels(part.column)
         if part.role == "level":
             level = self.level_of(name, part.level)
-            return parse(
-                f"as.integer({quote_name(name)} == {quote_text(level) if labels else level})"
-            )
+            value = quote_text(level) if labels else level
+            return parse(f"as.integer({quote_name(name)} == {value})")
         node = parse(self._factor(name) if part.role == "factor" else self._number(name, power))
         if part.role == "factor" or (node.kind == "name" and labels is not None):
             self.factors[node] = name
@@ -185,10 +180,10 @@ class _Speller:
 def read_regress(text: str, frame: pd.DataFrame) -> Model:
     line = read_line(text, names_of(frame))
     varlist = Varlist(line.variables, names_of(frame))
-    speller = _Speller(frame, varlist)
+    translator = _TermTranslator(frame, varlist)
     # o.x has no coefficient, but its missing rows are left out all the same.
     omitted = [term[0].column for term in varlist.terms if term[0].role == "omitted"]
-    terms = [speller.term(term) for term in varlist.terms if term[0].role != "omitted"]
+    terms = [translator.term(term) for term in varlist.terms if term[0].role != "omitted"]
     if len(terms) < 2:
         raise InputError("Name an outcome and at least one predictor, as in reg wage age.")
     if len(varlist.terms[0]) > 1 or varlist.terms[0][0].role == "omitted":
@@ -209,6 +204,6 @@ def read_regress(text: str, frame: pd.DataFrame) -> Model:
         tuple(dict.fromkeys(exact.notes)),
         tuple(dict.fromkeys([*listed, *exact.mentioned])),
         where_known,
-        speller.stata_factors(),
+        translator.stata_factors(),
         has_pattern=bool(set(line.variables) & set("-*?~")),
     )

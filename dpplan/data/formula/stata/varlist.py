@@ -8,7 +8,7 @@ from typing import Literal, NoReturn
 from dpplan.data.formula.functions import STATA_BASES
 from dpplan.data.formula.stata.names import columns_meant
 from dpplan.data.formula.unsupported import TIME_SERIES, refuse
-from dpplan.data.formula.variables import MAX_TERMS
+from dpplan.data.formula.variables import MAX_TERMS, check_term_count
 from dpplan.support.errors import InputError
 
 _LIST = r"\d+|\([^()]*\)"
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
 )
 # What xi expands: i.a*i.b, i.a*x and i.a|x.
 _XI = re.compile(r"(?<![\w.#])[iI]\.(\w+)([*|])([iI]\.)?(\w+)(?![\w*?#])")
-_DEEPEST = 20
+_MAX_DEPTH = 20
 
 NO_BASE = "n"
 
@@ -82,8 +82,7 @@ def _operator(text: str) -> _Operator:
 
 
 def _capped(terms: list[Product]) -> list[Product]:
-    if len(terms) > MAX_TERMS + 1:
-        raise InputError(f"The model has more than {MAX_TERMS} terms. Use fewer.")
+    check_term_count(len(terms))
     return terms
 
 
@@ -170,7 +169,7 @@ class Varlist:
             names = columns_meant("".join(text.split()), self._columns)
             operator = operator or _Operator("number")
             return _capped([(part,) for name in names for part in self._parts(name, operator)])
-        terms = self._list(operator, depth + 1) if text == "(" and depth < _DEEPEST else []
+        terms = self._list(operator, depth + 1) if text == "(" and depth < _MAX_DEPTH else []
         if not terms or not self._takes(")"):
             _unreadable(self._text)
         return terms
