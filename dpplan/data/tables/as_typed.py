@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from dpplan.data.tables.cells import Cells, as_text, typed
+from dpplan.data.tables.cells import Cells, as_column, as_text
 from dpplan.data.tables.corrections import ByColumn
 from dpplan.data.tables.source import TableSource
 
@@ -12,11 +12,9 @@ AS_TYPED = "as typed"
 
 def frame_of(columns: dict[str, Cells], options: TableSource, usual: str | None) -> pd.DataFrame:
     """Empties `columns`, so that a large file isn't held twice."""
-    names = list(columns)
-    texts = {
-        name: as_text(name, columns[name], options, [""]) for name in names * options.keep_text
-    }
-    series = {name: typed(name, columns.pop(name), options, usual) for name in names}
+    as_typed = list(columns) if options.keep_text else []
+    texts = {name: as_text(name, columns[name], options, [""]) for name in as_typed}
+    series = {name: as_column(name, columns.pop(name), options, usual) for name in list(columns)}
     frame = pd.DataFrame(series, copy=False)
     if texts:
         frame.attrs[AS_TYPED] = ByColumn(texts)

@@ -26,6 +26,7 @@ QUOTED_AFTER_SPACE = r'^ +"([^"]*)" *$'
 _LONGEST_SPELT_OUT = 50 * 10**6  # bytes of text in a column; past it, each text is held once
 _PADDING = " \t\r\n\0\x1a\u00a0\u202f\u3000\u200b\ufeff"
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF|CAD|AUD|JPY)"
+# By decimal mark: 1234.5, 1.2e3, 1,234.5 and India's 1,23,456.
 _NUMBER = {
     decimal: (
         rf"^[-+]?(?:(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
@@ -36,7 +37,7 @@ _NUMBER = {
 }
 # Leading zeros, or more digits than a number holds, mark a code.
 _CODE = r"^(?:0\d+|\d{17,})$"
-_ORNAMENTS = (
+_TO_PLAIN_NUMBER = (
     ("[−–]", "-"),
     (rf"^([-+(]?) ?{_CURRENCY} ?| ?(?:{_CURRENCY}|%)(\)?)$", r"\1\2"),
     (r"^\(([^-+]+)\)$|^([^-+]+)-$", r"-\1\2"),  # accountants' negatives
@@ -48,7 +49,7 @@ def matches(texts: pa.Array, pattern: str) -> Bools:
     return found
 
 
-def tidy(texts: pa.Array) -> pa.Array:
+def clean_texts(texts: pa.Array) -> pa.Array:
     """Without stray spaces, and with each accent and space spelt one way."""
     if pc.any(pc.match_substring(texts, ' "')).as_py():
         texts = pc.replace_substring_regex(texts, QUOTED_AFTER_SPACE, r"\1")
@@ -76,7 +77,7 @@ class Cells:
         encoded = pc.dictionary_encode(pc.fill_null(texts, "") if texts.null_count else texts)
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
-        return cls(encoded.indices.to_numpy(), tidy(encoded.dictionary))
+        return cls(encoded.indices.to_numpy(), clean_texts(encoded.dictionary))
 
     def keeping(self, rows: Bools) -> "Cells":
         codes = self.codes[rows]
@@ -104,13 +105,13 @@ class Cells:
     def numbers(self) -> dict[str, Floats]:
         """For each decimal mark, each distinct cell's number, or NaN."""
         stored = np.full(len(self.texts), np.nan) if self.stored is None else self.stored
-        ornate = ~matches(self.texts, r"^[-+]?[\d.,]*$")
-        bare = _normalised(self.texts.filter(ornate), "NFKC")
-        for pattern, replacement in _ORNAMENTS:
+        is_formatted = ~matches(self.texts, r"^[-+]?[\d.,]*$")
+        bare = _normalised(self.texts.filter(is_formatted), "NFKC")
+        for pattern, replacement in _TO_PLAIN_NUMBER:
             bare = pc.replace_substring_regex(bare, pattern, replacement)
-        bare = pc.replace_with_mask(self.texts, ornate, bare)
-        per = np.where(pc.ends_with(self.texts, "%"), 100, 1)
-        return {m: np.where(np.isnan(stored), _parsed(bare, m) / per, stored) for m in ".,"}
+        bare = pc.replace_with_mask(self.texts, is_formatted, bare)
+        divisor = np.where(pc.ends_with(self.texts, "%"), 100, 1)
+        return {m: np.where(np.isnan(stored), _parsed(bare, m) / divisor, stored) for m in ".,"}
 
 
 def _parsed(texts: pa.Array, mark: str) -> Floats:
@@ -135,6 +136,7 @@ def usual_mark(rows: Sequence[Sequence[str]], separator: str = "") -> str | None
     if len(shown) == 1:
         return shown[0]
     has_commas = bool(matches(texts, r"^\W*[\d.]+,(?:\d\d?|\d{4,})\W*$").any())
+    # Failing that, the separator tells: semicolons go with decimal commas.
     return {(",", False): ".", (" ", False): ".", (";", True): ","}.get((separator, has_commas))
 
 
@@ -152,11 +154,11 @@ def _as_numbers(name: str, cells: Cells, options: TableSource, usual: str | None
         )
     if not marks or (not is_wanted and (matches(cells.texts, _CODE) & ~skipped).any()):
         return None
-    two_way = (cells.numbers[marks[0]] != cells.numbers[marks[-1]]) & ~skipped
-    if mark := (options.decimal or usual) if two_way.any() else marks[0]:
+    ambiguous = (cells.numbers[marks[0]] != cells.numbers[marks[-1]]) & ~skipped
+    if mark := (options.decimal or usual) if ambiguous.any() else marks[0]:
         return cells.numbers[mark]
     raise InputError(
-        f'"{cells.texts[int(np.argmax(two_way))].as_py()}" in "{name}" is either a decimal or a '
+        f'"{cells.texts[int(np.argmax(ambiguous))].as_py()}" in "{name}" is either a decimal or a '
         'number in the thousands. Set the decimal mark to "." or ",".'
     )
 
@@ -177,7 +179,7 @@ def as_text(name: str, cells: Cells, options: TableSource, marks: Sequence[str])
     return pd.Series(pd.Categorical.from_codes(places[cells.codes], pd.Index(levels, dtype="str")))
 
 
-def typed(name: str, cells: Cells, options: TableSource, usual: str | None = None) -> pd.Series:
+def as_column(name: str, cells: Cells, options: TableSource, usual: str | None = None) -> pd.Series:
     """Numbers if every cell is a number or missing, and otherwise text.
 
     `usual` is the decimal mark for a column that reads both ways. Without one, the user is asked.

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dpplan.data.formula.values import MISSING_KINDS, VALUE_LABELS
-from dpplan.data.tables.cells import Cells, as_text, numeric_codes, typed
+from dpplan.data.tables.cells import Cells, as_column, as_text, numeric_codes
 from dpplan.data.tables.names import clean_name
 from dpplan.data.tables.source import TableSource
 
@@ -59,14 +59,14 @@ def without_codes(column: pd.Series, codes: tuple[str, ...]) -> pd.Series:
 def text_column(name: str, cells: Cells, options: TableSource) -> pd.Series:
     """A typed file has its own missing values, so only empty text is one. NA is a label."""
     if options.types.get(name) == "number":
-        return typed(name, cells, options)
+        return as_column(name, cells, options)
     return as_text(name, cells, options, [""])
 
 
 def _categories(
-    name: str, column: pd.Series, by_label: Mapping[str, float], to: TableSource
+    name: str, column: pd.Series, by_label: Mapping[str, float], options: TableSource
 ) -> Coded:
-    codes, levels = to.missing_codes(name), column.cat.categories
+    codes, levels = options.missing_codes(name), column.cat.categories
     texts = pa.array([str(level) for level in levels], pa.string())
     is_numeric = levels.dtype.kind in "iuf"
     known = levels if is_numeric else [by_label.get(level, np.nan) for level in levels]
@@ -74,10 +74,10 @@ def _categories(
     if codes:
         gone = cells.among(codes) | np.isin(cells.numbers["."], numeric_codes(codes))
         column, cells = column.cat.remove_categories(levels[gone]), cells.keeping(~gone)
-    if to.types.get(name) != "number":
+    if options.types.get(name) != "number":
         left = set(column.cat.categories)
         return column, {label: number for label, number in by_label.items() if label in left}
-    numbers = np.append(typed(name, cells, to).to_numpy(float), np.nan)
+    numbers = np.append(as_column(name, cells, options).to_numpy(float), np.nan)
     return pd.Series(numbers[column.cat.codes]), {}
 
 

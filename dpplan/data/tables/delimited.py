@@ -57,8 +57,8 @@ def _read_cells(
         # In a sentence, a comma and a space part no cells.
         is_prose = " " in row.text.split(separator)[0].strip()
         cells = re.split(re.escape(separator) + "(?! )" * is_prose, row.text)
-        if layout.is_aside(cells) and len(notes) < 20 and "\n" not in row.text:
-            notes.append(layout.left_out(cells))
+        if layout.is_summary_or_note(cells) and len(notes) < 20 and "\n" not in row.text:
+            notes.append(layout.left_out_note(cells))
             return "skip"
         faults.append(row)
         return "error"
@@ -125,7 +125,8 @@ def read_delimited(content: bytes, options: TableSource, selection: limits.Selec
     chosen = selection.places(names, height, len(content))
     body = pa.py_buffer(content).slice(len("".join(lines[:lines_above]).encode()))
     # Only whole rows show what is blank or a summary, so any sign of one has all columns read.
-    has_label = any(map(layout.LABEL.fullmatch, next(csv.reader(last_line, reader.dialect), [])))
+    last_row = next(csv.reader(last_line, reader.dialect), [])
+    has_label = any(map(layout.SUMMARY_LABEL.fullmatch, last_row))
     for places in (range(width) if has_label else sorted({0, *chosen, width - 1}), range(width)):
         samples = ([row[place] for row in below if place < len(row)] for place in places)
         limits.check_memory(height * sum(map(limits.bytes_a_cell, samples)))

@@ -52,7 +52,7 @@ def _least_width(piece: bytes) -> int:
     return 1 + max(min((line.count(mark) for line in lines), default=0) for mark in b",;|\t")
 
 
-def _drained(
+def _read_checked(
     stream: IO[bytes], name: str, share_read: Callable[[int], float], in_full: bool
 ) -> bytes:
     """Piece by piece, so that a file is refused as soon as it shows itself too large."""
@@ -86,7 +86,7 @@ def _unzipped(content: bytes, name: str, in_full: bool) -> tuple[bytes, str]:
         name, whole_size = parts[0].filename, parts[0].file_size
         limits.check_bytes(whole_size, unpacked=True)
         with archive.open(parts[0]) as stream:
-            return _drained(stream, name, lambda size: size / whole_size, in_full), name
+            return _read_checked(stream, name, lambda size: size / whole_size, in_full), name
 
 
 def unpacked(
@@ -106,5 +106,5 @@ def unpacked(
     packed, path = io.BytesIO(content), PurePath(name)
     name = name if path.suffix.lower() in _ENDINGS else path.stem
     with opener(packed, "rb") as stream:
-        inner = _drained(stream, name, lambda size: packed.tell() / len(content), in_full)
+        inner = _read_checked(stream, name, lambda size: packed.tell() / len(content), in_full)
     return unpacked(inner, name, in_full, layers - 1)

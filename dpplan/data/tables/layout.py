@@ -27,7 +27,7 @@ _SUMMARY = re.compile(
     r"|st(?:andard|d)?\.? ?(?:dev|deviation|err|error))\W*(?:\(.*\))?|(?:sources?|notes?)(?::.*)?"
 )
 # The shorter labels may also be South Dakota, the North, or a man named Max.
-LABEL = re.compile(
+SUMMARY_LABEL = re.compile(
     _SUMMARY.pattern
     + r"|(?:n|obs|s\.?[de]|std|var|min|max|range|mode|iqr|skewness|kurtosis|\d\d%)\W*"
 )
@@ -38,7 +38,8 @@ _STATISTICS: dict[str, Callable[[Floats], float]] = {
     "min": np.min,
     "max": np.max,
 }
-_MOST_ASIDES, _MOST_COMPARED, _FEWEST_SUMMED = 30, 20, 6
+_MOST_AT_FOOT, _MOST_COMPARED = 30, 20
+_FEWEST_SUMMED = 6  # for a row with no label, which could be the sum of a few others by chance
 
 
 class Header(NamedTuple):
@@ -107,14 +108,14 @@ def find_header(sample: Sequence[Sequence[str]], header_row: int | None) -> Head
     return Header(rows[index], first, notes)
 
 
-def is_aside(cells: Sequence[str]) -> bool:
+def is_summary_or_note(cells: Sequence[str]) -> bool:
     """Whether a row is words alone, or is plainly named as a summary or a note."""
     first, *rest = [cell.strip() for cell in cells if cell.strip()]
     return bool(_SUMMARY.fullmatch(first)) or (_is_word(first) and not rest)
 
 
 @np.errstate(all="ignore")
-def _restates(columns: Sequence[Cells], row: int, others: Bools, label: str) -> bool:
+def _summarises(columns: Sequence[Cells], row: int, others: Bools, label: str) -> bool:
     """Whether the row's numbers are the statistic that it names, or else the others' sums."""
     statistic = next((f for key, f in _STATISTICS.items() if re.match(key, label.lower())), np.sum)
     numeric = [c for c in columns if _LOOKS_NUMERIC.fullmatch(c.text(row))][:_MOST_COMPARED]
@@ -122,6 +123,7 @@ def _restates(columns: Sequence[Cells], row: int, others: Bools, label: str) -> 
     for cells, mark in product([c for c in numeric if label or c.is_unique(row)], ".,"):
         values = cells.numbers[mark][cells.codes]
         stated, parts = values[row], values[others & np.isfinite(values)]
+        # A labelled figure may be rounded, to one decimal or to about four digits.
         slack = 0.05 + 1e-3 * abs(stated) if label else 1e-5 * abs(stated)
         has_enough = np.count_nonzero(parts) >= (2 if label else _FEWEST_SUMMED)
         if has_enough and abs(statistic(parts) - stated) <= slack < np.inf:
@@ -131,11 +133,12 @@ def _restates(columns: Sequence[Cells], row: int, others: Bools, label: str) -> 
     return is_large_sum or 2 * len(agreeing) > len(numeric)
 
 
-def _asides(columns: Sequence[Cells], kept: Bools) -> list[int]:
-    """The rows at the table's ends that say that they are no records, or restate the records."""
+def _summaries_and_notes(columns: Sequence[Cells], kept: Bools) -> list[int]:
+    """The rows at the table's ends that say that they are no records, or summarise the records."""
 
     def label_of(row: int) -> str:
-        return next(filter(LABEL.fullmatch, (c.text(row) for c in columns if c.is_unique(row))), "")
+        unshared = (c.text(row) for c in columns if c.is_unique(row))
+        return next(filter(SUMMARY_LABEL.fullmatch, unshared), "")
 
     def says_so(row: int) -> bool:
         worded = [c for c in columns if _is_word(c.text(row))]
@@ -144,23 +147,23 @@ def _asides(columns: Sequence[Cells], kept: Bools) -> list[int]:
         first, text = worded[0], worded[0].text(row)
         is_prose = len(columns) > 1 and re.search(r"^\W|:(?: |$)| .+ ", text)
         is_odd = is_prose or 2 * np.isfinite(first.numbers["."])[first.codes].sum() > kept.sum()
-        is_alone = is_aside([c.text(row) for c in columns])
+        is_alone = is_summary_or_note([c.text(row) for c in columns])
         return bool(_SUMMARY.fullmatch(text) or (is_alone and is_odd))
 
     rows = np.flatnonzero(kept)
-    foot = list(takewhile(lambda row: says_so(row) or label_of(row), rows[:0:-1][:_MOST_ASIDES]))
+    foot = list(takewhile(lambda row: says_so(row) or label_of(row), rows[:0:-1][:_MOST_AT_FOOT]))
     records, is_under_summary = kept.copy(), False
     records[foot] = False
     # A row of sums needs no label, and may come first.
     for row in (rows[-len(foot) - 1], rows[0], *foot[::-1]):
         records[row], label = False, label_of(row) if row in foot else ""
         is_plain = row in foot and (is_under_summary or says_so(row))
-        records[row] = not (is_plain or _restates(columns, row, records, label))
+        records[row] = not (is_plain or _summarises(columns, row, records, label))
         is_under_summary |= bool(label) and not records[row]
     return list(np.flatnonzero(kept & ~records))
 
 
-def left_out(cells: Sequence[str]) -> str:
+def left_out_note(cells: Sequence[str]) -> str:
     line = " ".join(" ".join(cells).split())[:40]
     return f'The line "{line}" is a note or a summary of the others, and is left out.'
 
@@ -180,11 +183,11 @@ def table_body(
         notes.append("The header comes again further down, and is left out there.")
     if not (kept := filled & ~repeats).any():
         raise InputError(NO_ROWS)
-    for row in _asides(list(columns.values()), kept):
+    for row in _summaries_and_notes(list(columns.values()), kept):
         texts = [cells.text(row) for cells in columns.values()]
         if not (keep_summary_rows and any(map(_LOOKS_NUMERIC.fullmatch, texts))):
             kept[row] = False
-            notes.append(left_out(texts))
+            notes.append(left_out_note(texts))
     if not kept.all():
         columns = {place: cells.keeping(kept) for place, cells in columns.items()}
     columns = {p: cells for p, cells in columns.items() if names[p] or not cells.among([""]).all()}

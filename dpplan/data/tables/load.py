@@ -62,7 +62,7 @@ def _identified(content: bytes, name: str, in_full: bool = True) -> tuple[bytes,
 
 def sheet_names(content: bytes, name: str) -> list[str]:
     """A workbook's sheets. Other files have none."""
-    from dpplan.data.tables.workbook import list_sheets
+    from dpplan.data.tables.workbook import list_sheets  # late, as in `read_table`
 
     content, kind = _identified(content, name)
     with _reading(name, kind):
@@ -76,19 +76,18 @@ def read_table(
 
     Of a large file, other than a workbook, only the columns that `needed` returns are read.
     """
-    from dpplan.data.tables.delimited import read_delimited
-    from dpplan.data.tables.packages import read_package
-    from dpplan.data.tables.workbook import read_workbook
+    # The readers' libraries are slow to import, and a plan with no table needs none of them.
+    from dpplan.data.tables import delimited, packages, workbook
 
     options, selection = options or TableSource(), limits.Selection(needed)
     content, kind = _identified(content, name, in_full=needed is None)
     with _reading(name, kind):
         if kind == "text":
-            reading = read_delimited(content, options, selection)
+            reading = delimited.read_delimited(content, options, selection)
         elif kind == "Excel":
-            reading = read_workbook(content, options)
+            reading = workbook.read_workbook(content, options)
         else:
-            reading = read_package(content, kind, options, selection)
+            reading = packages.read_package(content, kind, options, selection)
     frame = reading.frame
     limits.check_shape(*frame.shape)
     known = {*frame.columns, *selection.names}
@@ -120,13 +119,14 @@ def load_table(
         )
     path = folder / source.file
     try:
-        limits.check_bytes(path.stat().st_size)
-        limits.check_memory(path.stat().st_size)
+        size = path.stat().st_size
+        limits.check_bytes(size)
+        limits.check_memory(size)
         with path.open("rb") as file:
-            content = file.read(path.stat().st_size or limits.MAX_FILE_BYTES + 1)
+            content = file.read(size or limits.MAX_FILE_BYTES + 1)  # a pipe states no size
+    except InputError:
+        raise
     except (OSError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError(
             f"Can't read {path}: {getattr(error, 'strerror', error)}. A plan's file is looked "
             "for relative to the plan."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dpplan.data.formula.values import Labels, quoted, read_column, resolve
+from dpplan.data.formula.values import Labels, names_of, quoted, read_column, resolve
 from dpplan.data.tables.missing_codes import likely_codes
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats
@@ -24,10 +24,6 @@ class ColumnProfile:
     doubt: str = ""
 
 
-def _doubt(codes: tuple[str, ...]) -> str:
-    return f"{quoted(codes, 6)} may stand for missing" if codes else ""
-
-
 def _of_numbers(name: str, column: Floats) -> ColumnProfile:
     known = column[~np.isnan(column)]
     missing = len(column) - len(known)
@@ -35,7 +31,8 @@ def _of_numbers(name: str, column: Floats) -> ColumnProfile:
         return ColumnProfile(name, "number", "none", missing)
     suspects = likely_codes(known)
     span = f"{known.min():.8g} to {known.max():.8g}"
-    return ColumnProfile(name, "number", span, missing, suspects, _doubt(suspects))
+    doubt = f"{quoted(suspects, 6)} may stand for missing" if suspects else ""
+    return ColumnProfile(name, "number", span, missing, suspects, doubt)
 
 
 def _of_labels(name: str, labels: Labels) -> ColumnProfile:
@@ -47,27 +44,22 @@ def _of_labels(name: str, labels: Labels) -> ColumnProfile:
     suspects = tuple(examined.stray_text()[:20])
     doubt = f"numbers are mixed with {quoted(suspects[:3])}" if suspects else ""
     values = f"{len(levels):,}: {', '.join(level[:30] for level in levels[:6])}"
-    missing = int((labels.codes < 0).sum())
-    return ColumnProfile(
-        name, "category", values + ", …" * (len(levels) > 6), missing, suspects, doubt
-    )
+    values += ", …" if len(levels) > 6 else ""
+    return ColumnProfile(name, "category", values, int((labels.codes < 0).sum()), suspects, doubt)
+
+
+def _of_column(name: str, column: pd.DataFrame) -> ColumnProfile:
+    try:
+        value = read_column(column, name)
+    except InputError:
+        held = pd.api.types.infer_dtype(column[name], skipna=True)
+        return ColumnProfile(name, "unusable", held, int(column[name].isna().sum()))
+    return _of_labels(name, value) if isinstance(value, Labels) else _of_numbers(name, value)
 
 
 def profile(frame: pd.DataFrame) -> list[ColumnProfile]:
     """Each column as a model would see it."""
-    profiles = []
-    for place, name in enumerate(map(str, frame.columns)):
-        column = frame.iloc[:, [place]]
-        try:
-            value = read_column(column, name)
-        except InputError:
-            held = pd.api.types.infer_dtype(column[name], skipna=True)
-            profiles.append(ColumnProfile(name, "unusable", held, int(column[name].isna().sum())))
-        else:
-            profiles.append(
-                _of_labels(name, value) if isinstance(value, Labels) else _of_numbers(name, value)
-            )
-    return profiles
+    return [_of_column(name, frame.iloc[:, [place]]) for place, name in enumerate(names_of(frame))]
 
 
 def suspected_codes(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, tuple[str, ...]]:
@@ -75,7 +67,7 @@ def suspected_codes(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, tupl
 
     Columns and codes are spelt as `column_missing` takes them.
     """
-    known = [str(name) for name in frame.columns]
+    known = names_of(frame)
     wanted, found = {resolve(name, known) for name in names}, {}
     for place, name in enumerate(known):
         if name in wanted and (column := frame.iloc[:, place]).dtype.kind in "iuf":

@@ -48,7 +48,7 @@ def _is_a(item: Any, name: bytes) -> bool:
     return classes is not None and any(each.value == name for each in classes.value)
 
 
-class _Frame:
+class _ColumnReader:
     """`native` is the encoding of the strings that are marked with none."""
 
     def __init__(self, native: str | None) -> None:
@@ -121,7 +121,7 @@ class _Frame:
 def _parsed(content: bytes) -> Any:
     from rdata import parser  # slow to import, and seldom needed
 
-    def sequence(expand: Any) -> Any:
+    def with_size_check(expand: Any) -> Any:
         def checked(state: Any) -> Any:  # R saves 1:n as three numbers, whatever n
             limits.check_shape(int(state.value[0]), 0)
             return expand(state)
@@ -133,7 +133,7 @@ def _parsed(content: bytes) -> Any:
     strings = sum(map(content.count, _STRING_STARTS))
     limits.check_memory(3 * len(content) + _BYTES_A_STRING * strings)
     expanders = {
-        name: sequence(expand) if name.startswith(b"compact") else expand
+        name: with_size_check(expand) if name.startswith(b"compact") else expand
         for name, expand in parser.DEFAULT_ALTREP_MAP.items()
     }
     return parser.parse_data(content, altrep_constructor_dict=expanders)
@@ -150,7 +150,7 @@ def read_r(content: bytes, stated: str | None, selection: limits.Selection) -> S
         raise InputError(
             f"The R file holds {len(frames)} data frames. Save just one, with saveRDS(frame, file)."
         )
-    attributes, reader = _attributes(frames[0]), _Frame(stated or parsed.extra.encoding)
+    attributes, reader = _attributes(frames[0]), _ColumnReader(stated or parsed.extra.encoding)
     row_names = attributes["row.names"].value
     # Rows with no names of their own are saved as NA and their number.
     rows = abs(int(row_names[1])) if np.ma.is_masked(row_names) else len(row_names)

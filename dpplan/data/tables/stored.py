@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dpplan.data.formula.values import MISSING_KINDS, VALUE_LABELS
-from dpplan.data.tables.cells import Cells, tidy
+from dpplan.data.tables.cells import Cells, clean_texts
 from dpplan.data.tables.corrections import (
     ByColumn,
     corrected_column,
@@ -68,22 +68,21 @@ def recoded(columns: list[StoredColumn], stated: str | None) -> Stored:
         return Stored(columns)
     whole, encoding = decoded("\n".join(texts).encode(RAW), stated)
     lines = iter(whole.split("\n"))
-    right = {text: "\n".join(next(lines) for _ in text.split("\n")) for text in texts}
+    proper = {text: "\n".join(next(lines) for _ in text.split("\n")) for text in texts}
 
-    def mended(column: StoredColumn) -> StoredColumn:
+    def decode(column: StoredColumn) -> StoredColumn:
         values = column.values
         if isinstance(values, Cells):
-            spelt = [right.get(text, text) for text in values.texts.to_pylist()]
+            spelt = [proper.get(text, text) for text in values.texts.to_pylist()]
             values = replace(values, texts=pa.array(spelt, pa.large_string()))
-        labels = {code: right.get(label, label) for code, label in column.labels.items()}
-        return StoredColumn(
-            right.get(column.name, column.name), values, labels, column.missing_kinds
-        )
+        labels = {code: proper.get(label, label) for code, label in column.labels.items()}
+        name = proper.get(column.name, column.name)
+        return StoredColumn(name, values, labels, column.missing_kinds)
 
-    return Stored([mended(column) for column in columns], encoding)
+    return Stored([decode(column) for column in columns], encoding)
 
 
-def _naming(labels: Mapping[Any, str], present: list[Any]) -> list[Any]:
+def _meaningfully_labelled(labels: Mapping[Any, str], present: list[Any]) -> list[Any]:
     """The values whose labels say more than their number, as "1" or "1 year" for 1 does not."""
     units = {}
     for value in present:
@@ -104,7 +103,7 @@ def _numeric(
         values = values.mask(values.isin(gone))
     values = without_codes(values, codes)
     present = np.sort(values.dropna().unique()).tolist()
-    named = _naming(labels, present)
+    named = _meaningfully_labelled(labels, present)
     if wanted == "category" or (wanted is None and len(named) == len(present)):
         return *labelled(values, labels), []
     if wanted or not named:
@@ -121,7 +120,8 @@ def as_reading(stored: Stored, options: TableSource) -> Reading:
     for name, column in zip(names, stored.columns, strict=True):
         values = column.values
         if isinstance(values, Cells):
-            series[name] = text_column(name, replace(values, texts=tidy(values.texts)), options)
+            cells = replace(values, texts=clean_texts(values.texts))
+            series[name] = text_column(name, cells, options)
         elif column.labels and values.dtype.kind in "iuf":
             series[name], numbers[name], said = _numeric(name, values, column.labels, options)
             notes += said

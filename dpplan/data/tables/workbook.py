@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from dpplan.data.tables import limits, sheet_process
 from dpplan.data.tables.as_typed import frame_of
-from dpplan.data.tables.cells import Cells, tidy, usual_mark
+from dpplan.data.tables.cells import Cells, clean_texts, usual_mark
 from dpplan.data.tables.layout import SAMPLE_ROWS, find_header, table_body
 from dpplan.data.tables.reading import Reading
 from dpplan.data.tables.source import TableSource
@@ -28,6 +28,7 @@ from dpplan.support.free_memory import free_memory
 _BYTES_A_CELL, _BYTES_AN_OPEN_DOCUMENT_CELL = 48, 112
 # Memory over the file's unpacked size: what a full sheet usually takes, and the most.
 _USUAL_GROWTH, _MOST_GROWTH = 4, 30
+_KILLED = -9  # by SIGKILL, as Linux does when memory runs out
 _STRAY_CELLS = (
     "A stray value far below or beside the table counts: Ctrl+End finds it. Delete it, or save "
     "the table as CSV."
@@ -92,7 +93,7 @@ def _run(request: bytes, memory: int) -> bytes | None:
         answer, complaint = talk.result()
     if child.returncode == 0:
         return answer
-    if child.returncode in (sheet_process.OUT_OF_MEMORY, -9) or _TOO_LARGE.search(complaint):
+    if child.returncode in (sheet_process.OUT_OF_MEMORY, _KILLED) or _TOO_LARGE.search(complaint):
         return None
     raise ValueError("calamine can't read the workbook")
 
@@ -117,7 +118,7 @@ def list_sheets(content: bytes) -> list[str]:
 def _cells(distinct: list[str | float], codes: bytes) -> Cells:
     stored = np.array([np.nan if isinstance(cell, str) else cell for cell in distinct], dtype=float)
     texts = [cell if isinstance(cell, str) else f"{cell:.15g}" for cell in distinct]
-    return Cells(np.frombuffer(codes, np.intc), tidy(pa.array(texts, pa.string())), stored)
+    return Cells(np.frombuffer(codes, np.intc), clean_texts(pa.array(texts, pa.string())), stored)
 
 
 def _chosen_sheet(book: dict[str, Any], stated: str | None) -> str:
