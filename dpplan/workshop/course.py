@@ -52,6 +52,6 @@ class Course:
                 self._results[plan] = self._simulator.run(plan, progress)
             return self._results[plan]
 
-        finding = lesson.experiment(run, settings, draws)
+        observation = lesson.experiment(run, settings, draws)
         self._done.add(experiment_key(lesson, settings))
-        return finding
+        return observation

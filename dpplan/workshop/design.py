@@ -6,15 +6,15 @@ import numpy as np
 
 from dpplan.display.charts.spec import Axis, Chart, Rule, Series
 from dpplan.display.formatting import number, percent, ratio
-from dpplan.regression.plan import RegressionPlan
 from dpplan.workshop.lesson import (
     Dial,
     Lesson,
     Observation,
     Run,
     Settings,
-    classroom_plan,
     figure_of,
+    histogram,
+    limits_at,
 )
 
 PREDICTORS = ("x1", "x2", "x3", "x4", "x5")
@@ -30,21 +30,16 @@ def _clip(run: Run, settings: Settings, draws: int) -> Observation:
         "Private release": columns["estimate"][:, term],
     }
     low, high = np.nanquantile(list(estimates.values()), [0.002, 0.998])
-    edges = np.linspace(low, high, 51)
-    middles = (edges[1:] + edges[:-1]) / 2
     chart = Chart(
         f"Where {result.plan.simulation.runs:,} estimates land",
         Axis("Coefficient of x1"),
         Axis("Share of draws", percent=True),
-        tuple(
-            Series(name, middles, np.histogram(values, edges)[0] / len(values), "bars")
-            for name, values in estimates.items()
-        ),
+        histogram(np.linspace(low, high, 51), estimates),
         (Rule("x", truth, "true value"),),
     )
     bias, spread = figure_of(result, "bias"), float(result.metrics.spread[term])
     coverage = figure_of(result, "coverage")
-    clipped = math.erfc(settings["reach"] / math.sqrt(2))  # x1 is standard normal
+    clipped = math.erfc(settings["reach"] / math.sqrt(2))  # P(|x1| > reach), as x1 is N(0, 1)
     if not figure_of(result, "valid"):
         moral = "The intervals know nothing of this bias, and more ε won't remove it."
     elif result.verdict.passes:
@@ -64,7 +59,7 @@ def _clip(run: Run, settings: Settings, draws: int) -> Observation:
     )
 
 
-def _thin_out(run: Run, settings: Settings, draws: int) -> Observation:
+def _shrink_group(run: Run, settings: Settings, draws: int) -> Observation:
     result, easy = run(THIN_DATA.plan(settings)), run(THIN_DATA.plan(THIN_DATA.start))
     terms = ("x5", *PREDICTORS[:-1])
     now, before = (
@@ -99,7 +94,7 @@ def _thin_out(run: Run, settings: Settings, draws: int) -> Observation:
     )
 
 
-def _size(run: Run, settings: Settings, draws: int) -> Observation:
+def _size_request(run: Run, settings: Settings, draws: int) -> Observation:
     results = {epsilon: run(SIZING.plan({**settings, "epsilon": epsilon})) for epsilon in BUDGETS}
     own = results[settings["epsilon"]]
     shares = [
@@ -132,20 +127,7 @@ def _size(run: Run, settings: Settings, draws: int) -> Observation:
     )
 
 
-def _thin_plan(settings: Settings) -> RegressionPlan:
-    changes = {
-        "scenario.share_d": settings["share"],
-        "scenario.correlation": settings["correlation"],
-    }
-    return classroom_plan(THIN_DATA.title, changes, focus=PREDICTORS)
-
-
-def _sized_plan(settings: Settings) -> RegressionPlan:
-    changes = {"n": settings["n"], "privacy.epsilon": settings["epsilon"]}
-    return classroom_plan(SIZING.title, changes, reach=3.5, focus=PREDICTORS)
-
-
-BOUNDS: Lesson = Lesson(
+BOUNDS = Lesson(
     title="Bounds, bias and noise",
     setup="The noise must hide the most extreme person possible, so the server clips every value "
     "to limits that you choose. Narrower limits need less noise. Here ε is 5.",
@@ -154,11 +136,11 @@ BOUNDS: Lesson = Lesson(
     guesses={"About 99%": 0.99, "About 90%": 0.9, "About 45%": 0.45},
     asked={"reach": 2},
     dials=(Dial("reach", "Limits, in standard deviations", (1, 1.5, 2, 3, 4, 6, 10), 6, "±{:g}"),),
-    plan=lambda settings: classroom_plan(BOUNDS.title, {}, reach=settings["reach"]),
+    changes=lambda settings: limits_at(settings["reach"]),
     experiment=_clip,
 )
 
-THIN_DATA: Lesson = Lesson(
+THIN_DATA = Lesson(
     title="Rare groups and collinearity",
     setup="x5 marks a group of people, and x1 and x2 may be correlated. The CI ratio is the "
     "private interval's width over OLS's, so it shows only the extra cost of privacy. Here ε is 5.",
@@ -170,11 +152,15 @@ THIN_DATA: Lesson = Lesson(
         Dial("share", "People in the group", (0.002, 0.01, 0.1, 0.5), 0.5, "{:.1%}"),
         Dial("correlation", "Correlation of x1 and x2", (0, 0.5, 0.9, 0.99), 0),
     ),
-    plan=_thin_plan,
-    experiment=_thin_out,
+    changes=lambda settings: {
+        "focus": list(PREDICTORS),
+        "scenario.share_d": settings["share"],
+        "scenario.correlation": settings["correlation"],
+    },
+    experiment=_shrink_group,
 )
 
-SIZING: Lesson = Lesson(
+SIZING = Lesson(
     title="Sizing a request",
     setup="The median economist accepts an interval 25% wider than OLS's and an error of 10%, and "
     "rarely a change of sign or significance. A request passes if all five terms meet that in "
@@ -187,6 +173,11 @@ SIZING: Lesson = Lesson(
         Dial("n", "Records", (100_000, 400_000, 1_600_000, 10_000_000), 100_000, "{:,.0f}"),
         Dial("epsilon", "Privacy budget ε", BUDGETS, 3),
     ),
-    plan=_sized_plan,
-    experiment=_size,
+    changes=lambda settings: {
+        "focus": list(PREDICTORS),
+        "n": settings["n"],
+        "privacy.epsilon": settings["epsilon"],
+        **limits_at(3.5),
+    },
+    experiment=_size_request,
 )

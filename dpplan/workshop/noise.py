@@ -5,17 +5,15 @@ from scipy.special import expit
 
 from dpplan.display.charts.spec import Axis, Chart, Rule, Series
 from dpplan.display.formatting import number, percent, ratio
-from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
-from dpplan.support.types import Floats
 from dpplan.workshop.lesson import (
     Dial,
     Lesson,
     Observation,
     Run,
     Settings,
-    classroom_plan,
     figure_of,
+    histogram,
 )
 
 OTHERS = 100
@@ -29,29 +27,19 @@ def most_certain(epsilon: float) -> float:
     return float(expit(epsilon))
 
 
-def released_counts(epsilon: float) -> tuple[Floats, Floats]:
-    """Laplace releases of a count without one person, and with."""
-    noise = np.random.default_rng(0).laplace(scale=1 / epsilon, size=(2, RELEASES))
-    return OTHERS + noise[0], OTHERS + 1 + noise[1]
-
-
 def _observe(run: Run, settings: Settings, draws: int) -> Observation:
     epsilon = settings["epsilon"]
-    without, with_her = released_counts(epsilon)
+    noise = np.random.default_rng(0).laplace(scale=1 / epsilon, size=(2, RELEASES))
+    without, with_her = OTHERS + noise[0], OTHERS + 1 + noise[1]
     midway = OTHERS + 0.5
     right = float(np.mean([without < midway, with_her >= midway]))
+    # Four noise scales beyond each count leave out under e⁻⁴, or 2%, of the releases.
     edges = midway + np.linspace(-1, 1, 61) * (0.5 + 4 / epsilon)
-    series = tuple(
-        Series(
-            name, (edges[1:] + edges[:-1]) / 2, np.histogram(counts, edges)[0] / RELEASES, "bars"
-        )
-        for name, counts in (("Ana is not in the file", without), ("Ana is in it", with_her))
-    )
     chart = Chart(
         "The count as released, with and without Ana",
         Axis("Released count"),
         Axis("Share of releases", percent=True),
-        series,
+        histogram(edges, {"Ana is not in the file": without, "Ana is in it": with_her}),
     )
     most = percent(most_certain(epsilon), 1)
     sure = f"more than {most[1:]}" if most.startswith(">") else f"at most {most}"
@@ -67,9 +55,8 @@ def _observe(run: Run, settings: Settings, draws: int) -> Observation:
     )
 
 
-def _plan_at(title: str, settings: Settings, interval: str = "bootstrap") -> RegressionPlan:
-    changes = {"privacy.epsilon": settings["epsilon"], "privacy.interval": interval}
-    return classroom_plan(title, changes)
+def _at_epsilon(settings: Settings, interval: str = "bootstrap") -> dict[str, float | str]:
+    return {"privacy.epsilon": settings["epsilon"], "privacy.interval": interval}
 
 
 def _intervals(result: Result, name: str, prefix: str, runs: slice, shift: float = 0) -> Series:
@@ -109,7 +96,7 @@ def _draw_again(run: Run, settings: Settings, draws: int) -> Observation:
 
 def _count_misses(run: Run, settings: Settings, draws: int) -> Observation:
     naive = run(NAIVE_INTERVALS.plan(settings))
-    honest = run(_plan_at(ONE_RELEASE.title, settings))
+    honest = run(ONE_RELEASE.plan(settings))
     shown = slice(0, INTERVALS_SHOWN)
     every = _intervals(naive, "", "", shown)
     x, y, low, high = (np.asarray(each) for each in (every.x, every.y, every.low, every.high))
@@ -132,7 +119,7 @@ def _count_misses(run: Run, settings: Settings, draws: int) -> Observation:
     )
 
 
-MEANING: Lesson = Lesson(
+MEANING = Lesson(
     title="What ε means",
     setup=f"A server releases a count of people, plus noise. An observer knows all {OTHERS} other "
     "people in the file, and thinks it 50:50 that Ana is in it too. The privacy budget, ε "
@@ -141,11 +128,11 @@ MEANING: Lesson = Lesson(
     guesses={"About 60%": 0.6, "About 75%": 0.75, "About 95%": 0.95},
     asked={"epsilon": 3},
     dials=(Dial("epsilon", "Privacy budget ε", (0.1, 0.2, 0.5, 1, 2, 3, 6, 10), 0.5),),
-    plan=lambda settings: _plan_at(MEANING.title, settings),
+    changes=_at_epsilon,
     experiment=_observe,
 )
 
-ONE_RELEASE: Lesson = Lesson(
+ONE_RELEASE = Lesson(
     title="One noisy release",
     setup="You regress y on five predictors, x1 to x5, in 100,000 records. Each draw takes a new "
     "sample. It shows ordinary least squares (OLS), which you never see, beside what the server "
@@ -154,12 +141,12 @@ ONE_RELEASE: Lesson = Lesson(
     guesses={"About 1.5×": 1.5, "About 7×": 7, "About 50×": 50},
     asked={"epsilon": 0.5},
     dials=(Dial("epsilon", "Privacy budget ε", (0.2, 0.5, 1, 2, 5, 10), 5),),
-    plan=lambda settings: _plan_at(ONE_RELEASE.title, settings),
+    changes=_at_epsilon,
     experiment=_draw_again,
     redraws=True,
 )
 
-NAIVE_INTERVALS: Lesson = Lesson(
+NAIVE_INTERVALS = Lesson(
     title="Why naive intervals fail",
     setup="A 95% interval should hold the true value in 95% of draws. A naive one puts the noisy "
     "sums into the textbook formula, as if they were exact.",
@@ -167,6 +154,6 @@ NAIVE_INTERVALS: Lesson = Lesson(
     guesses={"About 95%": 0.95, "About 80%": 0.8, "About 50%": 0.5},
     asked={"epsilon": 1},
     dials=(Dial("epsilon", "Privacy budget ε", (0.2, 0.5, 1, 2, 5, 10), 10),),
-    plan=lambda settings: _plan_at(NAIVE_INTERVALS.title, settings, "asymptotic"),
+    changes=lambda settings: _at_epsilon(settings, "asymptotic"),
     experiment=_count_misses,
 )
