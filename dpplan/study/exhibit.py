@@ -1,7 +1,7 @@
 """One table or figure: the cells that it needs, and what is made of their results."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -69,14 +69,14 @@ class Comparison:
         """For a published mean over `runs` a cell, whose own error counts along with ours."""
         ours = pooled(rows, metric)
         error = math.hypot(ours.error, error_with_fewer_runs(rows, varies_like or metric, runs))
+        # Independent errors add in quadrature, and rounding moves a figure by up to half a unit.
         return cls(setting, metric, published, ours, AGREEMENT_ERRORS * error + rounded_to / 2)
 
     @classmethod
     def within_share(
         cls, setting: str, rows: pd.DataFrame, metric: str, published: float, share: float
     ) -> "Comparison":
-        ours = pooled(rows, metric)
-        return cls(setting, metric, published, ours, share * abs(published))
+        return cls(setting, metric, published, pooled(rows, metric), share * abs(published))
 
     @property
     def agrees(self) -> bool:
@@ -133,8 +133,8 @@ class Exhibit:
     setting: str
     grid: Grid
     drawings: tuple[Callable[[pd.DataFrame], list[Panel]], ...]
-    compare: Callable[[pd.DataFrame], Sequence[Comparison]] = _nothing
-    check: Callable[[pd.DataFrame], Sequence[Finding]] = _nothing
+    compare: Callable[[pd.DataFrame], Iterable[Comparison]] = _nothing
+    check: Callable[[pd.DataFrame], Iterable[Finding]] = _nothing
     note: str = ""  # where we differ from the source, and what is known about why
 
     def show(self, table: pd.DataFrame) -> "Shown":
@@ -154,6 +154,8 @@ class Shown:
         built_in = table[~table[PLUGIN]]
         self.comparisons = tuple(exhibit.compare(built_in))
         self.findings = tuple(exhibit.check(built_in))
+        self._compared = [each for each in self.comparisons if not math.isnan(each.ours.value)]
+        self._claims = [each for each in self.findings if each.claim]
 
     @cached_property
     def panels(self) -> list[Panel]:
@@ -166,27 +168,20 @@ class Shown:
 
     @property
     def tone(self) -> Tone:
-        judged = [each.agrees for each in self.comparisons if not math.isnan(each.ours.value)]
-        judged += [each.holds for each in self.findings if each.claim]
+        judged = [each.agrees for each in self._compared] + [each.holds for each in self._claims]
         return "neutral" if not judged else "good" if all(judged) else "caution"
 
     @property
     def headline(self) -> str:
         """How much of what was published we reproduce; or else our own first finding."""
-        compared = [each.agrees for each in self.comparisons if not math.isnan(each.ours.value)]
-        claims = [each.holds for each in self.findings if each.claim]
         sentences = []
-        if compared:
-            sentences.append(f"We match {_count(compared, 'published figure')}.")
-        if differing := [
-            f"{each.measure} ({each.setting})"
-            for each in self.comparisons
-            if not (each.agrees or math.isnan(each.ours.value))
-        ]:
+        if agreements := [each.agrees for each in self._compared]:
+            sentences.append(f"We match {_count(agreements, 'published figure')}.")
+        if differing := [f"{c.measure} ({c.setting})" for c in self._compared if not c.agrees]:
             sentences.append(f"We differ on: {listing(differing, 3)}.")
-        if missing := len(self.comparisons) - len(compared):
+        if missing := len(self.comparisons) - len(self._compared):
             sentences.append(f"For {missing} more we give none, as the intervals are invalid.")
-        if claims:
+        if claims := [each.holds for each in self._claims]:
             sentences.append(f"We confirm {_count(claims, 'stated finding')}.")
         return " ".join(sentences or [each.ours for each in self.findings[:1]])
 
@@ -198,22 +193,15 @@ class Shown:
                 for each in self.comparisons
             ]
             return pd.DataFrame(rows, columns=["Setting", "Published", "Ours", "Gap allowed"])
-        pairs: dict[str, tuple[dict[str, str], dict[str, str]]] = {}
+        lines: dict[tuple[str, str], dict[str, str]] = {}
         for each in self.comparisons:
-            labels = (
-                {"Setting": each.setting, "Source": "Published"},
-                {"Setting": "", "Source": "Ours"},
-            )
-            published, ours = pairs.setdefault(each.setting, labels)
-            published[each.measure], ours[each.measure] = each.published_text, each.our_text
-        return pd.DataFrame([row for pair in pairs.values() for row in pair])
+            for source, text in (("Published", each.published_text), ("Ours", each.our_text)):
+                labels = {"Setting": "" if source == "Ours" else each.setting, "Source": source}
+                lines.setdefault((each.setting, source), labels)[each.measure] = text
+        return pd.DataFrame(list(lines.values()))
 
     def finding_table(self) -> pd.DataFrame:
-        rows = [
-            (each.claim, each.ours, "✓ yes" if each.holds else "✗ no")
-            for each in self.findings
-            if each.claim
-        ]
+        rows = [(each.claim, each.ours, "✓ yes" if each.holds else "✗ no") for each in self._claims]
         return pd.DataFrame(rows, columns=["The authors find", "We find", "Confirmed"])
 
     @property

@@ -15,7 +15,16 @@ from dpplan.study.records import CELL, PLUGIN, where
 
 ERRORS_SHOWN = 2
 _NOT_SHARES = ("ess", "ci_ratio", "bias")
-
+# The label of the mark that a metric should reach, and the column that holds it.
+_MARKS = {
+    "ess": ("no privacy noise", "n"),
+    "coverage": ("nominal level", "confidence"),
+    "ci_ratio": ("tolerance", "tolerances.ci_ratio"),
+    "sign_match": ("tolerance", "tolerances.sign_mismatch"),
+    "significance_match": ("tolerance", "tolerances.significance_mismatch"),
+    "meets_error": ("assurance", "tolerances.assurance"),
+    "meets_ci_ratio": ("assurance", "tolerances.assurance"),
+}
 
 # For each point of a series, the cells that it is the mean of.
 Sources = tuple[tuple[Cell, ...], ...]
@@ -49,21 +58,15 @@ def groups(
 
 def _rules(table: pd.DataFrame, metric: str) -> tuple[Rule, ...]:
     """The mark to reach, where all cells have the same one."""
-    label, column, complement = {
-        "ess": ("no privacy noise", "n", False),
-        "coverage": ("nominal level", "confidence", False),
-        "ci_ratio": ("tolerance", "tolerances.ci_ratio", False),
-        "sign_match": ("tolerance", "tolerances.sign_mismatch", True),
-        "significance_match": ("tolerance", "tolerances.significance_mismatch", True),
-    }.get(metric, ("assurance", "tolerances.assurance", False))
     if metric in ("bias", "relative_bias"):
         return (Rule("y", 0, "no bias"),)
-    if (label == "assurance" and metric not in ("meets_error", "meets_ci_ratio")) or (
-        table[column].nunique() > 1
-    ):
+    if metric not in _MARKS:
+        return ()
+    label, column = _MARKS[metric]
+    if table[column].nunique() > 1:
         return ()
     value = float(table[column].iloc[0])
-    return (Rule("y", 1 - value if complement else value, label),)
+    return (Rule("y", 1 - value if column.endswith("_mismatch") else value, label),)
 
 
 def _y_axis(metric: str, lines: Sequence[Series], rules: Sequence[Rule]) -> Axis:
@@ -105,21 +108,14 @@ class Plot:
             (panel, [self._line(line, own) for line, own in groups(rows, lines)], rows)
             for panel, rows in groups(table, panels)
         ]
-        every = [series for _, own, _ in drawn for series, _ in own]
+        every = [line for _, own, _ in drawn for line, _ in own]
         y_axis = _y_axis(self.y, every, [r for *_, rows in drawn for r in _rules(rows, self.y)])
-        return [
-            Panel(
-                Chart(
-                    self._title(panel),
-                    self._x_axis(table),
-                    y_axis,
-                    tuple(series for series, _ in own),
-                    _rules(rows, self.y),
-                ),
-                tuple(sources for _, sources in own),
-            )
-            for panel, own, rows in drawn
-        ]
+        x_axis, charts = self._x_axis(table), []
+        for panel, own, rows in drawn:
+            series, sources = zip(*own, strict=True)
+            chart = Chart(self._title(panel), x_axis, y_axis, series, _rules(rows, self.y))
+            charts.append(Panel(chart, sources))
+        return charts
 
     def _title(self, panel: dict[str, Any]) -> str:
         terms = {"mean": "all terms", "worst": "worst term"}.get(str(self.terms), "")

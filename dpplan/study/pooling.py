@@ -17,6 +17,7 @@ class Estimate(NamedTuple):
 
 
 def _error_of_mean(rows: pd.DataFrame, metric: str) -> float:
+    """By batch means: the standard deviation of the blocks' own means, over √(their number)."""
     blocks = np.mean(rows[blocks_column(metric)].tolist(), axis=0)
     blocks = blocks[np.isfinite(blocks)]
     return float(blocks.std(ddof=1) / math.sqrt(len(blocks))) if len(blocks) > 1 else math.nan
@@ -33,6 +34,7 @@ def pooled(rows: pd.DataFrame, metric: str) -> Estimate:
 def error_with_fewer_runs(rows: pd.DataFrame, metric: str, runs: int) -> float:
     """The error of `pooled` in a study with `runs` a cell, and fresh data for each cell."""
     cells = [own for _, own in rows.groupby(CELL, sort=False)]
+    # The mean of k independent cells has the variance Σ seᵢ² / k², which goes as 1 / runs.
     variance = sum(_error_of_mean(own, metric) ** 2 for own in cells) / len(cells) ** 2
     return math.sqrt(variance * int(rows["runs"].iloc[0]) / runs)
 

@@ -89,20 +89,26 @@ def _draw_series(axes: Axes, series: Series, index: int, x: Any, y: Any, width: 
 def _tick(value: float, percent: bool) -> str:
     if percent:
         return f"{number(100 * value, 6)}%"
-    for size, suffix in ((1e12, ""), (1e9, "B"), (1e6, "M")):
+    if abs(value) >= 1e12:
+        return f"{value:.6g}"
+    for size, suffix in ((1e9, "B"), (1e6, "M")):
         if abs(value) >= size:
-            return f"{value / size:.6g}{suffix}" if suffix else f"{value:.6g}"
+            return f"{value / size:.6g}{suffix}"
     return number(value, 6)
 
 
 def _numeric_axis(axes: Axes, name: str, axis: Axis) -> None:
     ticks = getattr(axes, f"{name}axis")
+    if axis.log:
+        if getattr(axes.dataLim, f"{name}1") <= 0:
+            axes.set(**{f"{name}lim": (1, 10)})  # nothing to draw
+        axes.set(**{f"{name}scale": "log"})
     if axis.span:
         axes.set(**{f"{name}lim": axis.span})
     if axis.log:
         low, high = sorted(ticks.get_view_interval())
         decades = math.log10(high / low)
-        if decades < 0.8:
+        if decades < 0.8:  # too short for more than three of the ticks 1, 2 and 5
             ticks.set_major_locator(ticker.AutoLocator())
         elif decades < 3:
             ticks.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
@@ -171,13 +177,9 @@ def _chart(axes: Axes, chart: Chart) -> tuple[Legend, float]:
     for rule in chart.rules:
         draw = axes.axvline if rule.axis == "x" else axes.axhline
         draw(rule.value, color=GUIDE_COLOUR, linestyle="--", linewidth=1)
-    height = 2.6
+    height = 2.6  # inches
     for name, axis, categories in (("x", chart.x, columns), ("y", chart.y, rows)):
         if not categories:
-            if axis.log:
-                if getattr(axes.dataLim, f"{name}1") <= 0:
-                    axes.set(**{f"{name}lim": (1, 10)})  # nothing to draw
-                axes.set(**{f"{name}scale": "log"})
             _numeric_axis(axes, name, axis)
     if columns:
         height += _name_columns(axes, columns)
@@ -194,7 +196,8 @@ def _tile_map(axes: Axes, tiles: TileMap) -> tuple[Legend, float]:
     for tile in tiles.tiles:
         corner = (tile.column - 0.48, tile.row - 0.47)
         axes.add_patch(Rectangle(corner, 0.96, 0.94, facecolor=tile.kind.colour))
-        ink = "white" if np.dot(to_rgb(tile.kind.colour), (0.3, 0.6, 0.1)) < 0.5 else "black"
+        luma = np.dot(to_rgb(tile.kind.colour), (0.3, 0.6, 0.1))  # Rec. 601's weights, rounded
+        ink = "white" if luma < 0.5 else "black"
         axes.text(tile.column, tile.row, tile.kind.mark, ha="center", va="center", color=ink)
     extra = _name_columns(axes, tiles.columns)
     axes.set_yticks(range(len(tiles.rows)), [_wrapped(row, 36) for row in tiles.rows])

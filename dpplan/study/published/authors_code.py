@@ -1,5 +1,7 @@
 """Figures from the authors' own R code, UrbanInstitute/formal-privacy-comp-appendix."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from dpplan.population.scenario import CORE_TERMS
@@ -38,19 +40,12 @@ _FIGURES = {
 _NOISES = [{"mechanism": mechanism, "epsilon": epsilon} for mechanism, epsilon in _FIGURES]
 
 
-def _compare(table: pd.DataFrame) -> list[Comparison]:
-    return [
-        Comparison.within_share(
-            described(noise | {"term": term}),
-            where(table, term=term, **noise),
-            metric,
-            value,
-            TOLERANCE,
-        )
-        for noise, figures in zip(_NOISES, _FIGURES.values(), strict=True)
-        for metric, values in zip(("std_error", "ci_ratio"), figures, strict=True)
-        for term, value in zip(CORE_TERMS, values, strict=True)
-    ]
+def _compare(table: pd.DataFrame) -> Iterator[Comparison]:
+    for noise, figures in zip(_NOISES, _FIGURES.values(), strict=True):
+        for metric, values in zip(("std_error", "ci_ratio"), figures, strict=True):
+            for term, value in zip(CORE_TERMS, values, strict=True):
+                setting, rows = described(noise | {"term": term}), where(table, term=term, **noise)
+                yield Comparison.within_share(setting, rows, metric, value, TOLERANCE)
 
 
 AUTHORS_CODE = Exhibit(

@@ -1,6 +1,7 @@
 """What the sources didn't run: other sample sizes, better settings, and a wider range of ε."""
 
 import math
+from collections.abc import Iterator
 
 import pandas as pd
 from scipy.optimize import brentq
@@ -20,19 +21,16 @@ _SIZES = (1e3, 3e3, 1e4, 3e4, 7e4, 1e5, 3e5, 1e6, 1e7, 1e8)
 _BASELINE_GROUPS = 19  # of sums that share the budget
 
 
-def _valid_sizes(table: pd.DataFrame) -> list[Finding]:
-    findings = []
+def _valid_sizes(table: pd.DataFrame) -> Iterator[Finding]:
     for settings, rows in groups(table, _LINES):
         valid = rows.groupby("n")["valid"].all()
         sizes = [f"{n:,}" for n in valid.index[valid]]
-        stretch = valid[valid.cummax() & valid[::-1].cummax()[::-1]]
+        stretch = valid[valid.cummax() & valid[::-1].cummax()[::-1]]  # first to last valid size
         if len(sizes) > 2 and stretch.all():
             reach = f"from n = {sizes[0]} to {sizes[-1]}"
         else:
             reach = f"at n = {listing(sizes, len(_SIZES))}" if sizes else "at none of these sizes"
-        ours = f"With {_named(settings)}, every term's intervals are valid {reach}."
-        findings.append(Finding("", ours))
-    return findings
+        yield Finding("", f"With {_named(settings)}, every term's intervals are valid {reach}.")
 
 
 def _named(settings: dict[str, str]) -> str:
@@ -41,18 +39,17 @@ def _named(settings: dict[str, str]) -> str:
     return " and ".join(described({name: value}) for name, value in settings.items())
 
 
-def _passing_budgets(table: pd.DataFrame) -> list[Finding]:
-    findings = []
+def _passing_budgets(table: pd.DataFrame) -> Iterator[Finding]:
     for settings, rows in groups(table[table[FOCUS]], _LINES):
         least = where(rows, verdict="passes")["epsilon"].min()
         passing = f"the least of these ε that passes is {least:g}"
         outcome = "none of these ε passes" if math.isnan(least) else passing
-        findings.append(Finding("", f"With {_named(settings)}, {outcome}."))
-    return findings
+        yield Finding("", f"With {_named(settings)}, {outcome}.")
 
 
 def added_variance_ratios(table: pd.DataFrame) -> pd.DataFrame:
     """For x1 in each Gaussian cell: the variance that its noise adds, over Laplace's."""
+    # ESS / n is Var(OLS) / Var(private), so noise adds n / ESS − 1 times the variance of OLS.
     x1 = where(table, term="x1").assign(added=lambda rows: 1 / rows["ess_share"] - 1)
     laplace = where(x1, mechanism="laplace").groupby("epsilon")["added"].first()
     gaussian = where(x1, mechanism="gaussian")
@@ -63,6 +60,7 @@ def break_even_epsilon(delta: float) -> float:
     """Where the two noises have the same variance. Below it, Gaussian's is less."""
 
     def excess(epsilon: float) -> float:
+        # Laplace noise of scale b has the variance 2b².
         laplace_sd = math.sqrt(2) * noise_scale("laplace", epsilon, delta, _BASELINE_GROUPS)
         return noise_scale("gaussian", epsilon, delta, _BASELINE_GROUPS) - laplace_sd
 
@@ -79,6 +77,11 @@ def _variance_chart(table: pd.DataFrame) -> list[Panel]:
         (Rule("y", 1, "equal"),),
     )
     return [Panel(chart, tuple(one_cell_a_point(rows) for _, rows in lines))]
+
+
+def _ess_chart(table: pd.DataFrame) -> list[Panel]:
+    plot = Plot("ess", "epsilon", ("mechanism",), terms=("x1",), evenly_spaced=False)
+    return plot(where(table, delta=1e-7))
 
 
 def _break_even(table: pd.DataFrame) -> list[Finding]:
@@ -107,12 +110,7 @@ GAUSSIAN_OR_LAPLACE = Exhibit(
             "epsilon": (0.5, 1, 2, 5, 10, 20, 50),
         }
     ),
-    (
-        _variance_chart,
-        lambda table: Plot("ess", "epsilon", ("mechanism",), terms=("x1",), evenly_spaced=False)(
-            where(table, delta=1e-7)
-        ),
-    ),
+    (_variance_chart, _ess_chart),
     check=_break_even,
     note="The talk has Gaussian ahead throughout, and the paper has them comparable. Both stop "
     "at ε = 10, bar one value at which noise vanishes. Laplace's noise grows with the number of "

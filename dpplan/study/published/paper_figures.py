@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit, ndtr
 
 from dpplan.display.charts.spec import Axis, Chart, Series
-from dpplan.display.formatting import percent
+from dpplan.display.formatting import percent, ratio
 from dpplan.study.exhibit import Exhibit, Finding
 from dpplan.study.grid import Grid
 from dpplan.study.labels import described
@@ -19,7 +19,7 @@ from dpplan.study.published.findings import (
     ess_ratios,
     ess_scatter,
     keeps_more,
-    span,
+    range_of,
     spares_ess,
 )
 from dpplan.study.published.paper_tables import (
@@ -35,10 +35,12 @@ from dpplan.study.published.paper_tables import (
 from dpplan.study.records import where
 
 BOUNDS = ("dp-range", "local", "group")
+_INTERVALS = ("bootstrap", "asymptotic")
 _THREE_TERMS = ("Intercept", "x1", "x5")
 
 
 def _error_density(errors: np.ndarray, skew: float) -> np.ndarray:
+    """The skew-normal density 2·φ(z)·Φ(αz), moved and scaled to mean 0 and variance 1."""
     mean = np.sqrt(2 / np.pi) * skew / np.hypot(1, skew)
     sd = np.sqrt(1 - mean**2)
     z = mean + sd * errors
@@ -58,12 +60,12 @@ def _error_shapes(table: pd.DataFrame) -> list[Panel]:
 def _error_shapes_finding(table: pd.DataFrame) -> list[Finding]:
     ours = (
         "These are the errors of the heteroscedastic and skewed scenarios. All have mean 0 and "
-        f"variance 1, and OLS's own intervals cover in {span(table['ols_coverage'])} of runs."
+        f"variance 1, and OLS's own intervals cover in {range_of(table['ols_coverage'])} of runs."
     )
     return [Finding("", ours)]
 
 
-def _drops(claim: str, table: pd.DataFrame, bounds: str, intercept: float, x1: float) -> Finding:
+def _drops(claim: str, table: pd.DataFrame, bounds: str, *, intercept: float, x1: float) -> Finding:
     """The paper's fractions are read off a chart, so a drop within 10 points confirms one."""
     cell = where(table, mechanism="laplace", bounds=bounds, epsilon=5, snr=3)
     drops = [1 - pooled(where(cell, term=term), "ess_share").value for term in ("Intercept", "x1")]
@@ -80,40 +82,32 @@ def _figure_2(table: pd.DataFrame) -> list[Finding]:
         ess_ratios(where(table, epsilon=epsilons), "mechanism", "gaussian", "laplace")
         for epsilons in ((5, 10, 1e6), (0.5, 1))
     )
+    drop = "At ε = 5 and SNR 3, ESS drops by about a third for the intercept and a half for x1."
     return [
-        _drops(
-            "At ε = 5 and SNR 3, ESS drops by about a third for the intercept and a half for x1.",
-            table,
-            "dp-range",
-            1 / 3,
-            1 / 2,
-        ),
+        _drops(drop, table, "dp-range", intercept=1 / 3, x1=1 / 2),
         Finding(
             "A higher SNR loses more ESS.",
-            f"Up to ε = 10, ESS at SNR 6 is {span(by_snr)} of that at SNR 0.",
+            f"Up to ε = 10, ESS at SNR 6 is {range_of(by_snr)} of that at SNR 0.",
             bool((by_snr < 1).all()),
         ),
         Finding(
             "The two mechanisms are comparable.",
-            f"From ε = 5 up, Gaussian's ESS is {span(large, as_percent=False)} times Laplace's. "
-            f"At ε = 0.5 and 1 it is {span(small, as_percent=False)} times.",
+            f"From ε = 5 up, Gaussian's ESS is {range_of(large, ratio)} times Laplace's. "
+            f"At ε = 0.5 and 1 it is {range_of(small, ratio)} times.",
             bool(pd.concat([large, small]).sub(1).abs().max() < 2 * BARELY),
         ),
     ]
 
 
 def _figure_3(table: pd.DataFrame) -> list[Finding]:
+    drop = (
+        "With local bounds at ε = 5 and SNR 3, ESS drops by a half for the intercept and two "
+        "thirds for x1."
+    )
     return [
         keeps_more("DP range beats local bounds.", table, "bounds", "dp-range", "local"),
         keeps_more("Local beats group bounds.", table, "bounds", "local", "group"),
-        _drops(
-            "With local bounds at ε = 5 and SNR 3, ESS drops by a half for the intercept and two "
-            "thirds for x1.",
-            table,
-            "local",
-            1 / 2,
-            2 / 3,
-        ),
+        _drops(drop, table, "local", intercept=1 / 2, x1=2 / 3),
     ]
 
 
@@ -128,76 +122,45 @@ def _figure_4(table: pd.DataFrame) -> list[Finding]:
     return [
         Finding(
             "Bootstrap intervals cover reliably, with all three kinds of bounds.",
-            f"They cover in {span(bootstrap)} of runs.",
+            f"They cover in {range_of(bootstrap)} of runs.",
             bool(bootstrap.between(0.92, 0.98).all()),
         ),
         Finding(
             "Asymptotic intervals cover poorly at most values of ε.",
-            f"They cover in {span(low)} of runs up to ε = 5, and in {span(high)} at ε = 10.",
+            f"They cover in {range_of(low)} of runs up to ε = 5, and in {range_of(high)} at "
+            "ε = 10.",
             bool((low < 0.92).all()),
         ),
     ]
 
 
 def imbalance_findings(table: pd.DataFrame) -> list[Finding]:
+    x5, intercept = where(table, term="x5"), where(table, term="Intercept")
+    others = where(table, term=("x1", "x2", "x3", "x4"))
+    rare_reference = "At 99% the reference group is rare, so the intercept loses ESS too."
     return [
-        cuts_ess(
-            "With 1% or 99% of rows at x5 = 1, x5 loses ESS.",
-            where(table, term="x5"),
-            "share_d",
-            (0.01, 0.99),
-            0.5,
-        ),
-        cuts_ess(
-            "At 99% the reference group is rare, so the intercept loses ESS too.",
-            where(table, term="Intercept"),
-            "share_d",
-            (0.99,),
-            0.5,
-        ),
-        spares_ess(
-            "The other terms' ESS hardly changes.",
-            where(table, term=("x1", "x2", "x3", "x4")),
-            "share_d",
-            (0.01, 0.1, 0.9, 0.99),
-            0.5,
-        ),
+        cuts_ess("With 1% or 99% of rows at x5 = 1, x5 loses ESS.", x5, share_d=(0.01, 0.99)),
+        cuts_ess(rare_reference, intercept, share_d=0.99),
+        spares_ess("The other terms' ESS hardly changes.", others, share_d=(0.01, 0.1, 0.9, 0.99)),
     ]
 
 
 def collinearity_findings(table: pd.DataFrame) -> list[Finding]:
+    pair = where(table, term=("x1", "x2"))
+    others = where(table, term=("Intercept", "x3", "x4", "x5"))
     return [
-        cuts_ess(
-            "At a correlation of 0.9, x1 and x2 lose ESS.",
-            where(table, term=("x1", "x2")),
-            "correlation",
-            (0.9,),
-            0,
-        ),
-        spares_ess(
-            "The other terms' ESS hardly changes.",
-            where(table, term=("Intercept", "x3", "x4", "x5")),
-            "correlation",
-            CORRELATIONS[1:],
-            0,
-        ),
+        cuts_ess("At a correlation of 0.9, x1 and x2 lose ESS.", pair, correlation=0.9),
+        spares_ess("The other terms' ESS hardly changes.", others, correlation=CORRELATIONS[1:]),
     ]
 
 
 def _error_findings(setting: str, values: tuple[float, ...], table: pd.DataFrame) -> list[Finding]:
-    return [
-        *(
-            spares_ess(
-                f"{setting.capitalize()} hardly changes ESS with {described(bounds)}.",
-                rows,
-                setting,
-                values[1:],
-                0,
-            )
-            for bounds, rows in groups(table, ["bounds"])
-        ),
-        keeps_more("Local beats group bounds here too.", table, "bounds", "local", "group"),
-    ]
+    findings = []
+    for bounds, rows in groups(table, ["bounds"]):
+        claim = f"{setting.capitalize()} hardly changes ESS with {described(bounds)}."
+        findings.append(spares_ess(claim, rows, **{setting: values[1:]}))
+    claim = "Local beats group bounds here too."
+    return [*findings, keeps_more(claim, table, "bounds", "local", "group")]
 
 
 _AT_5 = "Laplace, ε = 5, n = 100,000, bootstrap intervals"
@@ -239,14 +202,7 @@ FIGURES = (
         "figure-4",
         "Figure 4: bootstrap and asymptotic intervals",
         "Baseline scenario, Laplace, n = 100,000. Means over the six terms and five SNRs.",
-        Grid(
-            {
-                "bounds": BOUNDS,
-                "interval": ("bootstrap", "asymptotic"),
-                "snr": SNRS,
-                "epsilon": EPSILONS,
-            }
-        ),
+        Grid({"bounds": BOUNDS, "interval": _INTERVALS, "snr": SNRS, "epsilon": EPSILONS}),
         (Plot("coverage", "epsilon", ("interval",), ("bounds",)),),
         check=_figure_4,
     ),

@@ -1,6 +1,6 @@
 """Tables 1 to 4 of Williams, Barrientos, Snoke and Bowen (2024)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -105,15 +105,14 @@ def _bias_is_small(row: str, table: pd.DataFrame) -> list[Finding]:
     ]
 
 
-def _worst_biases(table: pd.DataFrame) -> list[Finding]:
-    findings = _bias_is_small(CASE, table)
+def _worst_biases(table: pd.DataFrame) -> Iterator[Finding]:
+    yield from _bias_is_small(CASE, table)
     distinct = where(table, case=tuple(name for name in SCENARIOS if name not in _BASELINE_AGAIN))
     for at, own in groups(distinct, ["epsilon"]):
         biases = {case[CASE]: pooled(rows, "relative_bias") for case, rows in groups(own, [CASE])}
         three = sorted(biases, key=lambda case: -abs(biases[case].value))[:3]
         spelt = [f"{case} ({biases[case].value:.4f} ± {biases[case].error:.4f})" for case in three]
-        findings.append(Finding("", f"Our three worst at {described(at)}: {listing(spelt)}."))
-    return findings
+        yield Finding("", f"Our three worst at {described(at)}: {listing(spelt)}.")
 
 
 _BIAS_NOTE = (

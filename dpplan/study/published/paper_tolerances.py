@@ -10,31 +10,31 @@ from dpplan.regression.plan import Tolerances
 from dpplan.study.exhibit import Exhibit, Finding
 from dpplan.study.grid import CASE, Grid
 from dpplan.study.plots import Plot
-from dpplan.study.published.findings import span
+from dpplan.study.published.findings import range_of
 from dpplan.study.published.paper_tables import EPSILONS, SCENARIOS, SNRS
 from dpplan.study.records import where
 
-_MEDIAN = Tolerances()
+_MEDIAN = Tolerances()  # the defaults are the median economist's
 _IMBALANCE, _COLLINEARITY = "imbalance 0.01", "collinearity 0.9"
 _EXTREMES = ("baseline", _IMBALANCE, _COLLINEARITY, "skew 50", "heteroscedasticity 2")
 _GRID = Grid({"snr": SNRS, "epsilon": EPSILONS}, {name: SCENARIOS[name] for name in _EXTREMES})
 
 
 def _mostly_met(
-    metric: str, floor: float, laggards: tuple[str, ...], table: pd.DataFrame
+    metric: str, floor: float, worst_cases: tuple[str, ...], table: pd.DataFrame
 ) -> list[Finding]:
     null = where(table, snr=0, epsilon=EPSILONS[:3])[metric]
     signal = where(table, snr=SNRS[1:])
     short = signal[signal[metric] < floor]
-    lowest = signal.groupby(CASE)[metric].min().nsmallest(len(laggards))
-    exceptions = listing([name.split()[0] for name in laggards])
+    lowest = signal.groupby(CASE)[metric].min().nsmallest(len(worst_cases))
+    exceptions = listing([name.split()[0] for name in worst_cases])
     shares = listing([f"{percent(share)} under {case}" for case, share in lowest.items()])
     last = short["epsilon"].max()
     cure = f"Nothing falls short above ε = {last:g}." if len(short) else "Nothing falls short."
     return [
         Finding(
             "At SNR 0, many runs miss the tolerance.",
-            f"Up to ε = 5, {span(1 - null)} of runs do.",
+            f"Up to ε = 5, {range_of(1 - null)} of runs do.",
             bool(null.min() < floor),
         ),
         Finding(
@@ -45,16 +45,15 @@ def _mostly_met(
         Finding(
             f"The exception is {exceptions}, until ε is large.",
             f"The lowest shares that meet it: {shares}. {cure}",
-            set(lowest.index) == set(laggards) and not last >= 10,
+            set(lowest.index) == set(worst_cases) and not last >= 10,
         ),
     ]
 
 
 def _ci_ratio_findings(table: pd.DataFrame) -> list[Finding]:
     small = where(table, epsilon=(0.5, 1))["meets_ci_ratio"]
-    baseline = where(table, case="baseline", epsilon=5, term="x1").set_index("snr")[
-        "meets_ci_ratio"
-    ]
+    x1 = where(table, case="baseline", epsilon=5, term="x1")
+    baseline = x1.set_index("snr")["meets_ci_ratio"]
     at_10 = where(table, epsilon=10, case=(_IMBALANCE, _COLLINEARITY))
     fails = at_10.groupby([CASE, "snr"])["meets_ci_ratio"].min() < _MEDIAN.assurance
     return [
@@ -93,20 +92,17 @@ def _figure(
     )
 
 
+def _share_figure(number: int, title: str, metric: str, floor: float, *worst_cases: str) -> Exhibit:
+    return _figure(number, title, metric, partial(_mostly_met, metric, floor, worst_cases))
+
+
 TOLERANCE_FIGURES = (
-    *(
-        _figure(number, title, metric, partial(_mostly_met, metric, floor, laggards))
-        for number, title, metric, floor, laggards in (
-            (9, "same sign", "sign_match", 1 - _MEDIAN.sign_mismatch, (_IMBALANCE,)),
-            (
-                10,
-                "same significance",
-                "significance_match",
-                1 - _MEDIAN.significance_mismatch,
-                (_IMBALANCE,),
-            ),
-            (11, "error within 10%", "meets_error", _MEDIAN.assurance, (_IMBALANCE, _COLLINEARITY)),
-        )
+    _share_figure(9, "same sign", "sign_match", 1 - _MEDIAN.sign_mismatch, _IMBALANCE),
+    _share_figure(
+        10, "same significance", "significance_match", 1 - _MEDIAN.significance_mismatch, _IMBALANCE
+    ),
+    _share_figure(
+        11, "error within 10%", "meets_error", _MEDIAN.assurance, _IMBALANCE, _COLLINEARITY
     ),
     _figure(12, "CI ratio within 1.25", "meets_ci_ratio", _ci_ratio_findings),
 )

@@ -1,16 +1,17 @@
 """The tables and charts of the 2026 talk by Williams, Barrientos, Snoke and Bowen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from dpplan.display.formatting import ratio
 from dpplan.study.exhibit import Comparison, Exhibit, Finding
 from dpplan.study.grid import CASE, Grid
 from dpplan.study.labels import capitalised, described
 from dpplan.study.plots import Plot
-from dpplan.study.published.findings import ess_scatter, keeps_more, span
+from dpplan.study.published.findings import ess_scatter, keeps_more, range_of
 from dpplan.study.published.paper_figures import collinearity_findings, imbalance_findings
 from dpplan.study.published.paper_tables import (
     ALTERNATIVE_RUNS,
@@ -58,44 +59,32 @@ _BY_OMISSION = (
 
 def _row(
     table: pd.DataFrame, published: Sequence[float], runs: int, **cell: Any
-) -> list[Comparison]:
+) -> Iterator[Comparison]:
     setting, rows = capitalised(described(cell)), where(table, **cell)
     coverage, length, bias, power, *ess = published
     mean = partial(Comparison.within_error, setting, rows, runs=runs)
-    return [
-        mean("coverage", coverage, rounded_to=0.01),
-        Comparison.within_share(setting, rows, "ci_ratio", length, CI_RATIO_TOLERANCE),
-        mean("bias", bias, rounded_to=0.0001),
-        mean("power", power, rounded_to=0.01),
-        *(Comparison.within_share(setting, rows, "ess", value, ESS_TOLERANCE) for value in ess),
-    ]
+    yield mean("coverage", coverage, rounded_to=0.01)
+    yield Comparison.within_share(setting, rows, "ci_ratio", length, CI_RATIO_TOLERANCE)
+    yield mean("bias", bias, rounded_to=0.0001)
+    yield mean("power", power, rounded_to=0.01)
+    for value in ess:
+        yield Comparison.within_share(setting, rows, "ess", value, ESS_TOLERANCE)
 
 
-def _by_sample_size(table: pd.DataFrame) -> list[Comparison]:
-    return [
-        comparison
-        for (snr, n), published in _BY_SNR_AND_N.items()
-        for comparison in _row(table, published, ALTERNATIVE_RUNS, snr=snr, n=n)
-    ]
+def _by_sample_size(table: pd.DataFrame) -> Iterator[Comparison]:
+    for (snr, n), published in _BY_SNR_AND_N.items():
+        yield from _row(table, published, ALTERNATIVE_RUNS, snr=snr, n=n)
 
 
-def _by_epsilon(table: pd.DataFrame) -> list[Comparison]:
-    return [
-        comparison
-        for epsilon, published in _BY_EPSILON.items()
-        for comparison in _row(table, published, BASELINE_RUNS, epsilon=epsilon)
-    ]
+def _by_epsilon(table: pd.DataFrame) -> Iterator[Comparison]:
+    for epsilon, published in _BY_EPSILON.items():
+        yield from _row(table, published, BASELINE_RUNS, epsilon=epsilon)
 
 
-def _by_omission(table: pd.DataFrame) -> list[Comparison]:
-    x1 = where(table, term="x1")
-    return [
-        comparison
-        for (case, changes), published in zip(_OMISSIONS.items(), _BY_OMISSION, strict=True)
-        for comparison in _row(
-            x1, published, ALTERNATIVE_RUNS if changes else BASELINE_RUNS, case=case
-        )
-    ]
+def _by_omission(table: pd.DataFrame) -> Iterator[Comparison]:
+    for (case, changes), published in zip(_OMISSIONS.items(), _BY_OMISSION, strict=True):
+        runs = ALTERNATIVE_RUNS if changes else BASELINE_RUNS
+        yield from _row(where(table, term="x1"), published, runs, case=case)
 
 
 def _omission_findings(table: pd.DataFrame) -> list[Finding]:
@@ -106,7 +95,7 @@ def _omission_findings(table: pd.DataFrame) -> list[Finding]:
     return [
         Finding(
             "Omitting x2 lowers the variance that privacy adds.",
-            f"The ESS of x1 is {span(gain, as_percent=False)} times as large.",
+            f"The ESS of x1 is {range_of(gain, ratio)} times as large.",
             bool((gain > 1).all()),
         ),
         Finding(
@@ -116,8 +105,8 @@ def _omission_findings(table: pd.DataFrame) -> list[Finding]:
         ),
         Finding(
             "If x2 is correlated with x1, coverage is lost.",
-            f"Coverage is {span(correlated['coverage'])}, and OLS's own is "
-            f"{span(correlated['ols_coverage'])}: the model is at fault, not the privacy.",
+            f"Coverage is {range_of(correlated['coverage'])}, and OLS's own is "
+            f"{range_of(correlated['ols_coverage'])}: the model is at fault, not the privacy.",
             bool((correlated["coverage"] < 0.5).all()),
         ),
     ]
