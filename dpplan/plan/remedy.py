@@ -11,6 +11,7 @@ CauseName = Literal[
     "repaired",
     "naive",
     "clipping",
+    "biased",
     "undercovers",
     "noise",
     "model",

@@ -236,7 +236,7 @@ class ProjectResult:
             notes.append(self._reserve_note())
         if budget.submission_epsilon:
             notes.append(f"Each batch also costs ε = {show_epsilon(budget.submission_epsilon)}.")
-        gaussian = sum(line.item.privacy.uses_delta for line in funded)
+        gaussian = sum(line.item.privacy.cost(1, budget.delta).precision > 0 for line in funded)
         added = sum(line.epsilon + line.bounds_epsilon for line in funded)
         fees = budget.submission_epsilon * (self.plan.batches + bool(self.epsilons))
         composed = self.cost - fees

@@ -32,7 +32,7 @@ _OPTIONS = ("calibration", "interval")
 
 
 def full_key(name: str) -> str:
-    return _FULL_KEYS.get(name, name)
+    return _FULL_KEYS.get(name, "privacy." * (name in Mechanism.keys_of_variants()) + name)
 
 
 def short_name(key: str) -> str:
@@ -81,7 +81,7 @@ class Cell:
         return settings | dict.fromkeys(_OPTIONS if self.plugin else (), PLUGINS_OWN)
 
     def with_plugin(self, plugin: Plugin) -> "Cell":
-        unused = {*self.plan.privacy.own_keys(), *(set(_OPTIONS) - set(plugin.options))}
+        unused = {*_OPTIONS, *Mechanism.keys_of_variants()} - set(plugin.options)
         privacy = plugin.mechanism(self.plan.privacy.model_dump(exclude=unused))
         return Cell(self.plan.model_copy(update={"privacy": privacy}), self.case)
 

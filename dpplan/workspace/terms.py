@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dpplan.data.formula.design import Design
 from dpplan.plan.base import value_at
-from dpplan.population.scenario import CORE_TERMS, Scenario
+from dpplan.population.scenario import Scenario, scenario_terms
 
 _SECTIONS = {
     "reference level of": ("data", "references"),
@@ -36,8 +36,7 @@ class Terms:
 
     @classmethod
     def of_scenario(cls, scenario: Scenario) -> "Terms":
-        terms = [term for term in CORE_TERMS if term != "x2" or not scenario.omit_x2]
-        terms += [f"x{6 + extra}" for extra in range(scenario.extra_predictors)]
+        terms = scenario_terms(scenario)
         return cls(dict.fromkeys(terms, "y"), lambda name: name == "y" or name in terms)
 
     @classmethod

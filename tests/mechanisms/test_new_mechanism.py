@@ -61,11 +61,29 @@ def test_its_own_keys_are_checked_saved_linked_and_compared(plan):
     inputs = inputs_in_use(changed)
     assert (inputs["Mechanism"], inputs["Blocks of rows"]) == ("Blocks", "25")
     assert not {"Bounds", "Calibration"} & inputs.keys()
-    assert "blocks" not in changed.with_changes({"privacy.mechanism": "mos"}).to_dict()["privacy"]
     with pytest.raises(InputError, match=r"privacy\.blocks = 1 is not allowed: it must be a whole"):
         plan.with_changes({"privacy.blocks": 1})
     with pytest.raises(InputError, match='Did you mean "blocks"'):
         plan.with_changes({"privacy.block": 5})
+
+
+def test_its_keys_wait_while_another_mechanism_is_in_use(plan, blocks):
+    away, back = ({"privacy.mechanism": name} for name in ("laplace", "blocks"))
+    assert plan.with_changes(away) == Plan.from_dict(SMALL | {"privacy": {"epsilon": 3000}})
+    changed = plan.with_changes({"privacy.blocks": 25})
+    waiting = from_link(to_link(changed.with_changes(away)))
+    assert waiting.with_changes(back) == changed
+    assert "Blocks of rows" not in inputs_in_use(waiting)
+    with pytest.raises(InputError, match=r'privacy\.blocks = "many" is not allowed'):
+        waiting.with_changes({"privacy.blocks": "many"})
+    study = StudyPlan.from_dict({"base": SMALL, "sweep": {"blocks": [25, 40]}})
+    cells = run_study(study, plugins=[blocks], workers=1).summary.query("mechanism == 'blocks'")
+    assert cells.groupby("privacy.blocks")["private_se"].mean().diff().iloc[1] < 0
+
+
+def test_a_bias_of_its_own_is_not_blamed_on_noise(plan):
+    cause = plan.with_changes({"privacy.largest": 0.5}).run().verdict.cause
+    assert cause.name == "biased" and "shifts the estimate by -0.1" in cause.reason
 
 
 def test_the_planner_offers_it_and_its_keys(plan):
@@ -89,6 +107,8 @@ def test_the_planner_offers_it_and_its_keys(plan):
         "Blocks of rows": 25,
     }.items():
         enter(label, value)
+    enter("Mechanism", "mos")
+    enter("Mechanism", "blocks")
     expected = plan.with_changes({"privacy.blocks": 25, "focus": []})
     assert app.session_state["tab"].workspace.slots["regression"].plan == expected
     labels = {getattr(each, "label", None) for each in app.sidebar}
@@ -166,6 +186,12 @@ def test_a_class_that_leaves_out_its_cost_or_takes_a_name_is_refused(blocks):
     class Impostor(blocks):
         mechanism: str = "laplace"
 
+    class Rival(Free):
+        blocks: int = 1
+        cost = Impostor.cost
+
+    with pytest.raises(TypeError, match='key "blocks" is taken by Blocks'):
+        register(Rival)
     with pytest.raises(TypeError, match="Free must define cost"):
         register(Free)
     with pytest.raises(InputError, match='"laplace" is taken by Laplace'):

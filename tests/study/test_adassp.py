@@ -96,7 +96,8 @@ def test_a_plan_of_ones_own_may_name_it_as_its_mechanism(adassp, tmp_path, monke
     for by_link in (values, project):
         with pytest.raises(InputError, match='"AdaSSP" is not allowed'):
             Plan.from_dict(by_link)
-    assert "bookkeeping, and no guarantee" in Plan.from_dict(project, folder=".").run().describe()
+    booked = Plan.from_dict(project, folder=".").run().describe()
+    assert "bookkeeping, and no guarantee" in booked and "guarantee holds" not in booked
     result = Plan.from_dict(values, folder=tmp_path).run()
     assert "doesn't check its privacy" in result.verdict.notes[0]
     base = values | {"privacy": privacy | {"mechanism": "laplace"}}

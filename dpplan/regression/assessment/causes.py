@@ -39,7 +39,11 @@ class Diagnosis:
         held = percent(float(checks["coverage"].value[self._index]))
         missing = f"The intervals for {self._term} hold the right value in {held} of runs"
         bias = self._setting.clipping_bias[self._index]
-        biased = abs(bias) > _BIAS_TO_BLAME * self._metrics.spread[self._index]
+        harmful = _BIAS_TO_BLAME * self._metrics.spread[self._index]
+        biased, own_bias = abs(bias) > harmful, figures["bias"] - bias
+        if not privacy.is_unbiased and abs(own_bias) > max(harmful, abs(bias)):
+            reason = f"{missing}: the mechanism shifts the estimate by {number(own_bias, 2)}."
+            return Cause("biased", "the mechanism's bias", reason, "Change its settings, or ε.")
         if privacy.ignores_noise and not biased:
             return Cause(
                 "naive",

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from dpplan.display.formatting import exact, number, three_figures
 from dpplan.plan.base import Section
@@ -35,8 +35,11 @@ class Mechanism(Section):
 
     Saved plans hold the keys below whatever their mechanism. A subclass may add keys of its own,
     each with a default. A key's title and description label its box on the dashboard, and a title
-    that ends in (%) is of a share.
+    that ends in (%) is of a share. Values for other mechanisms' keys wait as pydantic's extras, so
+    that a plan can switch back and forth.
     """
+
+    model_config = ConfigDict(extra="allow")
 
     mechanism: str
     epsilon: Epsilon = Field(5.0, title="ε for the regression")
@@ -61,6 +64,7 @@ class Mechanism(Section):
     takes_bounds: ClassVar[bool] = True
     options: ClassVar[tuple[str, ...]] = ()  # which it reads of calibration, interval and so on
     can_fit: ClassVar[tuple[type[Estimator], ...]] = (LeastSquares,)
+    is_unbiased: ClassVar[bool] = False  # but for clipping, so that no miss is blamed on a bias
     flaw: ClassVar[str] = ""  # why it is not formally private, if it isn't
     advantage: ClassVar[str] = ""  # with one, the advice offers it in place of other mechanisms
     references: ClassVar[Mapping[str, str]] = {}  # each in full, by the words that cite it
@@ -121,9 +125,9 @@ class Mechanism(Section):
         return [key for key in cls.model_fields if key not in Mechanism.model_fields]
 
     @staticmethod
-    def keys_of_variants() -> list[str]:
-        """Those that only some mechanisms have."""
-        return [key for kind in MECHANISMS.values() for key in kind.own_keys()]
+    def keys_of_variants() -> dict[str, type["Mechanism"]]:
+        """The keys that only some mechanisms have, each with one that has it."""
+        return {key: kind for kind in MECHANISMS.values() for key in kind.own_keys()}
 
     @classmethod
     def title_of(cls, key: str) -> str:
@@ -247,5 +251,10 @@ def register(mechanism: type[M]) -> type[M]:
     # A notebook may define the same class again.
     if (known.__module__, known.__qualname__) != (mechanism.__module__, mechanism.__qualname__):
         raise TypeError(f'The name "{mechanism.name()}" is taken by {known.__name__}.')
+    for key, other in Mechanism.keys_of_variants().items():
+        shared = (base for base in mechanism.__mro__ if issubclass(other, base))
+        is_inherited = any(key in getattr(base, "model_fields", ()) for base in shared)
+        if key in mechanism.model_fields and other is not known and not is_inherited:
+            raise TypeError(f'The key "{key}" is taken by {other.__name__}.')
     MECHANISMS[mechanism.name()] = mechanism
     return mechanism

@@ -49,13 +49,9 @@ def _find(name: Any) -> Plugin:
 
 
 def _read(section: Any) -> Any:
-    """Keys that only other mechanisms have are dropped, so that a plan can switch between them."""
     if not isinstance(section, Mapping):
         return section
-    found = _find(section.get("mechanism", DEFAULT.mechanism))
-    own = found.source.own_keys() if isinstance(found.source, type) else []
-    others = set(Mechanism.keys_of_variants()).difference(own)
-    return found.mechanism({key: value for key, value in section.items() if key not in others})
+    return _find(section.get("mechanism", DEFAULT.mechanism)).mechanism(section)
 
 
 Privacy = Annotated[SerializeAsAny[Mechanism], BeforeValidator(_read)]

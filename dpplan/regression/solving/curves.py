@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from dpplan.plan.base import Key
+from dpplan.plan.fields import MAX_N
 from dpplan.regression.assessment.curve import Curve, Input, Point
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator, smallest_n
@@ -32,7 +33,8 @@ def by_auto_engine(plan: RegressionPlan) -> RegressionPlan:
 
 def sizes_for(simulator: Simulator, plan: RegressionPlan) -> list[float]:
     """The standard sizes, as far as the plan's mechanism can go."""
-    most = simulator.largest_n(plan)
+    if (most := simulator.largest_n(plan)) < MAX_N:  # it draws every row, so its time grows with n
+        most = min(most, max(10 * simulator.sample_size(plan), 10_000))
     return [size for size in CURVE_SIZES if size <= most]
 
 

@@ -30,6 +30,7 @@ _INVALID_KINDS = {
     "escaped": TileKind("invalid: bounds escape", "#D55E00", "E"),
     "ties": TileKind("invalid: bounds escape", "#D55E00", "E"),
     "clipping": TileKind("invalid: clipping bias", "#CC79A7", "C"),
+    "biased": TileKind("invalid: the mechanism's bias", "#CC79A7", "B"),
     "failed": TileKind("invalid: runs fail", "#8C8C8C", "F"),
 }
 _INVALID_BY_NOISE = TileKind("invalid: noise", "#E69F00", "N")

@@ -29,9 +29,10 @@ def _open_in_planner(plan: RegressionPlan) -> None:
 @st.dialog("Which cell?")
 def _choose_among(cells: Sequence[Cell]) -> None:
     st.write(f"This point is the mean of {len(cells)} cells. Choose one to open in the planner.")
-    differing = [name for name in cells[0].settings if len({c.settings[name] for c in cells}) > 1]
+    names = dict.fromkeys(name for cell in cells for name in cell.settings)
+    differing = [name for name in names if len({c.settings.get(name) for c in cells}) > 1]
     for cell in cells:
-        label = described({name: cell.settings[name] for name in differing})
+        label = described({name: cell.settings.get(name) for name in differing})
         if st.button(literal(capitalised(label)), width="stretch"):
             _open_in_planner(cell.plan)
 

@@ -58,7 +58,7 @@ class MaximumObservedSensitivity(Mechanism):
     takes_bounds = False
     options = ("mos_fraction", "interval")
     flaw = "MOS scales its noise by the confidential data."
-    noises_p_values = True
+    is_unbiased = noises_p_values = True
     references = {
         "Chetty and Friedman": "Chetty, R. and J. N. Friedman (2019). A practical method to "
         "reduce privacy loss when disclosing statistics based on small samples. AEA Papers and "

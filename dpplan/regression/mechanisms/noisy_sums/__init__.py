@@ -23,6 +23,7 @@ class NoisySums(Mechanism):
     noise: ClassVar[Noise]
     source: ClassVar[str]  # of the noise
     options = ("calibration", "interval")
+    is_unbiased = True
     references = {
         "Balle and Wang": "Balle, B. and Y.-X. Wang (2018). Improving the Gaussian mechanism for "
         "differential privacy: analytical calibration and optimal denoising. International "

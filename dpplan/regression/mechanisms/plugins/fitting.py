@@ -151,7 +151,6 @@ class _Fits(Probe):
 class FitPlugin(Mechanism):
     """It may spend δ in any way, so a project books its ε with no guarantee."""
 
-    label = "Plug-in"
     _fitter: PackedFitter
 
     @property
@@ -174,6 +173,10 @@ class FitPlugin(Mechanism):
 
     def describe_intervals(self) -> str:
         return "are the plug-in's own"
+
+    @property
+    def label(self) -> str:  # type: ignore[override]
+        return self.mechanism
 
     @property
     def long_label(self) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+from pydantic import ValidationError
 
 from dpplan.regression.mechanisms.base import MECHANISMS, Mechanism, register
 from dpplan.regression.mechanisms.plugins.fitting import FitPlugin, PackedFitter
@@ -30,15 +31,25 @@ class Plugin:
 
     @property
     def options(self) -> tuple[str, ...]:
-        return () if isinstance(self.source, PackedFitter) else self.source.options
+        """The keys that it reads, of those that only some mechanisms do."""
+        source = self.source
+        return () if isinstance(source, PackedFitter) else (*source.options, *source.own_keys())
 
     def mechanism(self, settings: Mapping[str, Any]) -> Mechanism:
-        """With those of a plan's [privacy] settings."""
-        settings = {**settings, "mechanism": self.name}
-        if not isinstance(self.source, PackedFitter):
-            return self.source.model_validate(settings)
-        mechanism = FitPlugin.model_validate(settings)
-        mechanism._fitter = self.source
+        """With those of a plan's [privacy] settings. Others' keys stay, unless at their default."""
+        kind = FitPlugin if isinstance(self.source, PackedFitter) else self.source
+        kept, owners = {**settings, "mechanism": self.name}, Mechanism.keys_of_variants()
+        for key in [key for key in settings if key not in kind.model_fields]:
+            if key not in owners:
+                raise ValidationError.from_exception_data(
+                    "privacy", [{"type": "extra_forbidden", "loc": (key,), "input": settings[key]}]
+                )
+            kept[key] = getattr(owners[key].model_validate({key: settings[key]}), key)
+            if kept[key] == owners[key].model_fields[key].default:
+                del kept[key]
+        mechanism = kind.model_validate(kept)
+        if isinstance(mechanism, FitPlugin) and isinstance(self.source, PackedFitter):
+            mechanism._fitter = self.source
         return mechanism
 
 
@@ -72,7 +83,9 @@ def _whole_mechanism(given: type[Mechanism], installed_as: str) -> Plugin:
 
 def _as_plugin(given: Any, name: str = "") -> Plugin:
     kind = given if inspect.isclass(given) else type(given)
-    if issubclass(kind, Mechanism) and kind is given:
+    if issubclass(kind, Mechanism):
+        if kind is not given:
+            raise InputError(f"Pass the class {kind.__name__}, and set its keys in the plan.")
         return _whole_mechanism(given, name)
     name = name or str(getattr(given, "name", kind.__name__))
     if name.strip().lower() in ("", PLUGINS_OWN, *MECHANISMS):
