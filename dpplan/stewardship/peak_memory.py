@@ -13,6 +13,7 @@ _EXAMPLE_ROWS = 1200
 
 def make_room(plan: Plan, table: pd.DataFrame | None, views: pd.DataFrame | None = None) -> None:
     rows = _EXAMPLE_ROWS if table is None else len(table)
+    # Bytes for a row, a chain or a draw. benchmarks/memory.py measures real peaks against them.
     size = 100 * MB + 1000 * (0 if views is None else len(views))
     if plan.kind == "variance":
         sampler = plan.to_dict()["sampler"]

@@ -63,6 +63,7 @@ def _follows_size(layout: Layout, dimension: str, hidden: Bools) -> bool:
         steps = values.diff().groupby(kept)
         is_sorted = (steps.min() >= 0) | (steps.max() <= 0)
         distinct = values.nunique()
+        # By chance, 2 of the k! orders of k different figures are sorted.
         is_telling = 2 * len(distinct) < _BY_CHANCE * factorial(distinct.clip(upper=20))
         is_telling |= is_total.groupby(kept).all() & (distinct >= _SORTED_TOTALS + (trailing > 0))
         if (is_sorted & is_telling & pd.Series(hidden[: len(cells)]).groupby(kept).any()).any():

@@ -24,7 +24,7 @@ IF_CHANCE = (
 )
 # A fraction under this share of its cell is taken for a percentage. So is 1, as 100%, of this cell.
 _LEAST_SHARE, _LARGE_CELL = 0.05, 1_000
-_LARGEST_SHARE = 10
+_LARGEST_SHARE = 10  # nothing from 1,000% up is taken for a percentage
 _WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 
 

@@ -54,6 +54,7 @@ def simulated_views(markets: int = 60, seed: int = 0) -> pd.DataFrame:
     sigma = 0.358  # the talk's coefficient for the nest
     weight = pd.Series(np.exp(utility / (1 - sigma)), rows.index)
     nests = [rows["market"], rows["nest"]]
+    # Nested logit: a share is w·D^(−σ) / (1 + Σ D^(1−σ)), where D sums w over a nest.
     relative = weight * weight.groupby(nests).transform("sum") ** -sigma
     share = relative / (1 + relative.groupby(rows["market"]).transform("sum"))
     rows = rows.assign(views=(share * 200_000).round().astype(int), visitors=200_000).join(traits)

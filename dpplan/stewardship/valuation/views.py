@@ -83,6 +83,7 @@ def _check_markets(market: "pd.Series[str]", columns: Columns) -> None:
 def _check_independent(values: Floats, sizes: Floats, names: list[str], effects: bool) -> None:
     """`sizes` are the columns' lengths before any fixed effects were absorbed."""
     triangle = np.linalg.qr(values / np.where(sizes > 0, sizes, 1)).R
+    # R's diagonal is what earlier columns leave unexplained of each, which has a length up to 1.
     for index in np.flatnonzero(np.abs(np.diag(triangle)) < 1e-7)[:1]:
         weights = np.abs(np.linalg.solve(triangle[:index, :index], triangle[:index, index]))
         others = [f'"{names[each]}"' for each in np.flatnonzero(weights > 1e-6)]

@@ -13,10 +13,10 @@ from dpplan.stewardship.columns import Columns, plain_name
 from dpplan.stewardship.variance import example
 from dpplan.stewardship.variance.chain import Areas
 from dpplan.stewardship.variance.codes import area_codes
-from dpplan.stewardship.variance.counts.noise import LARGEST_COUNT, are_whole
 from dpplan.stewardship.variance.formulas import formula_without, outcome_columns, read_area_formula
 from dpplan.stewardship.variance.initial import deciles, floored, initial_variances
 from dpplan.stewardship.variance.plan import ModelName, Roles, VariancePlan
+from dpplan.stewardship.variance.whole_numbers import LARGEST_COUNT, are_whole
 from dpplan.support.errors import InputError
 from dpplan.support.types import Bools, Floats, Ints
 
@@ -30,7 +30,7 @@ _STATE_NAME = re.compile(
 )
 _ROLES = ("state", "demonstration", "reference", "population")
 _DERIVED = ("s2", "d", "group_size", "decile", "mape")  # which formulas may use
-_MANY_ZEROS = 0.05
+_MANY_ZEROS = 0.05  # of the published figures
 _CODE_GAP = 5  # times the gap between an area's counts that 99% of areas stay within
 _LEAST_LONE_CODE = -99  # with no other counts to compare, only such a figure is taken for a code
 

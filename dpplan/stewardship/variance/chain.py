@@ -52,6 +52,7 @@ class Chain:
         self._draw_beta()
         residual = areas.y - areas.x @ self.beta
         self._draw_phi2(residual**2, tune)
+        # θ ~ N(y − γ·(y − xβ), γ·φ²), with γ = σ² / (σ² + φ²).
         shrinkage = self.variance / (self.variance + self.phi2)
         self.centre, self.spread = areas.y - shrinkage * residual, shrinkage * self.phi2
         noise = self._rng.standard_normal(len(residual))
@@ -69,6 +70,7 @@ class Chain:
         vars(self).update(vars(other), _rng=self._rng)
 
     def _draw_beta(self) -> None:
+        """β ~ N((x′Wx)⁻¹x′Wy, (x′Wx)⁻¹), with W = 1 / (σ² + φ²)."""
         root = (self.variance + self.phi2) ** -0.5
         x = self._areas.x * root[:, None]
         factor = np.linalg.cholesky(x.T @ x)
@@ -76,6 +78,8 @@ class Chain:
         self.beta = np.linalg.solve(factor.T, whitened + self._rng.standard_normal(len(factor)))
 
     def _draw_phi2(self, squares: Floats, tune: bool) -> None:
+        """From y − xβ ~ N(0, σ² + φ²). On the log scale, the flat prior adds log φ²."""
+
         def log_density(log_phi2: float) -> float:
             total = self.variance + math.exp(log_phi2)
             return log_phi2 - float(np.log(total).sum() + (squares / total).sum()) / 2
@@ -83,20 +87,24 @@ class Chain:
         old = math.log(self.phi2)
         new = _slice_step(log_density, old, self._slice_width, self._rng)
         self.phi2 = math.exp(new)
-        if tune:
+        if tune:  # the width settles at seven times the mean step
             self._slice_width = min(0.9 * self._slice_width + 0.7 * abs(new - old), 20.0)
 
     def _draw_log_variances(self, rate: Floats) -> None:
-        """Metropolis, all areas at once, from a logistic curve fitted at each one's mode."""
+        """Metropolis, all areas at once, from a logistic curve fitted at each one's mode.
+
+        For v = log σ², the log density is −shape·v − rate·e⁻ᵛ − (v − zδ)² / 2τ².
+        """
         shape, old, rng = self._shape, self.log_variance, self._rng
         prior_mean = self._areas.z @ self.delta
-        # The mode is at log(τ²·rate) − u, where e^u + u = target.
+        # The mode is at log(τ²·rate) − u, where e^u + u = target. Newton's method finds u.
         level = np.log(self.tau2 * rate)
         target = level - prior_mean + shape * self.tau2
         u = np.minimum(target, np.log(np.maximum(target, 1)))
         for _ in range(3):
             curvature = np.exp(u) + 1
             u -= (curvature - 1 + u - target) / curvature
+        # A logistic's SD is 1.8 scales, so this is a little wider than the normal at the mode.
         mode, scale = level - u, 0.6 * np.sqrt(self.tau2 / curvature)
 
         def log_weight(value: Floats, standardised: Floats) -> Floats:
@@ -113,6 +121,7 @@ class Chain:
         self.log_variance = np.where(gain > -rng.standard_exponential(len(old)), new, old)
 
     def _draw_variance_model(self) -> None:
+        """Under flat priors, τ² = RSS / χ²(n − p − 2), and then δ ~ N(z′ log σ², τ²·I)."""
         z = self._areas.z
         fit = z.T @ self.log_variance
         residual = self.log_variance - z @ fit
@@ -140,6 +149,7 @@ class Chain:
         change = whiten.T @ (old_score + noise)
         proposed = self.log_variance + z @ change[:-1] + unit * change[-1]
         new_likelihood, new_score = likelihood_and_score(proposed)
+        # Minus the noise that would propose the way back.
         back = old_score + noise + new_score
         # A flat prior on τ² is |τ| on τ.
         prior = math.log(abs(tau + change[-1]) / tau)

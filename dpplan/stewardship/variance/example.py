@@ -19,6 +19,7 @@ def discrete_gaussian(variance: float, size: int, rng: np.random.Generator) -> I
 def post_process(noisy: Floats, total: int, rng: np.random.Generator) -> Ints:
     """The nearest whole counts that are not negative and sum to `total`."""
     largest_first = np.sort(noisy)[::-1]
+    # Projection on a simplex: the shift t for which Σ max(noisy − t, 0) is the total.
     shift = ((largest_first.cumsum() - total) / np.arange(1, len(noisy) + 1)).max()
     counts, remainders = np.divmod(np.maximum(noisy - shift, 0), 1)
     order = np.lexsort((rng.random(len(noisy)), -remainders))

@@ -15,6 +15,7 @@ _NODES = 400
 def log_likelihood(areas: Areas, beta: Floats, delta: Floats, phi2: float, tau2: float) -> float:
     """Up to a constant, with θ integrated out exactly and each log σ² by the trapezium rule."""
     squares, prior, half = (areas.y - areas.x @ beta) ** 2, areas.z @ delta, areas.degrees / 2
+    # The nodes reach 8 SDs past the mode that s² and the prior give, and past a large miss.
     precision = half + 1 / tau2
     centre, reach = (half * np.log(areas.s2) + prior / tau2) / precision, 8 / np.sqrt(precision)
     low = centre - reach
@@ -37,4 +38,5 @@ def log_mass(areas: Areas, draws: Floats) -> float:
     logged = np.vstack([draws[:-2], np.log(draws[-2:])])
     beta, delta, logs = np.split(logged.mean(axis=1), [areas.x.shape[1], -2])
     volume = np.linalg.slogdet(np.cov(logged)).logabsdet / 2
+    # `logs.sum()` is the flat priors on φ² and τ², on the log scale.
     return float(log_likelihood(areas, beta, delta, *np.exp(logs)) + logs.sum() + volume)

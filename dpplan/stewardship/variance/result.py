@@ -15,7 +15,7 @@ from dpplan.stewardship.variance.initial import percent_errors
 from dpplan.stewardship.variance.plan import ModelName
 from dpplan.stewardship.wording import counted, paragraphs, shown
 
-_CLEARLY_WORSE = 0.02
+_CLEARLY_WORSE = 0.02  # of the RMSE: the margin that benchmarks/count_noise.py allows
 _UNLIKE = 2  # two releases whose errors differ this many times over aren't alike
 _LARGEST_SHARE = 0.05
 _KNOWN = ("published", "s2", "degrees", "floored", "state", "decile", "mape")
@@ -188,6 +188,7 @@ class CountNoise:
             "In the largest 5% of areas",
         ]
         level = self.confidence
+        # Three binomial standard errors, and at least five points.
         chance = 3 * np.sqrt(level * (1 - level) / table["areas"])
         short = table[table["coverage"] < level - np.maximum(chance, 0.05)]
         return [

@@ -19,9 +19,9 @@ MAX_RHAT, MIN_EFFECTIVE_DRAWS = 1.01, 400
 # Looser, since it is the worst of up to hundreds of thousands of noisy figures.
 MAX_AREA_RHAT = 1.05
 
-_KEPT_DRAWS = 400
-_KEPT_NUMBERS = 50_000_000
-_DOUBLINGS = 3
+_KEPT_DRAWS = 400  # of each area's conditional normal, for the shape of its interval
+_KEPT_NUMBERS = 50_000_000  # draws × areas: at two float32s each, 400 MB
+_DOUBLINGS = 3  # so the last try has 8 times the draws that were asked for
 _NEGLIGIBLE = 10  # a mode with under e⁻¹⁰ of another's weight
 _APART = 1.2  # an R-hat this high means different modes, and not slow mixing
 
@@ -56,7 +56,7 @@ class _Moments:
         self._squares[part] += offset**2 + spread
 
     def summary(self) -> tuple[Floats, Floats, Floats]:
-        """The mean, the standard deviation and split R-hat."""
+        """The mean, the standard deviation and split R-hat, √(1 + between / within)."""
         means = self._sums / self._counts
         within = (self._squares / self._counts - means**2).mean(axis=0)
         rhat = np.sqrt(1 + means.var(axis=0, ddof=1) / within)
@@ -119,6 +119,7 @@ def mixture_quantile(centres: Floats, sds: Floats, share: float) -> Floats:
         newton = at - excess / np.maximum(density, 1e-100)
         inside = (newton >= low[todo]) & (newton <= high[todo])
         point[todo] = np.where(inside, newton, (low[todo] + high[todo]) / 2)
+        # A Newton step leaves an error of about its square, so it may stop sooner than bisection.
         todo = todo[np.abs(point[todo] - at) > np.where(inside, 1e-2, 1e-5)]
         if not len(todo):
             break

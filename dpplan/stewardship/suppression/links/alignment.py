@@ -15,8 +15,12 @@ from dpplan.stewardship.suppression.links.subtables import Subtable
 from dpplan.stewardship.suppression.structure.axes import ROUNDING
 from dpplan.support.types import Floats, Ints
 
-_MOST_STEPS, _MOST_WAYS, _MOST_FREE, _MOST_MERGED = 4_000, 12, 300, 2_000_000
-_MOST_TRANSPOSITIONS, _MOST_GROUPINGS, _NOWHERE = 8, 60, -1
+# Placing rows is a subset-sum problem, so the work is capped. Past these the search is Undecided:
+# its steps, the labels left to place, and the cells of the merged parts.
+_MOST_STEPS, _MOST_FREE, _MOST_MERGED = 4_000, 300, 2_000_000
+# And only the first so many of these are tried.
+_MOST_WAYS, _MOST_TRANSPOSITIONS, _MOST_GROUPINGS = 12, 8, 60
+_NOWHERE = -1
 
 Placing = list[Ints]  # for each axis, the whole's row that each of the parts' labels goes into
 

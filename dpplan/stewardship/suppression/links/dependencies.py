@@ -11,10 +11,10 @@ from scipy import sparse
 from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.support.types import Floats
 
-_MOST_WORK = 10**9
-_MOST_REDUCED, _MOST_STEPS = 90, 60_000
+_MOST_WORK = 10**9  # elimination takes about tables × cells × rank multiplications
+_MOST_REDUCED, _MOST_STEPS = 90, 60_000  # caps on the reduction's tables and steps
 _PENALTY = 1e5  # on a cell that doesn't come to 0, against a weight of 1
-_LOVASZ = 0.99
+_LOVASZ = 0.99  # δ in Lovász's condition: nearer 1 gives shorter vectors, in more steps
 
 
 def _scaled(figures: sparse.csr_array) -> Floats:
@@ -59,6 +59,7 @@ def by_reduction(figures: sparse.csr_array, clock: Clock) -> Iterator[Floats]:
         if not step % 500:
             clock.tick()
         # Worked out afresh from the whole weights, so that rounding errors don't build up.
+        # Size reduction stops at 0.51 and not ½, or rounding could keep it going for ever.
         along, end = basis[:at] @ (weights[at] @ lattice), at
         while len(large := np.flatnonzero(np.abs(along[:end]) > 0.51 * triangle.diagonal()[:end])):
             end = int(large[-1])

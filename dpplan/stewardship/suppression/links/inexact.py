@@ -48,6 +48,7 @@ def nearly(sums: SumFinder) -> Iterator[Match]:
             if lines := _where_possible(sums, whole, parts):
                 said = f"{sums.wholes[whole].name} is nearly the sum of {sums.names(parts)}"
                 relation = Relation(said, lines, (whole, *parts.tolist()), is_exact=False)
+                # Less a bit a cell, since any of the 2ⁿ sets of cells might have agreed.
                 bits = surprisal(own.data[agrees]).sum() - len(agrees)
                 yield Match.of(sums.convinces(bits, FEW_TABLES**2), relation)
                 break

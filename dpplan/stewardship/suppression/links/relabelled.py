@@ -18,6 +18,7 @@ from dpplan.stewardship.suppression.links.tables import FEW_TABLES
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats, Ints
 
+# Caps on the work: candidates to align, and groups of tables with a label in common to search.
 _MOST_ALIGNED, _MOST_FAMILIES = 1_000, 30
 
 
@@ -112,6 +113,7 @@ def sums_by_figures(sums: SumFinder) -> Iterator[Match]:
                 ) from None
             lines = None
         if lines:
+            # Every order of the rows and columns was a chance to match.
             freedom = math.log2(math.prod(map(math.factorial, subtable.values.shape)))
             accept = partial(sums.accept, whole, parts, np.ones(len(parts)), lines)
             yield Match(sums.convinces(subtable.bits - freedom, comparisons), accept)

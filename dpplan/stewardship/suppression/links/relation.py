@@ -11,7 +11,7 @@ from dpplan.stewardship.suppression.equations import Equations
 from dpplan.support.types import Floats
 
 _MARGIN_BITS = 3  # chance makes a convincing match in fewer than one file in eight
-_BITS_OF_AN_AMOUNT = 10
+_BITS_OF_AN_AMOUNT = 10  # a figure with decimals is taken to match by chance once in 1,024
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +36,13 @@ class Match(NamedTuple):
 
 def surprisal(values: Floats) -> Floats:
     """How unlikely each figure is to be matched, in bits. A count v varies by at least √v."""
+    # A normal of variance v gives no whole number a chance above about 1/√(2πv).
     of_counts = np.log2(np.maximum(2 * math.pi * values, 1)) / 2
     return np.where(values % 1 > 0, np.maximum(of_counts, _BITS_OF_AN_AMOUNT), of_counts)
 
 
 def bits_to_convince(comparisons: float) -> float:
+    """Bonferroni's correction, in bits."""
     return math.log2(max(comparisons, 1)) + _MARGIN_BITS
 
 

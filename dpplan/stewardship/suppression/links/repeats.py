@@ -24,7 +24,8 @@ from dpplan.stewardship.suppression.structure.axes import ROUNDING
 from dpplan.stewardship.suppression.structure.layout import NO_CELL
 from dpplan.support.types import Ints
 
-_MOST_PAIRED, _MOST_REGROUPED, _MOST_COMPARED = 40, 200, 1_000_000
+_MOST_PAIRED = 40  # pairs grow with the square, so a larger group is compared in a chain
+_MOST_REGROUPED, _MOST_COMPARED = 200, 1_000_000  # caps on the pairs of tables, and of lines
 
 
 def _grouped(
@@ -114,6 +115,7 @@ def regrouped_tables(tables: TableSet) -> Iterator[Match]:
     )
 
     def convinces(fine: Subtable, coarse: Subtable) -> bool:
+        # Along each axis, any of f fine labels may go into any of c coarse ones: c^f ways.
         ways = math.prod(map(math.pow, coarse.values.shape, np.minimum(fine.values.shape, 20)))
         return coarse.bits >= bits_to_convince(len(subtables) ** 2 * ways)
 
@@ -130,6 +132,7 @@ def regrouped_tables(tables: TableSet) -> Iterator[Match]:
 
 
 def _edges(line: Subtable) -> Ints:
+    """Running shares of the total, rounded so that equal ones compare as equal."""
     return np.asarray((line.values.cumsum() / line.total * 1e12).round(), dtype=np.int64)
 
 

@@ -14,9 +14,9 @@ from dpplan.stewardship.suppression.solving.clock import Clock
 from dpplan.stewardship.suppression.solving.programme import Programme
 from dpplan.support.types import Floats, Ints
 
-_CLOSE = 1e-13
-_MOST_OF_A_KIND = 60
-_MOST_ENUMERATED = 28
+_CLOSE = 1e-13  # of a sum, for its rounding error
+_MOST_OF_A_KIND = 60  # candidates from one search for one whole
+_MOST_ENUMERATED = 28  # tables: each half then has 2¹⁴ sums
 
 
 class Subset(NamedTuple):

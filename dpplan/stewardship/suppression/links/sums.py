@@ -16,7 +16,7 @@ from dpplan.stewardship.suppression.links.tables import TableSet
 from dpplan.stewardship.suppression.structure.axes import ROUNDING
 from dpplan.support.types import Floats, Ints
 
-_SHORT_DIFFERENCE = 4
+_SHORT_DIFFERENCE = 4  # tables, in a sum with signs that may be chance
 
 
 class SumFinder:

@@ -87,6 +87,7 @@ class TableSet:
 
     @cached_property
     def _parallel(self) -> Bools:
+        """Pairs in which three quarters of the smaller one's cells have labels of the other."""
         values, label = self._inner
         present = self._by_column(np.ones(len(values)), label)
         counts, shared = present.sum(axis=1), (present @ present.T).toarray()

@@ -10,7 +10,7 @@ from dpplan.stewardship.suppression.solving.problem import Problem
 from dpplan.stewardship.suppression.solving.programme import Programme
 from dpplan.support.types import Floats
 
-_ZERO = 1e-9
+_ZERO = 1e-9  # anything smaller is the solver's rounding error
 
 
 def bridgeless_cuts(problem: Problem, shares: Floats) -> sparse.csr_array:
@@ -65,6 +65,8 @@ class CapacityCuts:
             move = self._furthest.minimise()
             if move is None or sign * move[cell] > 1 - 1e-7:
                 continue
+            # The attacker's reduced costs. Hiding a cell adds its gain times its room to the reach.
+            # A rise has no limit, and no cell needs to add more than the whole level, which is 1.
             gain = problem.sums.T @ self._furthest.duals
             gain[cell] += sign
             cut = np.where(gain > _ZERO, 1, np.clip(-gain * fall, 0, 1)) * problem.hideable

@@ -14,7 +14,8 @@ from dpplan.stewardship.suppression.solving.problem import DOWN, UP, Move, Probl
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
 from dpplan.support.types import Bools, Floats
 
-_MANY_LEVELS, _WORTH_A_SWEEP = 500, 5
+_MANY_LEVELS = 500  # with fewer, they are met one at a time
+_WORTH_A_SWEEP = 5  # sweeps go on while each meets this many more
 _FOR_SWEEPS = 0.5  # of the time limit, at most
 
 

@@ -80,6 +80,8 @@ class Hypercubes:
             changes.append(found[1])
         cells = grid.cells[np.ix_(*labels)]
         same, opposite = self._prices(cells, size)[:: level.sign]
+        # Prices every hypercube at once. `same` is the cost if the change so far is taken as it is,
+        # and `opposite` if reversed. A label that falls swaps the two.
         for change in changes:  # each product takes the first axis away, and puts its changes last
             rising, falling = (np.maximum(sign * change.T, 0) for sign in (1, -1))
             same, opposite = (each.reshape(len(rising), -1).T for each in (same, opposite))

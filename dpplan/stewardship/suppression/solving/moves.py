@@ -13,8 +13,8 @@ from dpplan.support.types import Bools, Floats, Ints
 
 # Even a hidden cell costs this much, which keeps moves short. A typical cell costs 1.
 _LEAST_COST = 1e-4
-_DEEPEST_DIVE = 40
-_MULTIPLES = 1, 2, 3, 4, 6
+_DEEPEST_DIVE = 40  # fractions to round, before a dive gives up
+_MULTIPLES = 1, 2, 3, 4, 6  # which clear halves, thirds, quarters and sixths
 
 
 class MoveFinder:

@@ -56,6 +56,7 @@ def _first_patterns(
     def due(index: int, share: float) -> float:
         done = (ends[index] + share * (ends[index + 1] - ends[index])) / ends[-1]
         clock.most_shown = 0.9 * done
+        # The time is shared out by sensitive cells, with a tenth of it as a head start.
         return float(started + (_FOR_FIRST * clock.seconds - started) * (0.1 + 0.9 * done))
 
     group_of = np.full(len(problem) + 1, -1)

@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from dpplan.support.types import Bools, Floats, Ints
 
 UP, DOWN = 1, -1
-_DEEPEST_SUM = 30
+_DEEPEST_SUM = 30  # passes, each of which carries the room one level of totals up
 
 
 class ProtectionLevel(NamedTuple):
@@ -87,6 +87,7 @@ class Problem:
         starts = self._by_cell.indptr[cells]
         counts = self._by_cell.indptr[cells + 1] - starts
         which = np.repeat(np.arange(len(cells)), counts)
+        # Read straight from the CSC arrays: each cell's run of terms, end to end.
         places = np.arange(len(which)) + (starts + counts - counts.cumsum())[which]
         return which, self._by_cell.indices[places], self._by_cell.data[places]
 

@@ -12,9 +12,9 @@ from dpplan.stewardship.suppression.solving.problem import Problem
 from dpplan.stewardship.suppression.solving.programme import Programme, SolverFailure
 from dpplan.support.types import Bools, Floats
 
-CLOSE = 1e-6
-_CREEP = 1e-4
-_PATIENCE = 8  # rounds of fractional cuts that may pass without a better bound
+CLOSE = 1e-6  # a relative gap under this counts as proven optimal
+_CREEP = 1e-4  # see CapacityCuts.broken_by
+_PATIENCE = 8  # rounds of fractional cuts that may pass without a bound 0.05% better
 
 
 class PatternSearch:

@@ -15,8 +15,8 @@ from dpplan.support.errors import InputError
 from dpplan.support.types import Floats, Ints
 
 _OTHER_TOTALS = "all", "sum", "overall"  # as pandas and R name their margins
-DEEPEST = 20
-ROUNDING = 1e-12
+DEEPEST = 20  # levels of a hierarchy
+ROUNDING = 1e-12  # of a sum: thousands of times a double's rounding error
 
 Parents = dict[str, str]
 Texts = NDArray[np.object_]

@@ -9,9 +9,9 @@ from dpplan.stewardship.variance.counts.noise import AreaNoise
 from dpplan.stewardship.variance.fit import coefficient_table
 from dpplan.support.types import Floats
 
-_ROUNDS = 12
+_ROUNDS = 12  # of reweighting
 _NOTABLE_SPREAD = 0.05  # of the log of the noise's scale
-_MOST_LEVERAGE = 0.99
+_MOST_LEVERAGE = 0.99  # an area alone in its category has 1, and would divide by 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,7 @@ def _regress(
 
     influence = basis @ inverse * weights[:, None]
     leverage = np.minimum((influence * basis).sum(axis=1), _MOST_LEVERAGE)
+    # An area's residual from a fit without it is e / (1 − h), for the leverage h.
     left_out = (working - index) / (1 - leverage)
     # The jackknife's covariance holds whatever the variances really are.
     covariance = (influence.T * left_out**2) @ influence

@@ -10,7 +10,8 @@ from dpplan.stewardship.variance.counts.noise import AreaNoise, Rounding
 from dpplan.stewardship.variance.fit import coefficient_table
 from dpplan.support.types import Floats
 
-# A variance says nothing of the tails. These lie between the normal's and the Laplace's.
+# A variance says nothing of the tails. These give a kurtosis of 4.6: a normal's is 3, and a
+# Laplace's 6.
 _WIDE_SHARE, _WIDE_RATIO = 0.15, 2.0
 
 
@@ -43,6 +44,7 @@ def given_noise(areas: Areas, terms: tuple[str, ...]) -> tuple[AreaNoise, pd.Dat
     widening = 1 + _WIDE_SHARE * (_WIDE_RATIO**2 - 1)
     noise = AreaNoise(
         Rounding.of(areas.y, float(np.sqrt(np.median(areas.s2)))),
+        # The variance's log-normal mean, as the scale of the mixture's narrow part.
         (log_variance + uncertainty / 2 - np.log(widening)) / 2,
         np.sqrt(uncertainty) / 2,
         _WIDE_SHARE,

@@ -30,8 +30,8 @@ _TAIL_CENTRE, _TAIL_SD = np.array([-1.75, 0.4]), np.array([1.0, 0.7])
 _BIAS_PENALTY = 0.5  # the prior's log odds against each further term
 _KNOT_GAP = 0.5  # in log(1 + count)
 _FEWEST_UNSEEN = 10  # counts in a gap of the published figures; fewer may miss it by chance
-_GROUP_ROUNDS = 3
-_MOST_STEPS = 200
+_GROUP_ROUNDS = 3  # of fitting the groups' effects and the rest in turn
+_MOST_STEPS = 200  # of BFGS
 
 
 def _knots(reference: Floats, shares: tuple[float, ...]) -> Floats:
@@ -49,6 +49,7 @@ def _growth_precision(knots: Floats) -> Floats:
     gaps = np.diff(np.log1p(knots))
     rises = np.diff(np.eye(len(knots)), axis=0)[:, 1:]
     order = np.arange(len(gaps))
+    # The slopes are a random walk: Cov(sᵢ, sⱼ) = slope SD² + bend SD²·min(i, j).
     slopes = _SLOPE_SD**2 + _BEND_SD**2 * np.minimum.outer(order, order)
     covariance = np.outer(gaps, gaps) * slopes + np.diag((knots[:-1] == 0) * _ZERO_SD**2)
     precision: Floats = rises.T @ np.linalg.solve(covariance, rises)
@@ -80,7 +81,12 @@ class _NoiseModel:
         return np.split(whole, [count, count + 2])
 
     def likelihood_and_scores(self, values: Floats) -> tuple[float, Floats]:
-        """The log likelihood, and its gradient for each area."""
+        """The log likelihood, and its gradient for each area.
+
+        An area's likelihood is Σ share·(Φ(high) − Φ(low)) over the narrow and the wide normal. Each
+        term's slope is φ(low) − φ(high) in its standardised mean, and low·φ(low) − high·φ(high) in
+        its log scale.
+        """
         of_scale, (logit, log_extra), of_bias = self.split(values)
         scale = np.exp(np.clip(self.scale_terms @ of_scale + self.offset, -20, 20))
         bias, ratios = self.bias_terms @ of_bias, np.array([[1], [1 + np.exp(min(log_extra, 20))]])
@@ -114,6 +120,7 @@ class _Mode:
 
     @cached_property
     def covariance(self) -> Floats:
+        """The scores' outer product stands in for the likelihood's Hessian."""
         return np.asarray(np.linalg.inv(self.scores.T @ self.scores + self.model.prior[1]), float)
 
     @property
@@ -150,6 +157,7 @@ def _group_effects(mode: _Mode, groups: Ints, before: Floats) -> tuple[Floats, F
     score = mode.scores[:, 0]  # the intercept's, and so the log scale's
     # A group's own squared scores are too erratic a measure of what it can tell.
     information = np.bincount(groups) * max(float(np.mean(score**2)), 1e-6)
+    # One scoring step, and then a normal random effect whose variance is by maximum likelihood.
     raw = before + np.clip(np.bincount(groups, score) / information, -1, 1)
 
     def loss(spread: float) -> float:
@@ -245,4 +253,5 @@ def learn_noise(
         NoiseCurve(bias_knots, unit * heights @ of_bias[: len(heights)]),
         unit * population_term @ of_bias[len(heights) :],
     )
+    # A log variance is twice a log scale.
     return noise, _parameters(terms, growth_knots, 2 * of_design, 4 * covariance)

@@ -1,4 +1,8 @@
-"""Fits the noise, then the expected counts, then each area's true count."""
+"""Fits the noise, then the expected counts, then each area's true count.
+
+No theory fixes this folder's priors and grids. The model was developed with them on the tuning
+cases of benchmarks/count_noise.py, so judge a change there, and then on the held-out cases.
+"""
 
 import pandas as pd
 

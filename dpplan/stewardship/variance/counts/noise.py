@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
+from dpplan.stewardship.variance.whole_numbers import are_whole
 from dpplan.support.types import Floats
 
-LARGEST_COUNT = 1e12  # whole steps are still far larger than a double's error
 _EXACT_STEPS = 3  # rounding matters only to the smallest errors
 _FEWEST_MULTIPLES = 8  # fewer different figures may share a factor by chance
 
@@ -30,10 +30,6 @@ class NoiseCurve:
         return np.interp(place(counts), place(self.counts), self.heights)
 
 
-def are_whole(figures: Floats) -> bool:
-    return bool(((figures == np.rint(figures)) & (np.abs(figures) < LARGEST_COUNT)).all())
-
-
 def hat_basis(values: Floats, knots: Floats) -> Floats:
     """Each value's shares of the knots on either side of it: the basis of a broken line."""
     return np.column_stack([np.interp(values, knots, unit) for unit in np.eye(len(knots))])
@@ -49,6 +45,7 @@ def log_between(low: Floats, high: Floats) -> Floats:
 
 def _squares_beyond(start: Floats, mean: Floats, sd: Floats) -> Floats:
     """The mean of error² − start² for a normal error, counting only errors above `start`."""
+    # (μ² + σ² − a²)·Φ(t) + σ·(μ + a)·φ(t), with t = (μ − a) / σ for the start a.
     score = (mean - start) / sd
     density = np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
     squares: Floats = (mean**2 + sd**2 - start**2) * ndtr(score) + sd * (mean + start) * density
@@ -97,6 +94,7 @@ class Rounding:
             reached = np.zeros(counts.shape)
             first = self.step - (side * counts) % self.step
             is_cut = self.clipped and side < 0
+            # By parts, the mean square is Σ (eₖ² − eₖ₋₁²)·P(error ≥ eₖ).
             for error in (first + done * self.step for done in range(_EXACT_STEPS)):
                 chance = ndtr((side * bias - error + self.step / 2) / scale)
                 total += (error**2 - reached**2) * chance * (not is_cut or error <= counts)

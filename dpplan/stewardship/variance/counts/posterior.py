@@ -15,7 +15,7 @@ from dpplan.support.types import Floats, Progress
 _BLOCK = 250  # areas at a time
 # Bands start this many noise scales from the published count: closely at first, and out to 12.
 _SCALES = 1.5 * np.sinh(np.linspace(0, 2.8, 25))[1:]
-_RUNGS = 24
+_RUNGS = 24  # further starts, evenly spaced in logs from 1 to the largest count
 _FURTHEST = 5.0  # in standard deviations: the bands say little of tails beyond
 
 
@@ -24,6 +24,7 @@ def _starts(rows: slice, published: Floats, noise: AreaNoise, largest: float) ->
     seen = np.maximum(published[rows, None], 0)
     bias, scale = noise.bias_and_scale(rows, seen)
     centre = np.rint(np.maximum(seen - bias, 0))
+    # The mixture's SD, in scales of its narrow part.
     spread = np.sqrt(1 + noise.wide_share * (noise.wide_ratio**2 - 1))
     steps = np.maximum(np.rint(scale * min(spread, 2) * _SCALES), 1 + np.arange(len(_SCALES)))
     ladder = np.r_[0, np.maximum(np.geomspace(1, largest, _RUNGS) // 1, 1 + np.arange(_RUNGS))]
@@ -38,6 +39,7 @@ def _moments(bands: Bands, values: Floats, spread: Floats | float = 0.0) -> tupl
 
 def _allowing_for(noise: AreaNoise, level: float) -> float:
     """A higher level, which widens an interval as Student's t does for an estimated scale."""
+    # With ν degrees of freedom, the log of an estimated SD has a variance of about 1 / 2ν.
     degrees = max(1 / (2 * np.mean(noise.log_scale_sd**2)), 1)
     return float(2 * ndtr(min(stdtrit(degrees, (1 + level) / 2), _FURTHEST)) - 1)
 
@@ -78,9 +80,10 @@ def true_counts(
     found = []
     for done, (rows, bands) in enumerate(zip(blocks, posteriors, strict=True)):
         progress(0.8 + 0.2 * done / len(blocks))
+        # An even spread over w whole numbers has the variance (w² − 1) / 12.
         estimate, spread = _moments(bands, bands.middles, (bands.widths**2 - 1) / 12)
         variance, uncertainty = _moments(bands, noise.mean_square(rows, bands.middles))
-        uncertainty += (2 * noise.log_scale_sd[rows] * variance) ** 2
+        uncertainty += (2 * noise.log_scale_sd[rows] * variance) ** 2  # by the delta method
         lower, upper = cutoffs.ends(bands)
         # A count that is almost surely 0 has an estimate just above 0.
         ends = np.minimum(lower, estimate), np.maximum(upper, estimate)

@@ -18,10 +18,10 @@ from dpplan.support.types import Bools, Floats, Progress
 _ROOT_SDS = 2.0 ** np.arange(-6, 2)  # a Poisson count's square root has 1/2
 _LOG_SDS = 2.0 ** np.arange(-6, 2)
 _SIZE_STEP = 0.5  # on the log scale
-_SIZE_SD = 0.4
+_SIZE_SD = 0.4  # over half a step, so that neighbours blend with no dip between them
 _KNOT_GAP, _AREAS_A_KNOT = 0.5, 50
 _PRIOR_AREAS = 10  # the weight of an even prior on the parts, at each knot
-_MOST_ROUNDS, _SETTLED = 300, 1e-4
+_MOST_ROUNDS, _SETTLED = 300, 1e-4  # EM stops when the tallies move by this much for each area
 
 
 class PriorParts:
@@ -36,6 +36,7 @@ class PriorParts:
         """Parts × areas × bands. Each band of counts runs from one of `starts` up to the next."""
         edges = np.maximum(starts - 0.5, 0)
         predicted, root_sd = predicted[:, None], root_sd[:, None]
+        # The prediction's own error widens each part. On the log scale it is about 2·root_sd / √m.
         scores = (
             (np.sqrt(edges) - np.sqrt(predicted)) / np.hypot(_ROOT_SDS[:, None, None], root_sd),
             (np.log1p(edges) - np.log1p(predicted))
