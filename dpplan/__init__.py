@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 from dpplan.plan import Plan
 from dpplan.plan.base import KINDS, Kind
 from dpplan.support.errors import InputError
-from dpplan.support.progress import silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent
 from dpplan.support.version import __version__
 
 if TYPE_CHECKING:

@@ -18,8 +18,7 @@ from dpplan.regression.simulation.simulator import Simulator
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.result import StatisticResult
 from dpplan.support.errors import InputError
-from dpplan.support.progress import portion
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, portion
 
 Planned = Result | StatisticResult | ProjectResult
 

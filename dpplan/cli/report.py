@@ -11,8 +11,8 @@ from dpplan.regression.report.sections import regression_document
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.support.cache import ResultCache
 from dpplan.support.errors import InputError
+from dpplan.support.progress import Progress
 from dpplan.support.saving import write_file, writing_to
-from dpplan.support.types import Progress
 
 _FORMATS: dict[str, Format] = {".pdf": "pdf", ".html": "html", ".htm": "html"}
 

@@ -11,7 +11,7 @@ from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.support.cache import ResultCache
 from dpplan.support.errors import InputError
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 
 if TYPE_CHECKING:
     from dpplan.stewardship.suppression.plan import SuppressionPlan

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 
 
 @contextmanager

@@ -14,9 +14,8 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
 from dpplan.plan.fields import Text
 from dpplan.plan.refusals import refusal
 from dpplan.support.errors import InputError
-from dpplan.support.progress import silent
+from dpplan.support.progress import Progress, silent
 from dpplan.support.saving import write_file
-from dpplan.support.types import Progress
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,12 +7,7 @@ import numpy as np
 from dpplan.data.formula.design import Design
 from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.variables import Variable
-from dpplan.population.base import (
-    Population,
-    PublicLimits,
-    term_index,
-    whitening_of,
-)
+from dpplan.population.base import Population, PublicLimits, term_index, whitening_of
 from dpplan.population.estimator import Estimator
 from dpplan.population.file_facts import FileFacts
 from dpplan.population.marginal import Marginal

@@ -21,8 +21,8 @@ from dpplan.regression.solving.solver import EPSILON_GRID, smallest_passing_epsi
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.result import BriefVerdict, StatisticResult
 from dpplan.summaries.simulator import Need, StatisticSimulator
-from dpplan.support.progress import silent
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress, silent
+from dpplan.support.types import Floats
 
 _CELLS_SHOWN = 5
 

@@ -93,9 +93,7 @@ def remove(project: ProjectPlan, name: str) -> ProjectPlan:
 
 
 def record(
-    project: ProjectPlan,
-    epsilons: Mapping[str, float],
-    answers: Mapping[str, Sequence[Answer]],
+    project: ProjectPlan, epsilons: Mapping[str, float], answers: Mapping[str, Sequence[Answer]]
 ) -> ProjectPlan:
     """Move one batch of items into the ledger, each at its ε."""
     items = [project.items[position(project, name)] for name in epsilons]

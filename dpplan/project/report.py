@@ -23,8 +23,7 @@ from dpplan.project.workbench import run_project
 from dpplan.regression.report.methods import request_terms
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.result import name_of
-from dpplan.support.progress import silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent
 from dpplan.support.version import __version__
 
 SPLITS = {"even": "Evenly", "weight": "By weight", "target": "By accuracy target"}

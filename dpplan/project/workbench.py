@@ -28,8 +28,7 @@ from dpplan.summaries.result import BriefVerdict
 from dpplan.summaries.simulator import Need
 from dpplan.support.errors import InputError
 from dpplan.support.memo import WORKINGS, Memo
-from dpplan.support.progress import portion, silent, step
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, portion, silent, step
 
 
 @contextmanager

@@ -9,16 +9,7 @@ from dpplan.data.formula.reading import columns_needed, confidence_of
 from dpplan.data.formula.values import resolve
 from dpplan.data.tables.source import TableSource
 from dpplan.plan.base import Plan, Section
-from dpplan.plan.fields import (
-    Finite,
-    Named,
-    SampleSize,
-    Seed,
-    Share,
-    Text,
-    between,
-    whole,
-)
+from dpplan.plan.fields import Finite, Named, SampleSize, Seed, Share, Text, between, whole
 from dpplan.population.estimator import Estimator
 from dpplan.population.scenario import Scenario
 from dpplan.regression.estimators.least_squares import LeastSquares

@@ -9,8 +9,8 @@ from dpplan.sampling.pool_sampler import Picks, PoolSampler, weighted_sums
 from dpplan.sampling.rows_engine import widen_range
 from dpplan.sampling.samples import SampleBounds, Samples, SampleSpec, batches
 from dpplan.sampling.streams import Stream
-from dpplan.support.progress import portion
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress, portion
+from dpplan.support.types import Floats
 
 # Below both sizes, a stand-in pool errs on clipping bias by a tenth of a standard error or so.
 _POOL_SUFFICES_TO_N, _POOL_SUFFICES_TO_CLIPPED_ROWS = 200_000, 1000

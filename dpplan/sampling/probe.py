@@ -7,7 +7,8 @@ import numpy as np
 
 from dpplan.population.base import Population
 from dpplan.sampling.samples import SampleBounds, SampleSpec
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress
+from dpplan.support.types import Floats
 
 # Arrays by name, each with the run as its first axis.
 Readings = dict[str, np.ndarray]

@@ -8,16 +8,10 @@ from dpplan.population.base import Population, PublicLimits
 from dpplan.population.marginal import draw_extremes
 from dpplan.privacy.bounds.quantiles import bounds_from_rows
 from dpplan.sampling.probe import Probe, Readings
-from dpplan.sampling.samples import (
-    SampleBounds,
-    Samples,
-    SampleSpec,
-    batches,
-    sums_of_products,
-)
+from dpplan.sampling.samples import SampleBounds, Samples, SampleSpec, batches, sums_of_products
 from dpplan.sampling.streams import Stream
-from dpplan.support.progress import portion, silent
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress, portion, silent
+from dpplan.support.types import Floats
 
 MAX_VALUES_A_RUN = 4 * 10**7
 MAX_VALUES = 10**10

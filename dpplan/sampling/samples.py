@@ -9,7 +9,8 @@ import numpy as np
 from dpplan.population.base import Population, PublicLimits
 from dpplan.privacy.bounds.quantiles import QuantileRule
 from dpplan.privacy.bounds.rules import BoundsRule
-from dpplan.support.types import Bools, Floats, Progress
+from dpplan.support.progress import Progress
+from dpplan.support.types import Bools, Floats
 
 
 def sums_of_products(rows: Floats) -> Floats:

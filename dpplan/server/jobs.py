@@ -22,7 +22,7 @@ from typing import Any, Generic, TypeVar
 from dpplan.support import heap
 from dpplan.support.errors import InputError
 from dpplan.support.memory import MB, MemoryBudget, WhatToChange, granted_by
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dpplan.plan.base import Plan
 from dpplan.support.memory import MB, need
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 
 _EXAMPLE_ROWS = 1200
 

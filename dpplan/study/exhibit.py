@@ -137,15 +137,15 @@ class Exhibit:
     check: Callable[[pd.DataFrame], Iterable[Finding]] = _nothing
     note: str = ""  # where we differ from the source, and what is known about why
 
-    def show(self, table: pd.DataFrame) -> "Shown":
-        return Shown(self, table)
+    def show(self, table: pd.DataFrame) -> "ExhibitResult":
+        return ExhibitResult(self, table)
 
     @property
     def shows_worst_term(self) -> bool:
         return any(isinstance(each, Plot) and each.terms == "worst" for each in self.drawings)
 
 
-class Shown:
+class ExhibitResult:
     """An exhibit with its results. Plug-ins appear in its charts, and not in its comparisons."""
 
     def __init__(self, exhibit: Exhibit, table: pd.DataFrame) -> None:

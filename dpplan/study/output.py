@@ -20,7 +20,7 @@ from dpplan.display.document import (
 from dpplan.display.export import to_csv
 from dpplan.display.render import render
 from dpplan.study.catalogue import SOURCES
-from dpplan.study.exhibit import CHART_KEY, COMPARISON_KEY, GLOSSARY, Shown
+from dpplan.study.exhibit import CHART_KEY, COMPARISON_KEY, GLOSSARY, ExhibitResult
 from dpplan.study.result import StudyResult, cell_table
 from dpplan.support.errors import InputError
 from dpplan.support.saving import write_together, writing_to
@@ -44,7 +44,7 @@ def claim_folder(folder: Path) -> Path:
     return store
 
 
-def _exhibit_blocks(shown: Shown) -> Iterator[Block]:
+def _exhibit_blocks(shown: ExhibitResult) -> Iterator[Block]:
     exhibit = shown.exhibit
     yield Heading(exhibit.title)
     if shown.headline:

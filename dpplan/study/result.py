@@ -9,7 +9,7 @@ import pandas as pd
 from dpplan.display.formatting import number, percent, ratio
 from dpplan.regression.mechanisms.base import MECHANISMS
 from dpplan.regression.mechanisms.plugins.fitting import UNCHECKED
-from dpplan.study.exhibit import Shown
+from dpplan.study.exhibit import ExhibitResult
 from dpplan.study.labels import capitalised, setting_name, setting_value
 from dpplan.study.plan import StudyPlan
 from dpplan.study.plots import groups
@@ -48,7 +48,7 @@ def cell_table(table: pd.DataFrame) -> pd.DataFrame:
 class StudyResult:
     plan: StudyPlan
     table: pd.DataFrame  # every setting and figure, with columns for the study's own use
-    exhibits: tuple[Shown, ...]
+    exhibits: tuple[ExhibitResult, ...]
     resumed: int  # cells that an earlier run had finished
     skipped: int  # cells of a built-in study with too many rows for a plug-in
 

@@ -20,8 +20,7 @@ from dpplan.study.tasks import Task, Workload
 from dpplan.study.workers import Cluster, LocalWorkers, Workers
 from dpplan.support.cache import ResultCache
 from dpplan.support.errors import InputError
-from dpplan.support.progress import portion, silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, portion, silent
 
 
 def _beyond_plugin(cell: Cell) -> bool:

@@ -22,8 +22,7 @@ from dpplan.study.grid import Cell
 from dpplan.study.records import record
 from dpplan.support.cache import code_fingerprint
 from dpplan.support.errors import InputError
-from dpplan.support.progress import silent, step
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent, step
 from dpplan.support.version import __version__
 
 _MOST_CELLS_A_TASK = 60

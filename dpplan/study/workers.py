@@ -15,8 +15,7 @@ import psutil
 
 from dpplan.study.tasks import Task, run_task
 from dpplan.support.errors import InputError
-from dpplan.support.progress import step
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, step
 from dpplan.support.version import __version__
 
 MAX_WORKERS = 256

@@ -13,8 +13,7 @@ from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.population import StatisticPopulation
 from dpplan.summaries.result import StatisticResult, name_of
 from dpplan.summaries.simulator import StatisticSimulator
-from dpplan.support.progress import silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent
 
 _BARS = 61
 _RELEASES_SHOWN = 20

@@ -8,12 +8,7 @@ import numpy as np
 from dpplan.privacy.margins import normal_multiplier
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.population import StatisticPopulation
-from dpplan.summaries.releases import (
-    Releases,
-    StatisticSamples,
-    margin,
-    stratified_noise,
-)
+from dpplan.summaries.releases import Releases, StatisticSamples, margin, stratified_noise
 from dpplan.summaries.sums import Moments, draw_moments
 from dpplan.support.types import Floats
 

@@ -20,8 +20,8 @@ from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.population import StatisticPopulation
 from dpplan.summaries.quantiles import grid_step
 from dpplan.summaries.simulator import Need, StatisticSimulator, bias_remedy
-from dpplan.support.progress import silent
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress, silent
+from dpplan.support.types import Floats
 
 TYPE_NAMES = {
     "mean": "Mean",

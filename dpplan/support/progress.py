@@ -1,6 +1,9 @@
-"""Helpers for reporting progress."""
+"""How work reports its progress, and is cancelled."""
 
-from dpplan.support.types import Progress
+from collections.abc import Callable
+
+# Called with the share of the work done, 0 to 1. It may raise to cancel the work.
+Progress = Callable[[float], None]
 
 
 def silent(share: float) -> None:

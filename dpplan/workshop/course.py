@@ -6,8 +6,7 @@ from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.support.cache import ResultCache
-from dpplan.support.progress import silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent
 from dpplan.workshop.design import BOUNDS, SIZING, THIN_DATA
 from dpplan.workshop.lesson import Lesson, Observation, Settings
 from dpplan.workshop.noise import MEANING, NAIVE_INTERVALS, ONE_RELEASE

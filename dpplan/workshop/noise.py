@@ -6,15 +6,7 @@ from scipy.special import expit
 from dpplan.display.charts.spec import Axis, Chart, Rule, Series
 from dpplan.display.formatting import number, percent, ratio
 from dpplan.regression.simulation.result import Result
-from dpplan.workshop.lesson import (
-    Dial,
-    Lesson,
-    Observation,
-    Run,
-    Settings,
-    figure_of,
-    histogram,
-)
+from dpplan.workshop.lesson import Dial, Lesson, Observation, Run, Settings, figure_of, histogram
 
 OTHERS = 100
 RELEASES = 20_000

@@ -276,10 +276,6 @@ def _logicals(
     }
 
 
-def model_of(frame: pd.DataFrame, formula: str) -> Model:
-    return read_model(formula, frame)
-
-
 def build_design(
     frame: pd.DataFrame, formula: str, where: str = "", references: Mapping[str, str] = {}
 ) -> Design:

@@ -19,7 +19,8 @@ from dpplan.regression.estimators.least_squares import LeastSquares
 from dpplan.regression.mechanisms.release import Release, SampledRuns
 from dpplan.sampling.probe import Probe
 from dpplan.sampling.samples import SampleSpec
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress
+from dpplan.support.types import Floats
 
 PUBLIC_ONLY = "Private only if the limits are chosen without looking at the confidential data."
 COUNT_THE_NOISE = Remedy(

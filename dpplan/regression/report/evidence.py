@@ -17,8 +17,7 @@ from dpplan.regression.solving.curves import curve
 from dpplan.regression.solving.false_positives import false_positive_rates
 from dpplan.regression.solving.solution import Solution
 from dpplan.regression.solving.solver import solve
-from dpplan.support.progress import portion, silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, portion, silent
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,7 @@ from dpplan.regression.views.charts import (
     estimates_chart,
     plan_mark,
 )
-from dpplan.support.progress import silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent
 from dpplan.support.version import __version__
 
 # What leaves room for the request on page one.
@@ -128,11 +127,7 @@ def _first_page(evidence: Evidence) -> list[Block]:
     table, terms = tables.key_table(result), _first_page_terms(result)
     some = f"{len(terms)} of {len(table)} terms: all are given later. "
     return [
-        Callout(
-            verdict.label,
-            f"{verdict.sentence} {verdict.explanation}".strip(),
-            verdict.tone,
-        ),
+        Callout(verdict.label, f"{verdict.sentence} {verdict.explanation}".strip(), verdict.tone),
         _request(evidence),
         *(Paragraph(note, small=True) for note in verdict.notes),
         Table(

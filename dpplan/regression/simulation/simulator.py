@@ -32,8 +32,7 @@ from dpplan.support.cache import ResultCache
 from dpplan.support.errors import InputError
 from dpplan.support.memo import WORKINGS, Memo
 from dpplan.support.memory import in_a_job, need
-from dpplan.support.progress import portion, silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, portion, silent
 
 MAX_STORED_SUMS = 2 * 10**7  # 160 MB an array
 _MEMO_BYTES = 60e6

@@ -19,8 +19,8 @@ from dpplan.regression.solving.curves import by_auto_engine, with_value
 from dpplan.regression.solving.remedies import remedies
 from dpplan.regression.solving.solver import smallest_passing_epsilon
 from dpplan.support.errors import InputError
-from dpplan.support.progress import silent, step
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress, silent, step
+from dpplan.support.types import Floats
 
 # A smaller gain than this could be Monte Carlo error, or the search's own coarseness.
 LEAST_GAIN = 0.04

@@ -11,8 +11,7 @@ from dpplan.regression.assessment.curve import Curve, Input, Point
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator, smallest_n
 from dpplan.support.errors import InputError
-from dpplan.support.progress import silent, step
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent, step
 
 CURVE_EPSILONS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 7, 10, 15, 20, 50, 100)
 CURVE_SIZES = (1e3, 3e3, 1e4, 3e4, 6e4, 1e5, 2e5, 5e5, 1e6, 3e6, 1e7, 1e8)

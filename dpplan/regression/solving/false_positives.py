@@ -11,8 +11,7 @@ from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.views.charts import drawn_terms
 from dpplan.support.blas import one_thread
-from dpplan.support.progress import silent, step
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent, step
 
 
 def false_positive_rates(

@@ -19,8 +19,8 @@ from dpplan.regression.simulation.simulator import Simulator
 from dpplan.sampling.samples import SampleBounds, Samples
 from dpplan.support.blas import one_thread
 from dpplan.support.errors import InputError
-from dpplan.support.progress import silent
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress, silent
+from dpplan.support.types import Floats
 
 End = Literal["lower", "upper"]
 Limits = tuple[float, float]

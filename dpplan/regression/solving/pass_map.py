@@ -9,14 +9,8 @@ from dpplan.regression.assessment.curve import Curve
 from dpplan.regression.assessment.verdict import Outcome, Verdict
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator
-from dpplan.regression.solving.curves import (
-    by_auto_engine,
-    curve,
-    sizes_for,
-    with_value,
-)
-from dpplan.support.progress import silent, step
-from dpplan.support.types import Progress
+from dpplan.regression.solving.curves import by_auto_engine, curve, sizes_for, with_value
+from dpplan.support.progress import Progress, silent, step
 
 MAP_EPSILONS = (0.05, 0.1, 0.2, 0.5, 1, 2, 3, 5, 10, 20, 50, 100)
 

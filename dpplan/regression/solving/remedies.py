@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpplan.data.formula.design import model_of
+from dpplan.data.formula.reading import read_model
 from dpplan.data.formula.terms import Model
 from dpplan.display.formatting import listing, number, three_figures
 from dpplan.plan.remedy import Remedy
@@ -109,7 +109,7 @@ def _table_controls(
     simulator: Simulator, result: Result, data: RegressionData
 ) -> Iterator[_Control]:
     """Each column in turn, with every term that uses it."""
-    model = model_of(simulator.table(result.plan), data.formula)
+    model = read_model(data.formula, simulator.table(result.plan))
     uses = [{name for node in term for name in node.names()} for term in model.terms]
     for column in sorted(set().union(*uses))[:_MOST_COLUMNS_CONSIDERED]:
         kept = [term for term, names in zip(model.terms, uses, strict=True) if column not in names]
@@ -167,7 +167,7 @@ def _rewriting_remedies(
     simulator: Simulator, result: Result, data: RegressionData
 ) -> Iterator[Remedy]:
     plan, table = result.plan, simulator.table(result.plan)
-    model = model_of(table, data.formula)
+    model = read_model(data.formula, table)
     if model.formula is None:
         return
     design = simulator.design(plan)
@@ -195,10 +195,7 @@ def _rewriting_remedies(
                     remedy = replace(
                         remedy,
                         title=f"{remedy.title}, and enter 0/1 columns as one factor",
-                        changes={
-                            **remedy.changes,
-                            **_with_model(with_factors(centred, sets)),
-                        },
+                        changes={**remedy.changes, **_with_model(with_factors(centred, sets))},
                         how=f"{remedy.how} {as_factor}",
                         caution=f"{remedy.caution} {exclusive}".strip(),
                     )

@@ -23,8 +23,7 @@ from dpplan.regression.solving.goal import (
 from dpplan.regression.solving.search import Search, Trial
 from dpplan.regression.solving.solution import Solution
 from dpplan.support.errors import InputError
-from dpplan.support.progress import silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent
 
 EPSILON_GRID = (0.01, 0.03, 0.1, 0.3, 1.0, 2.0, 4.0, 8.0, 16.0, 40.0, 100.0, 300.0, 1000.0)
 _SIZES = (3e3, 3e4, 3e5, 3e6, 3e7)

@@ -26,8 +26,7 @@ from dpplan.stewardship.suppression.structure.layout import MAX_CELLS, Layout, i
 from dpplan.stewardship.suppression.structure.sheet import read_sheet
 from dpplan.stewardship.valuation.examples import talk_tables
 from dpplan.support.errors import InputError
-from dpplan.support.progress import silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent
 
 
 def _refusal(

@@ -8,8 +8,7 @@ from dpplan.stewardship.valuation.plan import ValuationPlan
 from dpplan.stewardship.valuation.result import Valuation
 from dpplan.stewardship.valuation.values import value_tables
 from dpplan.stewardship.valuation.views import publications
-from dpplan.support.progress import silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent
 
 
 def run_valuation(

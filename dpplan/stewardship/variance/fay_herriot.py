@@ -7,7 +7,7 @@ from dpplan.stewardship.variance.areas import PreparedAreas
 from dpplan.stewardship.variance.fit import ESTIMATES, AreaFit
 from dpplan.stewardship.variance.sampler import sample
 from dpplan.support.errors import InputError
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 
 # With φ² under this share of σ², overstating σ² by a tenth takes about half of φ² away.
 _FRAGILE_SHARE = 0.2

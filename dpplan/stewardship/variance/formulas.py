@@ -7,7 +7,8 @@ import pandas as pd
 
 from dpplan.data.formula.cells import Term
 from dpplan.data.formula.columns import evaluate_column
-from dpplan.data.formula.design import build_design, model_of
+from dpplan.data.formula.design import build_design
+from dpplan.data.formula.reading import read_model
 from dpplan.data.formula.syntax import Node
 from dpplan.data.formula.values import column_named
 from dpplan.stewardship.columns import EMPTY, Columns
@@ -35,8 +36,8 @@ def _covariates(columns: pd.DataFrame, right: str) -> tuple[Floats, tuple[str, .
 def _parsed(frame: pd.DataFrame, formula: str) -> tuple[Node, tuple[Term, ...]]:
     left, _, right = formula.partition("~")
     if right.strip() == "1":  # which a regression's formula may not be
-        return model_of(frame.assign(**{_STAND_IN: 0}), f"{left} ~ {_STAND_IN}").outcome, ()
-    model = model_of(frame, formula)
+        return read_model(f"{left} ~ {_STAND_IN}", frame.assign(**{_STAND_IN: 0})).outcome, ()
+    model = read_model(formula, frame)
     return model.outcome, model.terms
 
 

@@ -8,8 +8,7 @@ from dpplan.stewardship.variance.counts.model import fit_counts
 from dpplan.stewardship.variance.fay_herriot import fit_fay_herriot
 from dpplan.stewardship.variance.plan import VariancePlan
 from dpplan.stewardship.variance.result import CountNoise
-from dpplan.support.progress import silent
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, silent
 
 
 def run_variance(

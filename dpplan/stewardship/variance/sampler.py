@@ -11,8 +11,8 @@ from dpplan.stewardship.variance.chain import Areas, Chain
 from dpplan.stewardship.variance.modes import log_mass
 from dpplan.support.blas import one_thread
 from dpplan.support.errors import InputError
-from dpplan.support.progress import portion, silent, step
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress, portion, silent, step
+from dpplan.support.types import Floats
 
 # The limits that Vehtari et al. (2021) recommend.
 MAX_RHAT, MIN_EFFECTIVE_DRAWS = 1.01, 400

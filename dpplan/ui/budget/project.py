@@ -14,7 +14,7 @@ from dpplan.project.workbench import Workbench
 from dpplan.regression.plan import RegressionPlan
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.support.errors import InputError
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 from dpplan.ui.shared.draft import Draft
 from dpplan.ui.shared.inputs import button
 from dpplan.ui.shared.tab import current_tab, undoable

@@ -14,7 +14,7 @@ from dpplan.summaries.clipping import best_range
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.result import BriefVerdict, plus_minus, run_statistic, span
 from dpplan.summaries.simulator import Need, StatisticSimulator
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 from dpplan.ui.budget.project import add_to_project_button
 from dpplan.ui.budget.statistic_editor import statistic_draft
 from dpplan.ui.shared.display import (

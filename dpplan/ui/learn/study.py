@@ -10,7 +10,7 @@ from dpplan.study.published.beyond import BEYOND
 from dpplan.study.published.slides import SLIDES
 from dpplan.study.result import StudyResult
 from dpplan.support.errors import InputError
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 from dpplan.ui.shared.display import caption
 from dpplan.ui.shared.draft import Draft
 from dpplan.ui.shared.inputs import button, radio

@@ -6,7 +6,7 @@ import streamlit as st
 
 from dpplan.display.charts.screen import to_plotly
 from dpplan.regression.plan import RegressionPlan
-from dpplan.study.exhibit import CHART_KEY, COMPARISON_KEY, Shown
+from dpplan.study.exhibit import CHART_KEY, COMPARISON_KEY, ExhibitResult
 from dpplan.study.grid import Cell
 from dpplan.study.labels import capitalised, described
 from dpplan.study.plots import Panel
@@ -70,7 +70,7 @@ def follow_click() -> None:
         _choose_among(cells)
 
 
-def show_findings(shown: Shown) -> None:
+def show_findings(shown: ExhibitResult) -> None:
     if shown.headline:
         callout("", shown.headline, shown.tone)
     caption(shown.exhibit.setting)
@@ -85,7 +85,7 @@ def show_findings(shown: Shown) -> None:
         st.markdown(f"**Notes.** {literal(shown.exhibit.note)}")
 
 
-def show_charts(shown: Shown) -> None:
+def show_charts(shown: ExhibitResult) -> None:
     name, term = shown.exhibit.name, _WORST
     if shown.exhibit.shows_worst_term:
         terms = [_WORST, *shown.table["term"].unique()]
@@ -106,7 +106,7 @@ def show_charts(shown: Shown) -> None:
         )
 
 
-def show_cells(shown: Shown) -> None:
+def show_cells(shown: ExhibitResult) -> None:
     st.subheader("Every cell", anchor=False)
     caption("Click a row to open it in the planner. Figures are for the term with the least ESS.")
     table = cell_table(shown.table)

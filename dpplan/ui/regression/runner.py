@@ -11,7 +11,7 @@ from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.server.jobs import Priority
 from dpplan.support.memo import Memo
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 from dpplan.ui.shared.uploads import OWN_SIMULATORS, find_upload, table_for
 from dpplan.ui.shared.work import CACHE, compute
 

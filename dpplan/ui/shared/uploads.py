@@ -44,9 +44,7 @@ def _uploads() -> dict[str, Upload]:
 
 
 def upload_box(
-    label: str,
-    key: str,
-    on_upload: Callable[[Upload], None] = lambda upload: None,
+    label: str, key: str, on_upload: Callable[[Upload], None] = lambda upload: None
 ) -> Upload | None:
     """A box for one file. The file stays through page switches, until replaced or removed."""
     if not uploads_allowed(st.get_option("server.address")):

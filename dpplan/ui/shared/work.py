@@ -13,7 +13,7 @@ from dpplan.support.cache import ResultCache
 from dpplan.support.free_memory import free_memory
 from dpplan.support.memo import Memo, Pool
 from dpplan.support.memory import MemoryBudget
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 from dpplan.ui.shared.display import literal
 
 T = TypeVar("T")

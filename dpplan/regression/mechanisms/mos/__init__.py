@@ -26,7 +26,8 @@ from dpplan.regression.mechanisms.release import Release, SampledRuns
 from dpplan.sampling.probe import Probe, Reader, Readings
 from dpplan.sampling.samples import SampleSpec
 from dpplan.sampling.streams import Stream
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress
+from dpplan.support.types import Floats
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class MaximumObservedSensitivity(Mechanism):
     references = {
         "Chetty and Friedman": "Chetty, R. and J. N. Friedman (2019). A practical method to "
         "reduce privacy loss when disclosing statistics based on small samples. AEA Papers and "
-        "Proceedings 109, 414–420.",
+        "Proceedings 109, 414–420."
     }
 
     @property

@@ -9,8 +9,8 @@ from dpplan.population.base import Population
 from dpplan.sampling.pool_sampler import PoolSampler
 from dpplan.sampling.samples import SampleSpec, batches, sums_of_products
 from dpplan.sampling.streams import Stream
-from dpplan.support.progress import silent
-from dpplan.support.types import Floats, Ints, Progress
+from dpplan.support.progress import Progress, silent
+from dpplan.support.types import Floats, Ints
 
 SUBSETS = 10  # as on the server
 _RIDGE = 1e-9

@@ -14,7 +14,7 @@ from dpplan.regression.mechanisms.base import COUNT_THE_NOISE, Mechanism, regist
 from dpplan.regression.mechanisms.noisy_sums.server import SumsServer
 from dpplan.regression.mechanisms.release import Release, SampledRuns
 from dpplan.sampling.samples import batches
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 
 _BATCH_VALUES = 1_000_000  # 8 MB an array
 

@@ -20,7 +20,8 @@ from dpplan.sampling.probe import Probe, Reader, Readings
 from dpplan.sampling.samples import SampleBounds, SampleSpec
 from dpplan.sampling.streams import Stream
 from dpplan.support.errors import InputError
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress
+from dpplan.support.types import Floats
 
 UNCHECKED = "dpplan measures a plug-in's accuracy, and doesn't check its privacy."
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 
 
 class OutOfTime(Exception):

@@ -17,8 +17,8 @@ from dpplan.stewardship.variance.counts.noise import (
     log_between,
 )
 from dpplan.stewardship.variance.fit import coefficient_table
-from dpplan.support.progress import portion, step
-from dpplan.support.types import Floats, Ints, Progress
+from dpplan.support.progress import Progress, portion, step
+from dpplan.support.types import Floats, Ints
 
 # Normal priors, as standard deviations. They matter only where areas are few.
 _LEVEL_SD, _TERM_SD = 2.0, 0.5  # of the log scale: overall, and for one SD of a covariate

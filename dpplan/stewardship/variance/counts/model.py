@@ -13,8 +13,7 @@ from dpplan.stewardship.variance.counts.learnt_noise import learn_noise
 from dpplan.stewardship.variance.counts.posterior import true_counts
 from dpplan.stewardship.variance.fit import AreaFit
 from dpplan.support.blas import one_thread
-from dpplan.support.progress import portion
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress, portion
 
 _ACCOUNT = (
     "The model for counts. The noise {}. How far true counts stray from what their covariates "

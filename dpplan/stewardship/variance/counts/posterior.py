@@ -9,8 +9,8 @@ from dpplan.stewardship.variance.counts.intervals import Bands, Cutoffs, middles
 from dpplan.stewardship.variance.counts.noise import AreaNoise
 from dpplan.stewardship.variance.counts.prior import PriorParts, part_weights
 from dpplan.stewardship.variance.fit import ESTIMATES
-from dpplan.support.progress import portion
-from dpplan.support.types import Floats, Progress
+from dpplan.support.progress import Progress, portion
+from dpplan.support.types import Floats
 
 _BLOCK = 250  # areas at a time
 # Bands start this many noise scales from the published count: closely at first, and out to 12.

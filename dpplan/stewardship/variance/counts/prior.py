@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from dpplan.stewardship.variance.counts.noise import hat_basis
-from dpplan.support.types import Bools, Floats, Progress
+from dpplan.support.progress import Progress
+from dpplan.support.types import Bools, Floats
 
 _ROOT_SDS = 2.0 ** np.arange(-6, 2)  # a Poisson count's square root has 1/2
 _LOG_SDS = 2.0 ** np.arange(-6, 2)

@@ -8,7 +8,7 @@ from dpplan.data.formula.design import Design
 from dpplan.display.formatting import number
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator
-from dpplan.support.types import Progress
+from dpplan.support.progress import Progress
 from dpplan.ui.regression.draft import RegressionDraft
 from dpplan.ui.regression.runner import table_runner
 from dpplan.ui.shared.display import caption, literal

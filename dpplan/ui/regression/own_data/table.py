@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dpplan.data.formula.design import model_of
+from dpplan.data.formula.reading import read_model
 from dpplan.data.formula.values import column_named
 from dpplan.data.tables.examples import EXAMPLES
 from dpplan.data.tables.source import TableSource
@@ -29,7 +29,7 @@ def _upload_of(data: dict[str, Any]) -> Upload | None:
 
 def _has_the_columns(frame: pd.DataFrame, formula: str) -> bool:
     try:
-        model = model_of(frame, formula)
+        model = read_model(formula, frame)
         for node in (model.outcome, *(node for term in model.terms for node in term)):
             for name in node.names():
                 column_named(frame, name)
