@@ -24,6 +24,7 @@ def limits_of(values, n=N, **ends):
 
 
 @pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.slow
 def test_default_limits_keep_a_mean_unbiased_where_the_samples_range_does_not(name):
     """A bias of half a standard error takes a 95% interval's coverage to 92%."""
     truth, rng, count = SHAPES[name], np.random.default_rng(0), 60

@@ -73,6 +73,7 @@ def test_without_noise_power_and_coverage_are_the_textbooks(n):
     "scenario",
     [{}, {"snr": 3, "correlation": -0.6, "share_d": 0.05, "skew": -8, "heteroscedasticity": 2}],
 )
+@pytest.mark.slow
 def test_the_scenario_has_its_stated_moments(scenario):
     plan, n = plan_of(**scenario), 1_000_000
     population = Simulator().population(plan)

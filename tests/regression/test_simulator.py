@@ -80,6 +80,7 @@ def test_a_curve_over_epsilon_reuses_its_samples_and_is_smooth():
     assert len({tuple(point.figures["ols_coverage"]) for point in points}) == 1
 
 
+@pytest.mark.slow
 def test_simulate_is_pure_and_ignores_the_number_of_threads(tmp_path, monkeypatch):
     monkeypatch.setenv("DPPLAN_CACHE_DIR", str(tmp_path / "cache"))
     script = (

@@ -99,6 +99,7 @@ def test_the_report_holds_what_reproduces_it(passing, pdf):
     assert RegressionPlan.from_toml(attached) == passing.plan
 
 
+@pytest.mark.slow
 def test_the_script_prints_the_reports_numbers(passing, own, own_plan, pdf):
     """Run as a user would: from another folder, with the table beside it."""
     script = own_plan.with_name("reproduce.py")
@@ -117,6 +118,7 @@ def test_the_script_prints_the_reports_numbers(passing, own, own_plan, pdf):
     assert pdf.says(re.search(r"The smallest ε.*", first)[0])
 
 
+@pytest.mark.slow
 def test_the_script_says_which_python_runs_it_and_when_a_version_differs(tmp_path):
     text, script = reproduction_script(SMALL), tmp_path / "reproduce.py"
     assert ".venv/bin/python reproduce.py" in text and platform.python_version() in text

@@ -50,6 +50,7 @@ def rmse(figures, truth):
         ("zero-inflated, dense | laplace | useless", 1.02),
     ],
 )
+@pytest.mark.slow
 def test_estimates_are_no_worse_and_cover_the_largest_areas(name, most):
     case = TUNING[name]
     areas = case.draw(200)
@@ -70,6 +71,7 @@ def test_estimates_are_no_worse_and_cover_the_largest_areas(name, most):
         ("segregated, dense | swapped | survey + population", "overall"),
     ],
 )
+@pytest.mark.slow
 def test_a_bias_that_follows_the_count_or_the_population_is_corrected(name, among):
     case = TUNING[name]
     result = fit(case.draw(200), case.mean)

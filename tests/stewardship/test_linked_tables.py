@@ -126,6 +126,7 @@ def test_a_wrong_link_is_refused(linked, cause):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.slow
 def test_links_that_are_found_hold_and_leave_each_table_safe(seed):
     """Small counts, among which chance links abound."""
     rng = np.random.default_rng(seed)
@@ -265,6 +266,7 @@ def test_a_sum_is_found_with_absent_rows_other_labels_and_many_tables(spelt, oth
     assert '"All" is the sum of' in result.notes[0]
 
 
+@pytest.mark.slow
 def test_a_sum_of_any_tables_among_many():
     rng = np.random.default_rng(1)
     inners = rng.integers(4, 40, (60, 5, 5))

@@ -102,6 +102,7 @@ def least_cost_by_enumeration(cells, costs, least):
 
 
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.slow
 def test_agrees_with_enumeration(seed):
     rng = np.random.default_rng(seed)
     cells = cells_of(rng.integers(0, 12, [(3, 3), (2, 4), (2, 3)][seed % 3]))

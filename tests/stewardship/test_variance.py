@@ -32,6 +32,7 @@ def example():
     return VariancePlan(model="fay-herriot").run()
 
 
+@pytest.mark.slow
 def test_matches_jags_on_the_milk_data():
     path = distribution("samplics").locate_file("samplics/datasets/data/expenditure_on_milk.csv")
     milk = pd.read_csv(path)

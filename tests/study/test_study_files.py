@@ -177,6 +177,7 @@ def test_the_command_refuses_in_one_line(words, cause, tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_scripts_own_mechanism_resumes_until_its_code_changes(tmp_path):
     script = """
 from dpplan.support.cache import ResultCache

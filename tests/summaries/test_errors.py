@@ -135,6 +135,7 @@ def literal_release(kind, rng, n, epsilon, upper):
 
 @pytest.mark.parametrize("kind", ["mean", "difference", "sd", "quantile"])
 @pytest.mark.parametrize(("n", "epsilon"), [(100, 2.0), (2000, 0.3), (300, 1000.0)])
+@pytest.mark.slow
 def test_the_engine_matches_row_by_row_simulation(kind, n, epsilon):
     rng = np.random.default_rng(1)
     plain, private = np.array([literal_release(kind, rng, n, epsilon, 1200) for _ in range(1500)]).T

@@ -55,6 +55,7 @@ def test_a_private_variance_is_paid_for():
 
 
 @pytest.mark.parametrize("mechanism", ["exponential", "laplace", "gaussian"])
+@pytest.mark.slow
 def test_a_quantiles_margin_covers_on_fresh_draws(mechanism):
     plan = run(privacy={"mechanism": mechanism, "epsilon": 1}, **wage("quantile")).plan
     margin = plan.run(data=TABLE).summary["margin"][0]
