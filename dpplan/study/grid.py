@@ -32,7 +32,9 @@ _OPTIONS = ("calibration", "interval")
 
 
 def full_key(name: str) -> str:
-    return _FULL_KEYS.get(name, "privacy." * (name in Mechanism.keys_of_variants()) + name)
+    if name in _FULL_KEYS or "." in name:
+        return _FULL_KEYS.get(name, name)
+    return f"privacy.{name}" if name in Mechanism.keys_of_variants() else name
 
 
 def short_name(key: str) -> str:

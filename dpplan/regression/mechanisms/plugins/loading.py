@@ -38,14 +38,14 @@ class Plugin:
     def mechanism(self, settings: Mapping[str, Any]) -> Mechanism:
         """With those of a plan's [privacy] settings. Others' keys stay, unless at their default."""
         kind = FitPlugin if isinstance(self.source, PackedFitter) else self.source
-        kept, owners = {**settings, "mechanism": self.name}, Mechanism.keys_of_variants()
-        for key in [key for key in settings if key not in kind.model_fields]:
-            if key not in owners:
+        kept, own = {**settings, "mechanism": self.name}, kind.model_fields
+        for key in [key for key in settings if key not in own]:
+            if (owner := Mechanism.keys_of_variants().get(key)) is None:
                 raise ValidationError.from_exception_data(
                     "privacy", [{"type": "extra_forbidden", "loc": (key,), "input": settings[key]}]
                 )
-            kept[key] = getattr(owners[key].model_validate({key: settings[key]}), key)
-            if kept[key] == owners[key].model_fields[key].default:
+            kept[key] = getattr(owner.model_validate({key: settings[key]}), key)
+            if kept[key] == owner.model_fields[key].default:
                 del kept[key]
         mechanism = kind.model_validate(kept)
         if isinstance(mechanism, FitPlugin) and isinstance(self.source, PackedFitter):
