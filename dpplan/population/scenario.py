@@ -3,12 +3,13 @@
 import itertools
 import math
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from dpplan.data.formula.intervals import Span
+from dpplan.data.formula.method import Errors, Method
 from dpplan.data.formula.variables import INTERCEPT, Variable
 from dpplan.plan.base import Section
 from dpplan.plan.fields import Flag, between, whole
@@ -44,11 +45,40 @@ class Scenario(Section):
     skew: Annotated[float, between(-100, 100)] = 0.0
     omit_x2: Flag = False
     extra_predictors: Annotated[int, whole(0, MAX_EXTRA_PREDICTORS)] = 0
+    nonlinearity: Annotated[float, between(0, 2)] = 0.0
+    variance_growth: Annotated[float, between(0, 1)] = 0.0
+    endogeneity: Annotated[float, between(-0.95, 0.95)] = 0.0
+    instrument: Annotated[float, between(0.001, 0.99)] = 0.5
+    cluster_share: Annotated[float, between(0, 0.5)] = 0.0
+    clusters: Annotated[int, whole(10, 100_000)] = 50
+    estimator: Literal["ols", "2sls"] = "ols"
+    errors: Errors = "classical"
+
+    @property
+    def fits_2sls(self) -> bool:
+        return self.estimator == "2sls"
+
+    @property
+    def method(self) -> Method:
+        if not self.fits_2sls:
+            return Method(errors=self.errors)
+        terms = scenario_terms(self)
+        return Method(
+            errors=self.errors,
+            correction="none",
+            endogenous=(terms.index("x1"),),
+            instruments=(len(terms),),
+        )
 
 
 def scenario_terms(scenario: Scenario) -> tuple[str, ...]:
     core = [term for term in CORE_TERMS if not (scenario.omit_x2 and term == "x2")]
     return (*core, *(f"x{6 + index}" for index in range(scenario.extra_predictors)))
+
+
+def scenario_width(scenario: Scenario) -> int:
+    """The columns of a row: [1, X, y], or [1, X, z, y] for 2SLS."""
+    return len(scenario_terms(scenario)) + scenario.fits_2sls + 1
 
 
 def _error_sd(x1: Floats, heteroscedasticity: float) -> Floats:
