@@ -1,38 +1,42 @@
-"""The simulated population of Williams, Barrientos, Snoke and Bowen (2024), section 2."""
+"""The simulated population of Williams, Barrientos, Snoke and Bowen (2024), section 2.
+
+It adds the violations that they leave as future work, each of which is off by default.
+"""
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
 import numpy as np
-from scipy.special import expit, ndtr, ndtri
 
 from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.method import Errors, Method
 from dpplan.data.formula.variables import INTERCEPT, Variable
 from dpplan.plan.base import Section
 from dpplan.plan.fields import Flag, between, whole
-from dpplan.population.base import Population, PublicLimits, term_index, whitening_of
+from dpplan.population.base import Population, PublicLimits, term_index
 from dpplan.population.estimator import Estimator
 from dpplan.population.marginal import Continuous, Marginal
+from dpplan.population.normal_quadrature import clipped_normal, normal_nodes
+from dpplan.population.shocks import Shocks, ShockShape, standard_square
 from dpplan.population.skew_normal import SkewNormal
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.memo import WORKINGS, Memo
 from dpplan.support.types import Floats
 
 CORE_TERMS = (INTERCEPT, "x1", "x2", "x3", "x4", "x5")
+INSTRUMENT = "z"
 DEFAULT_LIMIT_SDS = 4.0  # which clips 6 in 100,000 normal values
 MAX_SNR = 1000
 MAX_EXTRA_PREDICTORS = 50
+ESTIMATOR_LABELS = {"ols": "OLS", "2sls": "2SLS"}
 
 # The six groups: the three-level factor as (x3, x4), by x5.
 _CELLS = np.array([(*f, d) for f, d in itertools.product([(0, 0), (1, 0), (0, 1)], [0, 1])], float)
 _POINTS_PER_CELL = 8192
 POOL_ROWS = len(_CELLS) * _POINTS_PER_CELL
-_TAIL_STRETCH = 2.2  # the points' SD over the population's, so that its far tails hold many
-_REACH = 7.5  # in SDs: beyond it lies under 1e-13 of a normal
-_PANELS = [np.polynomial.legendre.leggauss(count) for count in (16, 44, 16)]
+_NEGLIGIBLE_WEIGHT = 1e-13  # of a node in three dimensions, where most weigh less
 
 _recent_points: Memo[tuple[Floats, Floats]] = Memo(2, pool=WORKINGS)
 
@@ -59,6 +63,21 @@ class Scenario(Section):
         return self.estimator == "2sls"
 
     @property
+    def has_first_stage(self) -> bool:
+        """Whether the instrument bears on a row: as a column, or through the error."""
+        return self.fits_2sls or bool(self.endogeneity)
+
+    @property
+    def has_clusters(self) -> bool:
+        return bool(self.cluster_share) or self.errors == "clustered"
+
+    @property
+    def idle_keys(self) -> set[str]:
+        """Those that have no bearing on the result, given the others."""
+        bears = {"instrument": self.has_first_stage, "clusters": self.has_clusters}
+        return {key for key, matters in bears.items() if not matters}
+
+    @property
     def method(self) -> Method:
         if not self.fits_2sls:
             return Method(errors=self.errors)
@@ -76,60 +95,13 @@ def scenario_terms(scenario: Scenario) -> tuple[str, ...]:
     return (*core, *(f"x{6 + index}" for index in range(scenario.extra_predictors)))
 
 
+def scenario_columns(scenario: Scenario) -> tuple[str, ...]:
+    """The names in a row: [1, X, y], or [1, X, z, y] for 2SLS."""
+    return (*scenario_terms(scenario), *[INSTRUMENT] * scenario.fits_2sls, "y")
+
+
 def scenario_width(scenario: Scenario) -> int:
-    """The columns of a row: [1, X, y], or [1, X, z, y] for 2SLS."""
-    return len(scenario_terms(scenario)) + scenario.fits_2sls + 1
-
-
-def _error_sd(x1: Floats, heteroscedasticity: float) -> Floats:
-    return np.asarray(np.sqrt(1 - heteroscedasticity / 2 + heteroscedasticity * expit(x1)))
-
-
-def _standard_points(skew: float, heteroscedasticity: float, extras: int) -> tuple[Floats, Floats]:
-    """Weighted points (x1, an independent normal, the error, extras) for each cell in turn.
-
-    They are quasi-random, with the tails oversampled, and have exact means and covariances.
-    """
-    count = POOL_ROWS
-    steps = 1.2207440846057596 ** -np.arange(1.0, 4.0)  # the golden ratio's kin in 3 dimensions
-    scores = _TAIL_STRETCH * ndtri((0.5 + steps[:, None] * np.arange(1, count + 1)) % 1)
-    # Importance weights: the standard normal's density over that of the stretched one.
-    weights = np.exp(-(scores**2).sum(axis=0) * (1 - _TAIL_STRETCH**-2) / 2)
-    error = SkewNormal(skew).at_normal_score(scores[2]) * _error_sd(scores[0], heteroscedasticity)
-    by_cell = weights.reshape(len(_CELLS), -1)
-    by_cell /= by_cell.sum(axis=1, keepdims=True)
-    rng = np.random.default_rng(0)
-    others = np.empty((extras, count))
-    for other in others:  # normal quantiles in a random order, so that their tails are right
-        order = rng.permutation(count)
-        other[order] = ndtri((weights[order].cumsum() - weights[order] / 2) / len(_CELLS))
-    points = np.vstack([np.ones(count), scores[:2], error, others])
-    for start in range(0, count, _POINTS_PER_CELL):
-        cell = slice(start, start + _POINTS_PER_CELL)
-        points[:, cell] = whitening_of(points[:, cell], weights[cell]) @ points[:, cell]
-    return points[1:], weights
-
-
-def _normal_nodes(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-    """Quadrature for a standard normal, along a new last axis, that is exact for these kinks."""
-    edges = [np.clip(edge, -_REACH, _REACH) for edge in (-_REACH, lower, upper, _REACH)]
-    nodes, weights = [], []
-    for (start, end), (places, shares) in zip(itertools.pairwise(edges), _PANELS, strict=True):
-        half = (end - start)[..., None] / 2
-        nodes.append(start[..., None] + half * (1 + places))
-        weights.append(half * shares * np.exp(-(nodes[-1] ** 2) / 2) / math.sqrt(2 * math.pi))
-    return np.concatenate(nodes, axis=-1), np.concatenate(weights, axis=-1)
-
-
-def _clipped_normal(lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats]:
-    """E[c], E[c²] and the share left alone, where c is a clipped standard normal."""
-    ends = np.array([lower, upper])
-    density = np.exp(-(ends**2) / 2) / math.sqrt(2 * math.pi)
-    below, above = ndtr(lower), ndtr(-upper)
-    inside = 1 - below - above
-    mean = lower * below + upper * above + density[0] - density[1]
-    square = lower**2 * below + upper**2 * above + inside + lower * density[0] - upper * density[1]
-    return mean, square, inside
+    return len(scenario_columns(scenario))
 
 
 class ScenarioPopulation(Population):
@@ -153,29 +125,61 @@ class ScenarioPopulation(Population):
         for term, effect in effects.items():
             self._coefficients[self._fitted[term_index(terms, term, "effects")]] = effect
         self._cell_shares = np.where(_CELLS[:, 2], share, 1 - share) / 3
+        self._last_shift: Memo[Floats] = Memo(1)
 
-        shape = scenario.skew, scenario.heteroscedasticity, scenario.extra_predictors
-        points, weights = _recent_points.get(shape, lambda: _standard_points(*shape))
-        dummies = _CELLS.T.repeat(_POINTS_PER_CELL, axis=1)
-        pool = self._rows(points[0], points[1], dummies, points[3:], points[2])
+        self._shape = shape = ShockShape(
+            scenario.skew,
+            scenario.heteroscedasticity,
+            scenario.variance_growth,
+            scenario.extra_predictors,
+            has_instrument=scenario.has_first_stage,
+            has_square=bool(scenario.nonlinearity),
+        )
+        points, weights = _recent_points.get(
+            shape, lambda: shape.points(len(_CELLS), _POINTS_PER_CELL)
+        )
+        pool = self._rows(shape.shocks_at(points), _CELLS.T.repeat(_POINTS_PER_CELL, axis=1))
         weights = weights * self._cell_shares.repeat(_POINTS_PER_CELL)
         variables = [
             Variable(name, (column,), numeric=name != "x5")
-            for column, name in enumerate((*terms, "y"))
+            for column, name in enumerate(scenario_columns(scenario))
             if name not in (INTERCEPT, "x3", "x4")
         ]
         factor = Variable("x3 and x4", (terms.index("x3"), terms.index("x4")), numeric=False)
         ordered = tuple(sorted([*variables, factor], key=lambda variable: variable.columns))
         super().__init__(terms, ordered, self._coefficients[self._fitted], pool, weights, estimator)
 
-    def _rows(
-        self, x1: Floats, other: Floats, dummies: Floats, extras: Floats, error: Floats | float
-    ) -> Floats:
+    def _x1_given_x2(self, x1: Floats, own_x2: Floats) -> Floats:
+        """The part of x1 that x2 doesn't predict, with variance 1."""
         correlation = self._scenario.correlation
-        x2 = correlation * x1 + math.sqrt(1 - correlation**2) * other
-        rows = np.array([np.ones_like(x1), x1, x2, *dummies, *extras, np.zeros_like(x1)])
-        rows[-1] = np.tensordot(self._coefficients[: len(rows) - 1], rows[:-1], axes=1) + error
-        return np.delete(rows, 2, axis=0) if self._scenario.omit_x2 else rows
+        return math.sqrt(1 - correlation**2) * x1 - correlation * own_x2
+
+    def _first_stage(self, shocks: Shocks) -> tuple[Floats, Floats]:
+        """z, and x1's residual v on z and x2. Both are standard normal, and independent of x2."""
+        # A rotation of two independent normals, such that x1 given x2 is π·z + √(1 − π²)·v.
+        given_x2 = self._x1_given_x2(shocks.x1, shocks.own_x2)
+        strength = self._scenario.instrument
+        rest = math.sqrt(1 - strength**2)
+        return strength * given_x2 + rest * shocks.own_z, rest * given_x2 - strength * shocks.own_z
+
+    @property
+    def _exogenous_scale(self) -> float:
+        """The error is η·v + √(1 − η²)·e. Were v scaled by x1 as e is, z would be endogenous."""
+        return math.sqrt(1 - self._scenario.endogeneity**2)
+
+    def _rows(self, shocks: Shocks, dummies: Floats) -> Floats:
+        scenario, x1, error = self._scenario, shocks.x1, shocks.error
+        x2 = scenario.correlation * x1 + math.sqrt(1 - scenario.correlation**2) * shocks.own_x2
+        predictors = [np.ones_like(x1), x1, x2, *dummies, *shocks.extras]
+        instruments = []
+        if scenario.has_first_stage:
+            z, residual = self._first_stage(shocks)
+            error = scenario.endogeneity * residual + self._exogenous_scale * error
+            instruments = [z] * scenario.fits_2sls
+        rows, count = np.array([*predictors, *instruments, np.zeros_like(x1)]), len(predictors)
+        rows[-1] = np.tensordot(self._coefficients[:count], rows[:count], axes=1) + error
+        rows[-1] += scenario.nonlinearity * shocks.square
+        return np.delete(rows, 2, axis=0) if scenario.omit_x2 else rows
 
     def draw(
         self, rng: np.random.Generator, runs: int, n: int, limits: PublicLimits | None = None
@@ -185,9 +189,12 @@ class ScenarioPopulation(Population):
         level = rng.integers(3, size=shape, dtype=np.int8)
         dummies = np.array([level == 1, level == 2, rng.random(shape) < scenario.share_d])
         error = self._errors.draw(rng, shape)
-        if scenario.heteroscedasticity:
-            error *= _error_sd(normals[0], scenario.heteroscedasticity)
-        rows = self._rows(normals[0], normals[1], dummies, normals[2:], error).swapaxes(0, 1)
+        if scenario.heteroscedasticity or scenario.variance_growth:
+            error *= self._shape.error_sd(normals[0])
+        own_z = rng.standard_normal(shape) if scenario.has_first_stage else 0.0
+        square = standard_square(normals[0]) if scenario.nonlinearity else 0.0
+        shocks = Shocks(normals[0], normals[1], own_z, square, error, normals[2:])
+        rows = self._rows(shocks, dummies).swapaxes(0, 1)
         if limits is None:
             return rows, rows
         return rows, rows.clip(limits.lower[:, None], limits.upper[:, None])
@@ -206,7 +213,8 @@ class ScenarioPopulation(Population):
     def limits_in_force(self, limits: Mapping[str, Span], n: int) -> dict[str, Span]:
         defaults = self.default_limits()
         for name in limits:
-            if name not in defaults and name != "x2":
+            # A study may give one set of limits to models with and without these two.
+            if name not in (*defaults, "x2", INSTRUMENT):
                 raise InputError(
                     f'privacy.limits names "{name}", which is not a numeric variable of the '
                     f"scenario.{suggest(name, defaults)} Use {', '.join(defaults)}."
@@ -227,48 +235,79 @@ class ScenarioPopulation(Population):
             return Continuous.standard_normal()
         return Continuous.smoothing(self.pool[column], self.weights)
 
-    def _quadrature(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        """Weighted rows of the core predictors and y's mean, split at x1's and x2's bounds."""
-        correlation = self._scenario.correlation
-        x1, x1_weights = _normal_nodes(lower[1], upper[1])
-        ends = (-3.0, 3.0) if self._scenario.omit_x2 else (lower[2], upper[2])
-        other, other_weights = _normal_nodes(
-            *((end - correlation * x1) / math.sqrt(1 - correlation**2) for end in ends)
-        )
-        cell, first, second = np.indices((len(_CELLS), *other.shape)).reshape(3, -1)
-        weights = self._cell_shares[cell] * x1_weights[first] * other_weights[first, second]
-        no_extras = np.empty((0, len(cell)))
-        return self._rows(
-            x1[first], other[first, second], _CELLS.T[:, cell], no_extras, 0.0
-        ), weights
+    def _quadrature(self, lower: Floats, upper: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """Blocks of weighted rows, without the extra predictors or the error's exogenous part.
 
-    def exact_clipping_shift(self, lower: Floats, upper: Floats) -> Floats | None:
-        """By quadrature, since at n = 1e9 even the pool's small errors would pass for bias."""
-        core = self.width - 1 - self._scenario.extra_predictors
-        extra_effects = self.truth[core:]
-        if extra_effects @ extra_effects > 0.01:  # too large for the first-order rule below
-            return None
-        rows, weights = self._quadrature(lower, upper)
-        sd = _error_sd(rows[1], self._scenario.heteroscedasticity)
+        The nodes are split at the bounds of x1, x2 and z.
+        """
+        scenario, unbounded = self._scenario, (-3.0, 3.0)
+
+        def own_nodes(ends: tuple[float, float], slope: float, on: Floats) -> tuple[Floats, Floats]:
+            """For the normal w in a column slope·on + √(1 − slope²)·w that has these bounds."""
+            return normal_nodes(*((end - slope * on) / math.sqrt(1 - slope**2) for end in ends))
+
+        def rows_at(x1: Floats, own_x2: Floats, own_z: Floats | float, dummies: Floats) -> Floats:
+            no_extras = np.empty((0, len(x1)))
+            return self._rows(
+                Shocks(x1, own_x2, own_z, standard_square(x1), 0.0, no_extras), dummies
+            )
+
+        x1, x1_weights = normal_nodes(lower[1], upper[1])
+        ends = unbounded if scenario.omit_x2 else (lower[2], upper[2])
+        own_x2, x2_weights = own_nodes(ends, scenario.correlation, x1)
+        if not scenario.has_first_stage:
+            cell, first, second = np.indices((len(_CELLS), *own_x2.shape)).reshape(3, -1)
+            weights = self._cell_shares[cell] * x1_weights[first] * x2_weights[first, second]
+            yield rows_at(x1[first], own_x2[first, second], 0.0, _CELLS.T[:, cell]), weights
+            return
+        ends = (lower[-2], upper[-2]) if scenario.fits_2sls else unbounded
+        given_x2 = self._x1_given_x2(x1[:, None], own_x2)
+        own_z, z_weights = own_nodes(ends, scenario.instrument, given_x2)
+        weights = x1_weights[:, None, None] * x2_weights[..., None] * z_weights
+        kept = np.nonzero(np.abs(weights) > _NEGLIGIBLE_WEIGHT)
+        nodes = x1[kept[0]], own_x2[kept[:2]], own_z[kept]
+        for dummies, share in zip(_CELLS, self._cell_shares, strict=True):
+            repeated = np.broadcast_to(dummies[:, None], (len(dummies), len(kept[0])))
+            yield rows_at(*nodes, repeated), share * weights[kept]
+
+    def _clipping_of(
+        self, rows: Floats, weights: Floats, lower: Floats, upper: Floats
+    ) -> tuple[Floats, Floats]:
+        """A block's part of the shift in the mean products, and of the clipped means."""
+        sd = self._exogenous_scale * self._shape.error_sd(rows[1])
         over, over_square = self._errors.excess((upper[-1] - rows[-1]) / sd, 1)
         under, under_square = self._errors.excess((rows[-1] - lower[-1]) / sd, -1)
         # Given the predictors, the last row is the mean of y: before clipping, and then after.
         clipped = np.vstack(
-            [rows[:-1].clip(lower[:core, None], upper[:core, None]), rows[-1] + sd * (under - over)]
+            [rows[:-1].clip(lower[:-1, None], upper[:-1, None]), rows[-1] + sd * (under - over)]
         )
-        own = [*range(core), self.width - 1]
-        shift = np.zeros((self.width, self.width))
-        shift[np.ix_(own, own)] = (clipped * weights) @ clipped.T - (rows * weights) @ rows.T
+        shift = (clipped * weights) @ clipped.T - (rows * weights) @ rows.T
         # Clipping y at u takes 2u·(y − u) + (y − u)² from y², and likewise at the lower limit.
         shift[-1, -1] = weights @ (
             2 * sd * (lower[-1] * under - upper[-1] * over) - sd**2 * (under_square + over_square)
         )
-        extra = slice(core, -1)
-        mean, square, inside = _clipped_normal(lower[extra], upper[extra])
-        means = np.insert(clipped @ weights, core, mean)
-        shift[extra] = np.outer(mean, means)
+        return shift, clipped @ weights
+
+    def _clipping_shift(self, lower: Floats, upper: Floats, extra: slice) -> Floats:
+        own = np.delete(np.arange(self.width), extra)
+        shift, means = np.zeros((self.width, self.width)), np.zeros(self.width)
+        for rows, weights in self._quadrature(lower, upper):
+            block_shift, block_means = self._clipping_of(rows, weights, lower[own], upper[own])
+            shift[np.ix_(own, own)] += block_shift
+            means[own] += block_means
+        means[extra], square, inside = clipped_normal(lower[extra], upper[extra])
+        shift[extra] = np.outer(means[extra], means)
         y_inside = self.weights @ ((self.pool[-1] > lower[-1]) & (self.pool[-1] < upper[-1]))
-        shift[extra, -1] += extra_effects * (inside * y_inside - 1)  # Stein's lemma
+        shift[extra, -1] += self.truth[extra] * (inside * y_inside - 1)  # Stein's lemma
         shift[:, extra] = shift[extra].T
-        shift[extra, extra] += np.diag(square - mean**2 - 1)
+        shift[extra, extra] += np.diag(square - means[extra] ** 2 - 1)
         return np.asarray(self.whitening @ shift @ self.whitening.T)
+
+    def exact_clipping_shift(self, lower: Floats, upper: Floats) -> Floats | None:
+        """By quadrature, since at n = 1e9 even the pool's small errors would pass for bias."""
+        extra = slice(len(self.terms) - self._scenario.extra_predictors, len(self.terms))
+        if self.truth[extra] @ self.truth[extra] > 0.01:  # too large for Stein's first-order rule
+            return None
+        return self._last_shift.get(
+            (*lower, *upper), lambda: self._clipping_shift(lower, upper, extra)
+        )

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dpplan.display.formatting import MISSING, number
+from dpplan.population.scenario import ESTIMATOR_LABELS
 from dpplan.regression.mechanisms.base import MECHANISMS
 from dpplan.regression.mechanisms.plugins.loading import PLUGINS_OWN
 from dpplan.study.grid import CASE
@@ -39,9 +40,21 @@ _SETTINGS = {
     "heteroscedasticity": "heteroscedasticity τ",
     "omit_x2": "x2 omitted",
     "extra_predictors": "extra predictors",
+    "nonlinearity": "non-linearity κ",
+    "variance_growth": "variance growth γ",
+    "instrument": "instrument strength",
+    "cluster_share": "cluster share",
 }
-_BOUNDS = {"dp-range": "DP range", "dp-adaptive": "adaptive"}
-_NOUNS = {"bounds": "bounds", "calibration": "calibration", "interval": "intervals"}
+_CHOICES = {
+    "bounds": {"dp-range": "DP range", "dp-adaptive": "adaptive"},
+    "estimator": ESTIMATOR_LABELS,
+}
+_NOUNS = {
+    "bounds": "bounds",
+    "calibration": "calibration",
+    "interval": "intervals",
+    "errors": "errors",
+}
 
 
 def capitalised(text: str) -> str:
@@ -58,7 +71,7 @@ def setting_value(name: str, value: Any) -> str:
     if name == "mechanism" and value in MECHANISMS:
         return MECHANISMS[value].label
     if isinstance(value, str):
-        return _BOUNDS.get(value, value) if name == "bounds" else value
+        return _CHOICES.get(name, {}).get(value, value)
     if pd.isna(value):
         return MISSING
     if isinstance(value, Real) and not isinstance(value, bool):
@@ -71,7 +84,7 @@ def described(settings: Mapping[str, Any]) -> str:
     parts = []
     for name, value in settings.items():
         spelt = setting_value(name, value)
-        if name in ("mechanism", "term", CASE):
+        if name in ("mechanism", "estimator", "term", CASE):
             parts.append(spelt)
         elif name not in _NOUNS:
             parts.append(f"{setting_name(name)} = {spelt}")

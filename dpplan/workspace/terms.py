@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dpplan.data.formula.design import Design
 from dpplan.plan.base import value_at
-from dpplan.population.scenario import Scenario, scenario_terms
+from dpplan.population.scenario import Scenario, scenario_columns, scenario_terms
 
 _SECTIONS = {
     "reference level of": ("data", "references"),
@@ -36,8 +36,8 @@ class Terms:
 
     @classmethod
     def of_scenario(cls, scenario: Scenario) -> "Terms":
-        terms = scenario_terms(scenario)
-        return cls(dict.fromkeys(terms, "y"), lambda name: name == "y" or name in terms)
+        columns = scenario_columns(scenario)
+        return cls(dict.fromkeys(scenario_terms(scenario), "y"), lambda name: name in columns)
 
     @classmethod
     def of_design(cls, design: Design, references: Mapping[str, str]) -> "Terms":

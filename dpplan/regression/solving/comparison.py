@@ -9,6 +9,7 @@ import pandas as pd
 from dpplan.display.charts.spec import Axis, Chart, Rule, Series
 from dpplan.display.formatting import MISSING, listing, percent
 from dpplan.plan.base import flattened
+from dpplan.population.scenario import ESTIMATOR_LABELS
 from dpplan.privacy.bounds.rules import BOUNDS_LABELS
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.mechanisms.registry import label_of
@@ -28,6 +29,9 @@ _LABELS = {
     "scenario.share_d": "Share with x5 = 1",
     "scenario.skew": "Skew of the errors",
     "scenario.omit_x2": "Omit x2 from the model",
+    "scenario.nonlinearity": "Non-linearity",
+    "scenario.instrument": "Strength of the instrument",
+    "scenario.errors": "Standard errors",
     "data.example": "Example table",
     "data.fingerprint": "The file's SHA-256 fingerprint",
     "data.where": "Keep only rows where",
@@ -43,6 +47,7 @@ _LABELS = {
     "simulation.runs": "Simulated runs",
 }
 _CHOICES = {
+    "scenario.estimator": ESTIMATOR_LABELS,
     "privacy.bounds": BOUNDS_LABELS,
     "data.example": {"cps": "CPS", "nsw": "NSW"},
     "data.treat_as": {"sample": "a sample", "population": "the whole population"},
@@ -95,6 +100,8 @@ def inputs_in_use(plan: RegressionPlan) -> dict[str, str]:
     """Each setting that bears on the result, by its name in words."""
     values, used = plan.to_dict(), plan.privacy.keys_in_use
     values["privacy"] = {key: value for key, value in values["privacy"].items() if key in used}
+    for key in plan.scenario.idle_keys if plan.scenario else ():
+        del values["scenario"][key]
     return {
         (label := _label(key, plan.privacy)): _words(key, label, value)
         for key, value in flattened(values).items()
