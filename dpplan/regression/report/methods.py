@@ -67,6 +67,20 @@ def _violations(scenario: Scenario) -> list[str]:
         f"the errors are skewed (α = {scenario.skew:g})": scenario.skew,
         "x2 is omitted from the fit": scenario.omit_x2,
         f"{scenario.extra_predictors} extra controls have no effect": scenario.extra_predictors,
+        f"y holds a square of x1 that the fit leaves out (κ = {scenario.nonlinearity:g})": (
+            scenario.nonlinearity
+        ),
+        f"the errors' variance grows with x1² (γ = {scenario.variance_growth:g})": (
+            scenario.variance_growth
+        ),
+        f"the errors have a correlation of {scenario.endogeneity:g} with x1's first-stage "
+        "residual": scenario.endogeneity,
+        f"an instrument z has a partial correlation of {scenario.instrument:g} with x1": (
+            scenario.has_first_stage
+        ),
+        f"the rows fall in {scenario.clusters:,} equal clusters": scenario.has_clusters,
+        f"the clusters' own intercepts and slopes add {exact_percent(scenario.cluster_share)} to "
+        "the errors' variance": scenario.cluster_share,
     }
     return [words for words, applies in present.items() if applies]
 
@@ -81,7 +95,7 @@ def _population(result: Result) -> str:
         )
     assert scenario is not None
     departures = _violations(scenario)
-    where = f", where {listing(departures, most=9)}" if departures else ""
+    where = f", where {listing(departures, most=len(departures))}" if departures else ""
     return (
         f"from that study's scenario at a signal-to-noise ratio of {scenario.snr:g}{where}, and "
         "fitted the model"

@@ -5,10 +5,12 @@ from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
 
+from dpplan.data.formula.method import Errors
 from dpplan.data.formula.reading import confidence_of
 from dpplan.data.tables.examples import EXAMPLES
 from dpplan.display.formatting import percent
 from dpplan.plan.fields import MAX_N, MIN_N
+from dpplan.population.scenario import ESTIMATOR_LABELS, Scenario
 from dpplan.privacy.bounds.rules import BOUNDS_LABELS
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.mechanisms.registry import labels
@@ -69,7 +71,39 @@ def _scenario_inputs(draft: RegressionDraft) -> None:
     log_slider("Signal-to-noise ratio (SNR)", draft.bind("scenario.snr"), _SNRS, 0.5, about)
     if (scenario := draft.last_valid.scenario) is not None:
         explained = percent(scenario.snr / (1 + scenario.snr))
-        caption(f"The model explains {explained} of the variance in y (R²).")
+        moves_r2 = scenario.nonlinearity or scenario.endogeneity or scenario.cluster_share
+        subject = "Without the violations, the model" if moves_r2 else "The model"
+        caption(f"{subject} explains {explained} of the variance in y (R²).")
+
+
+def _scenario_fit_inputs(draft: RegressionDraft, scenario: Scenario) -> None:
+    """The violations that another estimator or standard error answers, each before its answer."""
+
+    def box(label: str, name: str, help_text: str, step: float = 0.1) -> None:
+        with st.container():  # a place of its own, so that no box moves when it comes or goes
+            if name not in scenario.idle_keys:
+                number_box(label, draft.bind(("scenario", name)), step=step, help=help_text)
+
+    box("Non-linearity", "nonlinearity", "0 to 2: y bends with x1², which the fit leaves out.")
+    box("Variance growth", "variance_growth", "0 to 1: errors spread more at both ends of x1.")
+    shifts = "0 to 0.5: what each cluster's own intercept and slopes add to the errors' variance."
+    box("Cluster share", "cluster_share", shifts, step=0.05)
+    select(
+        "Standard errors",
+        {errors: errors.capitalize() for errors in get_args(Errors)},
+        draft.bind("scenario.errors"),
+        help="Robust ones answer non-linearity and variance growth; clustered ones, clusters too.",
+    )
+    box("Clusters", "clusters", "How many equal groups the rows fall in, such as 50 states.", 10)
+    box("Endogeneity", "endogeneity", "-0.95 to 0.95: the errors move with x1, which biases OLS.")
+    select(
+        "Estimator",
+        ESTIMATOR_LABELS,
+        draft.bind("scenario.estimator"),
+        help="Two-stage least squares (2SLS) answers endogeneity, with an instrument z for x1.",
+    )
+    strength = "0.001 to 0.99: the partial correlation of z with x1. Near 0, z is weak."
+    box("Strength of the instrument", "instrument", strength)
 
 
 def _violation_inputs(draft: RegressionDraft) -> None:
@@ -92,6 +126,7 @@ def _violation_inputs(draft: RegressionDraft) -> None:
             step=1,
             help="Further controls that have no effect, but need their share of the budget.",
         )
+        _scenario_fit_inputs(draft, draft.last_valid.scenario or Scenario())
 
 
 def _budget_inputs(draft: RegressionDraft) -> None:
