@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
 import numpy as np
+from scipy.special import ndtr
 
 from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.method import Errors, Method
@@ -112,6 +113,7 @@ class ScenarioPopulation(Population):
     ) -> None:
         self._scenario = scenario
         self._errors = SkewNormal(scenario.skew)
+        self.has_long_tails = bool(scenario.nonlinearity or scenario.variance_growth)  # in y
         share = scenario.share_d
         terms = scenario_terms(scenario)
         # Var(x1 + x2 + x3 + x4 + x5), where x3 + x4 is 1 for two rows in three.
@@ -200,14 +202,21 @@ class ScenarioPopulation(Population):
         return rows, rows.clip(limits.lower[:, None], limits.upper[:, None])
 
     def default_limits(self, sds: float = DEFAULT_LIMIT_SDS) -> dict[str, tuple[float, float]]:
-        """For each numeric variable, its mean ± `sds` standard deviations, to one decimal."""
+        """For each numeric variable, its mean ± `sds` standard deviations, to one decimal.
+
+        Long tails take y's further, until they clip no more than they would of a normal.
+        """
         limits = {}
         for variable in self.variables:
             if variable.numeric:
                 values = self.pool[variable.columns[0]]
                 mean = float(values @ self.weights)
                 reach = sds * math.sqrt((values - mean) ** 2 @ self.weights)
-                limits[variable.name] = round(mean - reach, 1), round(mean + reach, 1)
+                lower, upper = mean - reach, mean + reach
+                if variable.name == "y" and self.has_long_tails:
+                    ends = self.marginal(self.width - 1).quantile(ndtr([-sds, sds])).tolist()
+                    lower, upper = min(lower, ends[0]), max(upper, ends[1])
+                limits[variable.name] = round(lower, 1), round(upper, 1)
         return limits
 
     def limits_in_force(self, limits: Mapping[str, Span], n: int) -> dict[str, Span]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy.special import ndtr
 from statsmodels.sandbox.regression.gmm import IV2SLS
 
 from dpplan import InputError, Plan
@@ -195,6 +196,14 @@ def test_marginals_hold_far_into_the_tails(scenario):
     rows, shares = sample_of(population)[0], np.array([2e-4, 0.01, 0.5, 0.99, 1 - 2e-4])
     for column in population.numeric:
         assert_means(rows[column] <= population.marginal(column).quantile(shares)[:, None], shares)
+
+
+@pytest.mark.parametrize("name", ["bent", "growing variance", "everything"])
+def test_default_limits_clip_no_more_of_a_long_tail_than_of_a_normal_one(name):
+    population = population_of(CASES[name])
+    y, (lower, upper) = sample_of(population)[0][-1], population.default_limits(3)["y"]
+    expected = ROWS * ndtr(-3)
+    assert max((y < lower).sum(), (y > upper).sum()) < expected + 4 * math.sqrt(expected)
 
 
 def test_the_instrument_is_a_bounded_column_but_no_term():

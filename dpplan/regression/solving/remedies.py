@@ -50,14 +50,16 @@ def _limits_remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
     plan, population = result.plan, simulator.population(result.plan)
     public = plan.privacy.with_bounds("public")
     if isinstance(population, ScenarioPopulation):
-        full, full_name = population.default_limits(), "4 standard deviations from each mean"
-        tight, tight_name = population.default_limits(3), "3 standard deviations from each mean"
+        further = " (further for y's long tails)" * population.has_long_tails
+        reach = f"standard deviations from each mean{further}"
+        full, full_name = population.default_limits(), f"4 {reach}"
+        tight, tight_name = population.default_limits(3), f"3 {reach}"
         wide = population.default_limits(6)
         yield Remedy(
             "Use wide public limits",
             "analyst",
             public | {"privacy.limits": wide},
-            "Limits 6 standard deviations from each mean clip almost nothing.",
+            f"Limits 6 {reach} clip almost nothing.",
             PUBLIC_ONLY,
         )
     else:
