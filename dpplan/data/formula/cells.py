@@ -23,8 +23,13 @@ def in_r_order(terms: Sequence[Term]) -> list[Term]:
     return sorted(terms, key=len)
 
 
-def references_in_r(terms: Sequence[Term], factors: Collection[Node]) -> References:
-    """A factor loses its reference level if an earlier term holds all the rest of its term."""
+def references_in_r(
+    terms: Sequence[Term], factors: Collection[Node], has_intercept: bool = True
+) -> References:
+    """A factor loses its reference level if an earlier term holds all the rest of its term.
+
+    Without an intercept, the first factor that would lose it keeps it.
+    """
     earlier: list[set[Node]] = [set()]
     found: References = {}
     for term in in_r_order(terms):
@@ -34,6 +39,9 @@ def references_in_r(terms: Sequence[Term], factors: Collection[Node]) -> Referen
             if node in factors and any(set(term) - {node} <= other for other in earlier)
         }
         earlier.append(set(term))
+    if not has_intercept and (first := next(filter(None, found.values()), None)):
+        as_written = (frozenset([node]) for term in terms for node in term)
+        first.remove(next(each for each in as_written if each in first))
     return found
 
 

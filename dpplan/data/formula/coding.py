@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
+from typing import Literal
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from dpplan.support.types import Floats
 _MOST_CANDIDATES = 2 * MAX_TERMS
 _MOST_CELLS_IN_A_TERM = 100_000
 
+Role = Literal["exogenous", "endogenous", "instrument"]
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -32,6 +35,7 @@ class Recipe:
     numeric: tuple[Node, ...]
     dummies: tuple[tuple[Node, int], ...]
     sort_key: tuple[int, ...] = ()  # of collinear columns, the one that sorts last is left out
+    role: Role = "exogenous"
 
     @property
     def factor(self) -> Node | None:
@@ -115,10 +119,11 @@ def _sort_key(
     model: Model, term: Term, cell: Mapping[Node, int], factors: Mapping[Node, Labels]
 ) -> tuple[int, ...]:
     """R runs through a term's first factor fastest. Stata runs through its last, by their codes."""
+    terms = model.every_term
     if model.dialect is Dialect.R:
         slowest_first = sorted(cell, key=model.nodes.index, reverse=True)
-        return in_r_order(model.terms).index(term), *(cell[node] for node in slowest_first)
-    return model.terms.index(term), *(factors[node].by_code().index(cell[node]) for node in cell)
+        return in_r_order(terms).index(term), *(cell[node] for node in slowest_first)
+    return terms.index(term), *(factors[node].by_code().index(cell[node]) for node in cell)
 
 
 def check_count(sizes: Mapping[Term, int], most: int = MAX_TERMS) -> None:
@@ -143,14 +148,16 @@ def recipes(
     """
     references = model.references(factors)
     cells, count = {}, 0
-    for term in model.terms:
+    for term in model.every_term:
         cells[term] = _cells(term, references[term], factors)
         if (count := count + len(cells[term])) > _MOST_CELLS_IN_A_TERM:
             break
     check_count({term: len(each) for term, each in cells.items()}, _MOST_CANDIDATES)
     names = {node: _level_names(node, labels, columns) for node, labels in factors.items()}
     found = []
-    for term in model.terms:
+    roles: dict[Term, Role] = dict.fromkeys(model.endogenous, "endogenous")
+    roles |= dict.fromkeys(model.instruments, "instrument")
+    for term in model.every_term:
         numeric = tuple(node for node in term if node not in factors)
         plain = [*numeric, *(node for node in logicals if frozenset([node]) in references[term])]
         omitted = model.stata.omitted.get(term[0], ()) if len(term) == 1 else ()
@@ -161,7 +168,8 @@ def recipes(
                 node.label if node in plain else names[node][cell[node]] for node in term
             )
             sort_key = _sort_key(model, term, cell, factors)
-            found.append(Recipe(name, numeric, tuple(cell.items()), sort_key))
+            role = roles.get(term, "exogenous")
+            found.append(Recipe(name, numeric, tuple(cell.items()), sort_key, role))
     return found
 
 

@@ -1,10 +1,11 @@
-"""The one command in what was pasted from a script or a log, without comments or prompts."""
+"""The one model in what was pasted from a script or a log, without comments or prompts."""
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
-from dpplan.data.formula.dialect import QUOTED, REGRESS, single_spaced, without_stata_comments
-from dpplan.data.formula.unsupported import REASONS
+from dpplan.data.formula.dialect import ESTIMATION, QUOTED, single_spaced, without_stata_comments
+from dpplan.data.formula.unsupported import ESTIMATORS, FOLLOW_UPS, refuse
 from dpplan.support.errors import InputError
 
 _STATA_PREFIXES = re.compile(
@@ -13,6 +14,14 @@ _STATA_PREFIXES = re.compile(
 )
 _ONLY_PRINTS = re.compile(r"(?:summary|print|coef|confint|library)\([\w.]+\)")
 _OPERATORS = "+-*/:^~&|,=<>%"
+_SET_UP = ("xtset", "tsset", "iis", "tis")
+_FOLLOW_UP = ("lincom", "te", "tes", "test", "testparm", "margin", "margins")
+
+
+class StataScript(NamedTuple):
+    set_up: list[str]
+    model: str
+    follow_ups: list[str]
 
 
 def _only(commands: list[str], is_model: Callable[[str], bool], remedy: str) -> str:
@@ -39,13 +48,16 @@ def without_prefixes(command: str) -> tuple[str, bool]:
     return command[prefixes.end() :], bool(prefixes["xi"])
 
 
+def first_word(command: str) -> str:
+    return re.split(r"[\s:,(]", without_prefixes(command)[0])[0]
+
+
 def _is_stata_model(command: str) -> bool:
-    word = re.split(r"[\s:,]", without_prefixes(command)[0])[0]
-    is_other_estimator = word in REASONS and re.search(r"reg|git$|bit$|poisson|svy", word)
-    return bool(re.fullmatch(REGRESS, word) or is_other_estimator or " ~ " in command)
+    word = first_word(command)
+    return bool(re.fullmatch(ESTIMATION, word) or word in ESTIMATORS or " ~ " in command)
 
 
-def stata_command(text: str) -> str:
+def _stata_commands(text: str) -> list[str]:
     """A command ends with its line or, as under `#delimit ;`, with a semicolon."""
     text = "\n".join(text.splitlines())
     # A log breaks a long line anywhere, even within a name, and goes on after a "> ".
@@ -54,8 +66,25 @@ def stata_command(text: str) -> str:
     end = ";" if text.rstrip().endswith(";") else ";\n"
     commands = [single_spaced(each) for each in re.findall(rf'(?:"[^"\n]*"|[^{end}])+', text)]
     commands = [re.sub(r"\A\.(?: |\Z)", "", command) for command in commands]
+    return list(filter(None, commands))
+
+
+def stata_script(text: str) -> StataScript:
+    """One model, with the lines that declare its panel and those that ask about its terms."""
+    commands = _stata_commands(text)
+    words = [*map(first_word, commands)]
+    for word in words:
+        if word in FOLLOW_UPS or word == "svyset":
+            refuse(word, (FOLLOW_UPS | ESTIMATORS)[word])
+    others = [each for each in commands if first_word(each) not in (*_SET_UP, *_FOLLOW_UP)]
     remedy = "To go on with a command on the next line, end the line with ///."
-    return _only(list(filter(None, commands)), _is_stata_model, remedy)
+    if not (model := _only(others, _is_stata_model, remedy)):
+        return StataScript([], "", [])
+    at = commands.index(model)
+    if early := [each for each in commands[:at] if first_word(each) in _FOLLOW_UP]:
+        raise InputError(f'"{early[0][:60]}" comes before the model. Put it on a line after it.')
+    after = [each for each in commands[at + 1 :] if first_word(each) in _FOLLOW_UP]
+    return StataScript(commands[:at], model, after)
 
 
 def r_command(text: str) -> str:

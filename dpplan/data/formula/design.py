@@ -1,7 +1,7 @@
-"""From a table and a formula to the rows [1, X, y] of a regression."""
+"""From a table and a formula to the rows [1, X, Z, y] of a regression. Z are its instruments."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TypeVar
 
@@ -9,21 +9,18 @@ import numpy as np
 import pandas as pd
 
 from dpplan.data.formula import notes
+from dpplan.data.formula.answering import answered
 from dpplan.data.formula.coding import Recipe, is_binary, outcome_recipe, recipes
-from dpplan.data.formula.columns import (
-    LARGEST_VALUE,
-    check_any_selected,
-    check_defined,
-    condition_values,
-    gaps,
-    parse_condition,
-    read_columns,
-)
-from dpplan.data.formula.evaluate import both, evaluate, is_condition
+from dpplan.data.formula.columns import LARGEST_VALUE, parse_condition, read_columns
+from dpplan.data.formula.evaluate import evaluate, is_condition
 from dpplan.data.formula.factors import prepare_factor, stated_reference
+from dpplan.data.formula.follow_ups import FollowUp, Margin
+from dpplan.data.formula.grouping import Grouping, grouping
 from dpplan.data.formula.intervals import Span, product, span
 from dpplan.data.formula.matrix import build_matrix
+from dpplan.data.formula.method import Family, Method
 from dpplan.data.formula.reading import read_model
+from dpplan.data.formula.rows_used import privacy_units, rows_used
 from dpplan.data.formula.spelling_out import spelt_out
 from dpplan.data.formula.syntax import Node
 from dpplan.data.formula.terms import Model
@@ -44,12 +41,18 @@ from dpplan.support.types import Bools, Floats, Ints
 
 T = TypeVar("T")
 
+# Half the step of a derivative, in standard deviations. Its error goes with the square of this.
+_NUDGE = 1e-4
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`rows` is read-only, since `clipped` returns that same array when no limit bites."""
+    """`rows` is read-only, since `clipped` returns that same array when no limit bites.
 
-    terms: tuple[str, ...]
+    It starts with a column of 1s whatever the model, and is neither demeaned nor weighted.
+    """
+
+    terms: tuple[str, ...]  # the coefficients that are reported
     outcome: str
     rows: Floats
     variables: tuple[Variable, ...]
@@ -63,6 +66,16 @@ class Design:
     levels: dict[str, tuple[str, ...]]  # of each factor that has a reference level, that first
     dropped: tuple[str, ...]  # the terms left out as constant or collinear
     spelt_out: str  # the model, in words that mean the same on another table
+    method: Method
+    weights: Floats | None  # positive. Frequency weights repeat the rows instead
+    absorbed: tuple[Grouping, ...]
+    cluster: Grouping | None
+    unit: Grouping | None
+    follow_ups: tuple[FollowUp, ...]
+    weightless_rows: int
+    singleton_rows: int
+    _weight: Recipe | None = field(repr=False)
+    _group_columns: tuple[str, ...] = field(repr=False)
     _recipes: tuple[Recipe, ...] = field(repr=False)
     _factors: dict[Node, Labels] = field(repr=False)
     _columns: dict[str, Value] = field(repr=False)
@@ -76,14 +89,37 @@ class Design:
 
     @property
     def columns_used(self) -> list[str]:
-        return list(self._columns)
+        read = {resolve(name, self._table_columns) for name in self._columns}
+        return [*self._columns, *(name for name in self._group_columns if name not in read)]
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """Of every column of `rows`."""
+        return INTERCEPT, *(recipe.name for recipe in self._recipes)
+
+    @property
+    def weight_name(self) -> str:
+        """Empty where `weights` is None."""
+        return self._weight.name if self._weight else ""
+
+    @property
+    def weight_sources(self) -> tuple[str, ...]:
+        names = self._weight.arithmetic_names if self._weight else []
+        return tuple(name for name in names if name in self.sources)
 
     @property
     def rows_line(self) -> str:
-        counts = {"by the filter": self.filtered_rows, "as incomplete": self.incomplete_rows}
+        counts = {
+            "by the filter": self.filtered_rows,
+            "as incomplete": self.incomplete_rows,
+            "for a weight of 0": self.weightless_rows,
+            "as alone in an absorbed level": self.singleton_rows,
+        }
         left_out = [f"{count:,} {reason}" for reason, count in counts.items() if count]
-        used = f"The model has {len(self.terms)} terms, and uses {len(self.rows):,} rows."
-        return f"{used} Left out: {listing(left_out) or 'none'}."
+        used = f"The model has {len(self.terms)} terms, and uses {len(self.rows):,} rows"
+        if (distinct := int(self.kept.sum())) < len(self.rows):
+            used += f": {distinct:,} of the table's, repeated by their frequency weights"
+        return f"{used}. Left out: {listing(left_out) or 'none'}."
 
     @property
     def outcome_line(self) -> str:
@@ -115,11 +151,7 @@ class Design:
         Dummies and conditions are bounded already, so they keep their unclipped values.
         """
         ends = self._ranges | self._checked(limits)
-        clipped = {
-            name: np.clip(source, *ends[name])
-            for name, source in self.sources.items()
-            if ends[name][0] > self._ranges[name][0] or ends[name][1] < self._ranges[name][1]
-        }
+        clipped = self._clipped_sources(ends)
         rows = self.rows.copy() if clipped else self.rows
         lower, upper = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
         lower[0] = 1
@@ -142,15 +174,75 @@ class Design:
                 rows[:, index] = recipe.column(moved | factors)
         return rows
 
+    def weights_within(self, limits: Mapping[str, Span]) -> tuple[Floats, float]:
+        """The weights after clipping their sources, and the largest that one can then be."""
+        if self._weight is None or self.weights is None:
+            return np.ones(len(self.rows)), 1.0
+        ends, (node,) = self._ranges | self._checked(limits), self._weight.numeric
+        _, most = _bounds(self._weight, ends)
+        clipped = self._clipped_sources({name: ends[name] for name in self.weight_sources})
+        weights = self._weight.column({node: evaluate(node, self._columns, clipped)})
+        if not weights.min() > 0:
+            raise InputError(
+                f'The limits on {quoted(self.weight_sources)} make the weight "{node.label}" 0 or '
+                "less in some rows. Widen them, or put the weight in a column of its own."
+            )
+        return np.minimum(weights, most), most
+
+    def weights_with(self, picks: Ints, values: Mapping[str, Floats]) -> Floats:
+        """The weights of the rows that `rows_with` gives. They may be 0 or less."""
+        if self._weight is None:
+            return np.ones(len(picks))
+        (node,) = self._weight.numeric
+        columns = {name: take(self._columns[name], picks) for name in node.names()}
+        return self._weight.column({node: evaluate(node, columns, values)})
+
+    def either_side(self, margin: Margin, picks: Ints) -> tuple[Floats, Floats, float]:
+        """Some rows with the margin's column just below and above its value, and the step between.
+
+        For a level, they are at the base and at that level, and the step is 1.
+        """
+        columns = {name: take(column, picks) for name, column in self._columns.items()}
+        factors = {node: take(labels, picks) for node, labels in self._factors.items()}
+
+        def rows_at(moved: Mapping[str, Floats], codes: Iterable[tuple[Node, int]]) -> Floats:
+            rows, fixed = self.rows[picks], dict(factors)
+            for node, code in codes:
+                every, labels = np.full(len(picks), code), self._factors.get(node)
+                fixed[node] = every * 1.0 if labels is None else replace(labels, codes=every)
+            for index, recipe in enumerate(self._recipes[:-1], start=1):
+                if any(margin.column in node.names() for node in recipe.term):
+                    values = {node: evaluate(node, columns, moved) for node in recipe.numeric}
+                    rows[:, index] = recipe.column(values | fixed)
+            return rows
+
+        if margin.codes:
+            base = [(node, 0) for node, _ in margin.codes]
+            return rows_at({}, base), rows_at({}, margin.codes), 1.0
+        name = margin.column
+        whole = as_codes(self._columns[name], name)
+        half = _NUDGE * float(whole.std() or abs(whole[0]))
+        low, high = (rows_at({name: whole[picks] + shift}, ()) for shift in (-half, half))
+        return low, high, 2 * half
+
     def is_bounded_by(self, limits: Mapping[str, Span], source: str) -> bool:
         """Whether every transform of `source` is defined, and finite, within these limits."""
         try:
-            for recipe in self._recipes:
+            for recipe in filter(None, (*self._recipes, self._weight)):
                 if any(node.kind == "call" and source in node.names() for node in recipe.numeric):
                     _bounds(recipe, {**self._ranges, **limits})
         except InputError:
             return False
         return True
+
+    def _clipped_sources(self, ends: Mapping[str, Span]) -> dict[str, Floats]:
+        """Only those that the limits bite."""
+        return {
+            name: np.clip(self.sources[name], low, high)
+            for name, (low, high) in ends.items()
+            if name in self.sources
+            and (low > self._ranges[name][0] or high < self._ranges[name][1])
+        }
 
     def _is_fitted(self, name: str) -> bool:
         """Whether a column of the table reaches a term that was not left out."""
@@ -162,7 +254,7 @@ class Design:
         for name, (low, high) in limits.items():
             if name in self.sources:
                 least, most = self._ranges[name]
-                if low >= most or high <= least:
+                if (low >= most or high <= least) and not low <= least <= most <= high:
                     raise InputError(
                         f'The limits [{low:g}, {high:g}] would clip all of "{name}" to one value: '
                         f"it runs from {least:g} to {most:g}. Use the column's own units."
@@ -181,7 +273,7 @@ class Design:
 
 
 def _numeric_recipes(variables: Iterable[Variable], every: Sequence[Recipe]) -> dict[int, Recipe]:
-    """By their column in [1, X, y]."""
+    """By their column in [1, X, Z, y]."""
     return {each.columns[0]: every[each.columns[0] - 1] for each in variables if each.numeric}
 
 
@@ -211,33 +303,6 @@ def _bounds(recipe: Recipe, ends: Mapping[str, Span]) -> Span:
             "log(pmax(x, 1))."
         )
     return low + 0.0, high + 0.0  # which turns -0.0 into 0.0
-
-
-def _filter(frame: pd.DataFrame, conditions: list[str]) -> Floats:
-    """As `condition_values`, for rows that must meet every condition."""
-    meets = np.ones(len(frame))
-    for condition in conditions:
-        meets = both(meets, condition_values(frame, condition))
-    if not len(frame):
-        raise InputError("The table has no rows. Choose a file with data under its header.")
-    check_any_selected(meets == 1, " & ".join(conditions))
-    return meets
-
-
-def _complete_rows(
-    values: Mapping[Node, Value], columns: Mapping[str, Value], selected: Bools
-) -> Bools:
-    missing = {node: gaps(node, value, columns) & selected for node, value in values.items()}
-    kept: Bools = selected & ~reduce(np.logical_or, missing.values())
-    if not kept.any():
-        worst = max(missing, key=lambda node: missing[node].sum())
-        raise InputError(
-            f'No complete rows are left: "{worst.label}" is missing in {missing[worst].sum():,} '
-            f"of {selected.sum():,} rows. Remove it from the model, or check the missing codes."
-        )
-    for node, value in values.items():
-        check_defined(node, value, columns, kept)
-    return kept
 
 
 def _factors(
@@ -276,32 +341,80 @@ def _logicals(
     }
 
 
+def _check_outcome(family: Family, name: str, outcome: Floats) -> None:
+    if family in ("logit", "probit") and not is_binary(outcome):
+        other = outcome[(outcome != 0) & (outcome != 1)][0]
+        raise InputError(
+            f'The outcome of a {family} model must be 0 or 1, and "{name}" has values such as '
+            f"{other:g}. Make it a condition, as in I(y > 0), or plan a linear model."
+        )
+    if family == "poisson" and outcome.min() < 0:
+        raise InputError(
+            f'The outcome of a Poisson model can\'t be negative, and "{name}" goes down to '
+            f"{outcome.min():g}. Declare such values as missing codes, or plan a linear model."
+        )
+
+
+def _method(model: Model, every: Sequence[Recipe]) -> Method:
+    options = model.options
+    endogenous, instruments = (
+        tuple(index for index, recipe in enumerate(every, start=1) if recipe.role == role)
+        for role in ("endogenous", "instrument")
+    )
+    return Method(
+        options.family,
+        options.errors,
+        options.correction,
+        options.counts_nested_levels,
+        has_intercept=options.has_constant and not options.absorbed,
+        endogenous=endogenous,
+        instruments=instruments,
+    )
+
+
+def _predictors(every: Iterable[Recipe]) -> list[Recipe]:
+    return [recipe for recipe in every if recipe.role != "instrument"]
+
+
 def build_design(
-    frame: pd.DataFrame, formula: str, where: str = "", references: Mapping[str, str] = {}
+    frame: pd.DataFrame,
+    formula: str,
+    where: str = "",
+    references: Mapping[str, str] = {},
+    unit: str = "",
 ) -> Design:
-    """The complete rows that meet the filter. `formula` may be a Stata `regress` line."""
+    """The complete rows that meet the filter. `unit` names the column of privacy units, if any."""
     table_columns = tuple(names_of(frame))
     model = read_model(formula, frame)
-    whole = read_columns(frame, model.nodes)
+    options, weight = model.options, model.weight
+    whole = read_columns(frame, filter(None, [*model.nodes, weight]))
     filters = [each for each in (where, model.where) if each.strip()]
-    meets = _filter(frame, filters)
-    values = {node: evaluate(node, whole) for node in model.nodes}
-    kept = _complete_rows(values, whole, meets == 1)
-    count, filtered = int(kept.sum()), int((meets == 0).sum())
-    columns = {name: take(column, kept) for name, column in whole.items()}
+    used, values = rows_used(frame, model, whole, filters)
+    columns = {name: take(column, used.picks) for name, column in whole.items()}
     values = {
-        node: columns[node.value] if node.kind == "name" else take(value, kept)
+        node: columns[node.value] if node.kind == "name" else take(value, used.picks)
         for node, value in values.items()
     }
+    absorbed = tuple(grouping(frame, each, used.picks) for each in options.absorbed)
+    cluster = grouping(frame, options.cluster, used.picks) if options.cluster else None
+    units = privacy_units(frame, unit, used) if unit else None
+    weighting, weights = None, None
+    if weight is not None and not options.repeats_rows:
+        weighting = Recipe(weight.label, (weight,), ())
+        weights = weighting.column({weight: evaluate(weight, columns)})
     factors = _factors(values, references, table_columns)
     logicals = _logicals(model, frame, values)
     coded = factors | logicals
     every = [*recipes(model, coded, logicals, columns), outcome_recipe(model.outcome, factors)]
-    matrix = build_matrix(model, every, values | coded, count)
-    variables, (*predictors, outcome) = matrix.variables, matrix.recipes
+    _check_outcome(options.family, every[-1].name, every[-1].column(values | coded))
+    matrix = build_matrix(model, every, values | coded, used.count, absorbed)
+    variables, method = matrix.variables, _method(model, matrix.recipes)
+    *predictors, outcome = _predictors(matrix.recipes)
     numbers = {
         name: as_codes(columns[name], name)
-        for recipe in _numeric_recipes(variables, matrix.recipes).values()
+        for recipe in filter(
+            None, [*_numeric_recipes(variables, matrix.recipes).values(), weighting]
+        )
         for name in recipe.arithmetic_names
     }
     sources = {name: column for name, column in numbers.items() if not is_binary(column)}
@@ -313,26 +426,40 @@ def build_design(
     one_level = [name for name, each in levels.items() if len(each) == 1]
     remarks = [
         *notes.on_left_out(model, matrix, one_level),
-        *notes.on_missing_values(model, frame, kept),
+        *notes.on_missing_values(model, frame, used.kept),
+        *(notes.on_panel(absorbed[0], cluster, weights) if model.is_xt else ()),
         *notes.on_factors(model, whole),
         *notes.on_filter(model, frame, where),
         *model.notes,
     ]
+    grouped = (resolve(name, table_columns) for name in (*options.group_columns, unit) if name)
     return Design(
-        terms=(INTERCEPT, *(recipe.name for recipe in predictors)),
+        terms=(INTERCEPT, *(recipe.name for recipe in predictors))[method.first :],
         outcome=outcome.name,
         rows=matrix.rows,
         variables=variables,
         sources=sources,
         outcome_sources=tuple(name for name in outcome_names if name in sources),
-        incomplete_rows=len(frame) - count - filtered,
-        filtered_rows=filtered,
-        kept=kept,
+        incomplete_rows=used.incomplete,
+        filtered_rows=used.filtered,
+        kept=used.kept,
         conditions=tuple(parse_condition(each, frame) for each in filters),
         notes=tuple(dict.fromkeys(remarks)),
         levels={name: each for name, each in levels.items() if name not in one_level},
-        dropped=(*one_level, *matrix.constant, *matrix.collinear),
+        dropped=(*one_level, *matrix.constant, *matrix.absorbed, *matrix.collinear),
         spelt_out=spelt_out(model, formula, levels),
+        method=method,
+        weights=weights,
+        absorbed=absorbed,
+        cluster=cluster,
+        unit=units,
+        follow_ups=answered(
+            model.questions, predictors, _predictors(matrix.dropped), coded, method.has_intercept
+        ),
+        weightless_rows=used.weightless,
+        singleton_rows=used.singletons,
+        _weight=weighting,
+        _group_columns=tuple(dict.fromkeys(grouped)),
         _recipes=matrix.recipes,
         _factors=coded,
         _columns=columns,

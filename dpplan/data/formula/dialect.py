@@ -9,7 +9,11 @@ from collections.abc import Collection
 from enum import Enum
 
 QUOTED = r'"[^"]*"|\'[^\']*\'|`[^`]*`|[“‘][^”’]*[”’]'
-REGRESS = r"reg(?:r|re|res|ress)?"
+# The Stata commands that fit a model that can be planned.
+ESTIMATION = (
+    r"(?:reg(?:r|re|res|ress)?|areg|xtreg|reghdfe|ivreg(?:ress|2|hdfe)?|xtivreg|logit?|logistic"
+    r"|prob(?:i|it)?|poisson|glm)"
+)
 # Stata's missing values: . and .a to .z.
 MISSING_VALUE = r"\.[a-z]?"
 
@@ -17,7 +21,7 @@ _STATA_COMMENT = re.compile(
     r'"[^"\n]*"|(?P<comment>/\*.*?\*/|///[^\n]*\n?|(?<!\S)//[^\n]*|^[ \t]*(?:\. )?\*[^\n]*)',
     re.DOTALL | re.MULTILINE,
 )
-_REGRESS_LINE = re.compile(rf"^[ \t]*(?:\. )?{REGRESS}[ \t]+\w", re.MULTILINE)
+_ESTIMATION_LINE = re.compile(rf"^[ \t]*(?:\. )?{ESTIMATION}[ \t]+\w", re.MULTILINE)
 _R_CALL = re.compile(r"[\s>]*[\w.:]+\s*(?:<-|(?:=\s*[\w.:]+)?\()")
 
 
@@ -29,7 +33,7 @@ class Dialect(Enum):
     def of_model(cls, text: str) -> "Dialect":
         """A formula has a ~ before any `if`. Stata has it after, where it means "not"."""
         bare = re.sub(QUOTED, "q", without_stata_comments(text))
-        if _REGRESS_LINE.search(bare):
+        if _ESTIMATION_LINE.search(bare):
             return cls.STATA
         has_tilde = "~" in re.split(r"\sif\b", re.sub(r"(?m)^\s*#.*", "", bare))[0]
         return cls.R if has_tilde or _R_CALL.match(bare) or len(bare.split()) < 2 else cls.STATA

@@ -130,8 +130,8 @@ def _check_is_a_category(node: Node, labels: Labels) -> None:
     if len(levels) > MAX_TERMS or (len(levels) > 10 and 2 * len(levels) > len(labels.codes)):
         raise InputError(
             f'"{name}" has {len(levels):,} different values in {len(labels.codes):,} rows, like an '
-            f"ID, and a model may have {MAX_TERMS} terms. Leave it out, group its values, or use "
-            "it as a number."
+            f"ID, and a model may have {MAX_TERMS} terms. Leave it out, group its values, use "
+            f"it as a number, or absorb it, as in y ~ x | {node.label} or with areg."
         )
     if not labels.declared:
         _check_case(levels, node)

@@ -5,17 +5,19 @@ from contextlib import suppress
 
 import pandas as pd
 
+from dpplan.data.formula.absorbing import lies_within
 from dpplan.data.formula.columns import condition_values, read_columns
 from dpplan.data.formula.dialect import Dialect
 from dpplan.data.formula.evaluate import evaluate
 from dpplan.data.formula.factors import reference_note
+from dpplan.data.formula.grouping import Grouping
 from dpplan.data.formula.matrix import Matrix
 from dpplan.data.formula.stata.conditions import Translator
 from dpplan.data.formula.syntax import COMPARISONS, parse, quote_name
 from dpplan.data.formula.terms import Model
 from dpplan.data.formula.values import Labels, Value, as_labels, is_missing, names_of, quoted
 from dpplan.support.errors import InputError
-from dpplan.support.types import Bools
+from dpplan.support.types import Bools, Floats
 
 _MOST_NAMED_APART = 3
 
@@ -29,6 +31,8 @@ def on_left_out(model: Model, matrix: Matrix, one_level: Sequence[str]) -> Itera
     """`one_level` are the factors that have no level but their reference."""
     if constant := [*one_level, *matrix.constant]:
         yield _left_out(constant, "constant in the rows used")
+    if matrix.absorbed:
+        yield _left_out(matrix.absorbed, "collinear with the absorbed effects")
     if len(matrix.collinear) > _MOST_NAMED_APART:
         yield _left_out([*matrix.collinear], "collinear with other terms")
     else:
@@ -38,6 +42,21 @@ def on_left_out(model: Model, matrix: Matrix, one_level: Sequence[str]) -> Itera
         yield (
             "Stata may omit another of the collinear terms: the fit is the same, but their "
             "coefficients differ. To choose, remove one yourself."
+        )
+
+
+def on_panel(panel: Grouping, cluster: Grouping | None, weights: Floats | None) -> Iterator[str]:
+    """What Stata's xt commands won't run, though the fit is well defined."""
+    remedy = "The plan is for the same fit by areg or reghdfe, so submit one of those."
+    if cluster is not None and not lies_within(panel.codes, cluster.codes):
+        yield (
+            f'Stata refuses this command where a panel of "{panel.name}" spans several clusters of '
+            f'"{cluster.name}", as here. {remedy}'
+        )
+    if weights is not None and not lies_within(panel.codes, pd.factorize(weights)[0]):
+        yield (
+            f'Stata refuses this command where the weight varies within "{panel.name}", as here. '
+            f"{remedy}"
         )
 
 

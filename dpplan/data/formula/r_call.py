@@ -1,102 +1,118 @@
-"""An R formula, or a whole call such as lm(y ~ x, data = d), as a model."""
+"""A pasted R call, such as feols(y ~ x | id, data = d), taken apart. No table is needed."""
 
 import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
-import pandas as pd
-
-from dpplan.data.formula.cells import Term
+from dpplan.data.formula import unsupported
 from dpplan.data.formula.commands import r_command
+from dpplan.data.formula.dialect import QUOTED
 from dpplan.data.formula.evaluate import is_condition
-from dpplan.data.formula.syntax import Node, parse, quote_name
-from dpplan.data.formula.terms import Model, expand, removed
-from dpplan.data.formula.unsupported import INSTRUMENTS, REASONS, refuse, refuse_function
-from dpplan.data.formula.values import column_named, names_of, resolve
+from dpplan.data.formula.fit_options import FitOptions
+from dpplan.data.formula.r_options import FITTERS, FIXEST_ERRORS, Arguments, crossings
+from dpplan.data.formula.syntax import Node, parse
+from dpplan.data.formula.unsupported import refuse, refuse_function
 from dpplan.support.errors import InputError
 
-_LINEAR_FITS = ("lm", "ols", "smf.ols", "feols")
-_ASSIGNMENT = re.compile(r"\A((?:summary)?\( ?)?[\w.$]+ ?(?:<-|=) ?(?=.*~)|\b(?:stats|fixest)::")
-_LM_ARGUMENTS = ("formula", "data", "subset", "weights")
-_ONLY_THE_FORMULA = "Give only the formula, and choose rows with the filter."
+_ASSIGNMENT = re.compile(
+    r"\A((?:summary)?\( ?)?[\w.$]+ ?(?:<-|=) ?(?=.*~)"
+    r"|\b(?:stats|fixest|AER|ivreg|estimatr|lme4|lfe|plm|MASS|survey|quantreg|rdrobust)::"
+)
+_SLOPES = re.compile(r"\A[^~]*~[^,|]*\|[^,\[]*?([\w.]+\[+[^\]]*\]*)")
+_ONLY_PRINTING = ("digits", "diagnostics", "signif.stars")
 
 
-def _by_name(call: Node) -> dict[str, Node]:
-    """As R matches arguments: by name first, and the rest by place."""
-    named = {each.keyword.replace("fml", "formula"): each for each in call.args if each.keyword}
-    known = _LM_ARGUMENTS if call.calls("lm") else _LM_ARGUMENTS[:2]
-    free = [name for name in known if name not in named]
-    for argument in (each for each in call.args if not each.keyword):
-        if not free:
-            refuse(argument.spelling, _ONLY_THE_FORMULA)
-        named[free.pop(0)] = argument
-    return named
+@dataclass(frozen=True)
+class RCall:
+    outcome: Node
+    predictors: Node
+    options: FitOptions
+    # Given alone, the instruments are all that is exogenous, and the other predictors are not.
+    instruments: Node | None = None
+    endogenous: Node | None = None
+    subset: Node | None = None
 
 
-def _unwrap(node: Node, columns: list[str]) -> tuple[Node, Node | None]:
-    """The formula and the subset inside a pasted call."""
+def _unwrapped(node: Node, columns: Collection[str]) -> Node:
+    """The formula or the fitting call, out of its quotes or its summary()."""
     if node.kind == "text":
-        return parse(node.value, columns), None
-    if node.kind != "call" or not node.args or node.calls("~"):
-        return node, None
-    if node.calls("summary", "(", "as.formula", "formula"):
-        return _unwrap(node.args[0], columns)
-    refuse_function(node.value)
-    if not node.calls(*_LINEAR_FITS):
-        return node, None
-    arguments = _by_name(node)
-    formula, subset = arguments.pop("formula", None), arguments.pop("subset", None)
-    for name, argument in arguments.items():
-        drops_rows = name == "na.action" and argument.value in ("na.omit", "na.exclude")
-        if name in REASONS:
-            refuse(f"{name} =", REASONS[name])
-        if not drops_rows and (name != "data" or argument.kind != "name"):
-            refuse(argument.spelling, _ONLY_THE_FORMULA)
+        return parse(node.value, columns)
+    if not node.calls("summary", "(", "as.formula", "formula") or not node.args:
+        return node
+    inner = _unwrapped(node.args[0], columns)
+    for extra in node.args[1:] if node.calls("summary") else ():
+        if inner.calls("feols", "feglm", "fepois") and extra.keyword in FIXEST_ERRORS:
+            inner = replace(inner, args=(*inner.args, extra))
+        elif extra.keyword not in _ONLY_PRINTING:
+            refuse(extra.spelling, "Give the standard errors in the call that fits the model.")
+    return inner
+
+
+def _parts(node: Node) -> list[Node]:
+    """Of a | b | c."""
+    return [*_parts(node.args[0]), node.args[1]] if node.calls("|") else [node]
+
+
+def _subset(arguments: Arguments) -> Node | None:
+    subset = arguments.take("subset")
     if subset is not None and subset.kind != "name" and not is_condition(subset):
         refuse(subset.spelling, "R takes numbers there as positions. Choose rows by a condition.")
-    return (node if formula is None else _unwrap(formula, columns)[0]), subset
+    return subset
 
 
-def _has_gaps(frame: pd.DataFrame, name: str) -> bool:
-    column = column_named(frame, name)
-    return column.dtype.kind not in "mM" and column.hasnans
+def _with_fixest_formula(formula: Node, arguments: Arguments) -> RCall:
+    """y ~ x | absorbed | endogenous ~ instruments, where either later part may be lacking."""
+    instruments = endogenous = None
+    whole = formula.spelling
+    if formula.args[0].calls("~"):
+        formula, instruments = formula.args
+    predictors, *others = _parts(formula.args[1])
+    if instruments is not None and others:
+        endogenous = others.pop()
+    is_misplaced = instruments is not None and (endogenous is None or instruments.calls("|"))
+    if len(others) > 1 or is_misplaced or formula.args[0].calls("~"):
+        refuse(whole, "Write its parts as y ~ x | absorbed | endogenous ~ instruments.")
+    absorbed = crossings(others[0]) if others and others[0].constant != 0 else ()
+    options = arguments.options(absorbed)
+    return RCall(formula.args[0], predictors, options, instruments, endogenous, _subset(arguments))
 
 
-def read_formula(text: str, frame: pd.DataFrame) -> Model:
-    columns = names_of(frame)
-    node, subset = _unwrap(parse(_ASSIGNMENT.sub(r"\1", r_command(text)) or "_", columns), columns)
-    if not node.calls("~"):
+def _with_plain_formula(formula: Node, arguments: Arguments) -> RCall:
+    """y ~ x, and for instruments y ~ d + x | z + x or y ~ x | d | z."""
+    outcome, right = formula.args
+    predictors, *others = _parts(right)
+    takes_instruments = arguments.function in ("ivreg", "iv_robust")
+    if takes_instruments and (outcome.calls("~") or len(others) > 2):
+        refuse(formula.spelling, "Write it as y ~ d + x | z + x, where z instruments d.")
+    if not takes_instruments and (outcome.calls("~") or others):
+        linear = f"{arguments.function}() takes no | part. Write it with feols()."
+        is_linear = arguments.options(()).family == "linear"
+        refuse(formula.spelling, linear if is_linear else unsupported.ABSORBED_IN_NON_LINEAR)
+    instruments, endogenous = [*reversed(others), None, None][:2]
+    options = arguments.options(())
+    return RCall(outcome, predictors, options, instruments, endogenous, _subset(arguments))
+
+
+def read_call(text: str, columns: Collection[str]) -> RCall:
+    """A bare formula is read as feols() would read it, which without a | is as lm() would."""
+    command = _ASSIGNMENT.sub(r"\1", r_command(text))
+    # These come first, since such calls hold much that the parser would stumble on.
+    function = re.match(r"(?:summary\( ?)?([\w.]+)\(", command)
+    if function and function[1] in unsupported.ESTIMATORS:
+        refuse_function(function[1])
+    if slopes := _SLOPES.search(re.sub(QUOTED, "q", command)):
+        refuse(slopes[1], unsupported.VARYING_SLOPES)
+    formula = _unwrapped(parse(command or "_", columns), columns)
+    arguments = Arguments(Node("call", "feols"), columns)
+    if formula.calls(*FITTERS):
+        arguments = Arguments(formula, columns)
+        formula = _unwrapped(arguments.take("formula") or formula, columns)
+    if not formula.calls("~"):
+        if formula.kind == "call":
+            refuse_function(formula.value)
         raise InputError("Write the model as outcome ~ predictors, such as wage ~ age + region.")
-    outcome, right = node.args
-    if outcome.calls("~"):
-        refuse(node.spelling, INSTRUMENTS)
-    if not outcome.names():
-        raise InputError(f"The outcome, {outcome.spelling}, names no column. Put one before the ~.")
-    in_outcome = {resolve(name, columns) for name in outcome.names()}
-    has_dot = any(part.spelling == "." for part in right.walk())
-    others = [name for name in columns if name not in in_outcome] if has_dot else []
-    dot: list[Term] = [(Node("name", name, spelling=quote_name(name)),) for name in others]
-    terms = tuple(term for term in expand(right, dot) if term)
-    if not terms:
-        raise InputError("The model has no predictor. Add one after the ~.")
-    written = [part.value for part in node.walk() if part.kind == "name" and part.spelling != "."]
-    named = dict.fromkeys([*(resolve(name, columns) for name in written), *others])
-    # R leaves out incomplete rows before it removes terms.
-    gaps = [
-        part
-        for part in dict.fromkeys(removed(right, dot))
-        if not any(part in term for term in ((outcome,), *terms))
-        and (part.kind == "call" or _has_gaps(frame, part.value))
-    ]
-    filters = [f"!is.na({part.spelling})" for part in gaps]
-    if subset is not None:
-        filters.insert(0, f"({subset.spelling})" if filters else subset.spelling)
-    return Model(
-        outcome,
-        terms,
-        " & ".join(filters),
-        notes=tuple(
-            f'As in R, rows that lack "{part.label}" are left out, though the formula removes it.'
-            for part in gaps
-        ),
-        mentioned=(*named, *(subset.names() if subset else ())),
-        has_pattern=has_dot,
-    )
+    read = _with_fixest_formula if arguments.package == "fixest" else _with_plain_formula
+    call = read(formula, arguments)
+    arguments.refuse_the_rest()
+    call.options.check(has_instruments=call.instruments is not None)
+    return call

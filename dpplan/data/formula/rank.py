@@ -5,17 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from dpplan.support.types import Floats
+from dpplan.data.formula.absorbing import demeaned
+from dpplan.support.types import Floats, Ints
 
 # The share of a column's spread that the columns before it must leave unexplained. It is above
 # the rounding of 4-byte floats, and far below what a year leaves of its own square.
 _TOLERANCE = 1e-6
 _CHUNK_ROWS = 4096
+_CHUNK_COLUMNS = 8
 
 
-def _r_factor(columns: Floats) -> Floats:
-    """R of the centred columns' QR, by chunks. Sums of squares would lose half the digits."""
-    means = np.ones(len(columns)) @ columns / len(columns)
+def _r_factor(columns: Floats, centres: bool) -> Floats:
+    """R of the columns' QR, by chunks. Sums of squares would lose half the digits."""
+    means = np.ones(len(columns)) @ columns / len(columns) if centres else 0.0
     # Stacking the R so far on further rows gives the R of all the rows, up to signs.
     triangle = np.empty((0, columns.shape[1]))
     for start in range(0, len(columns), _CHUNK_ROWS):
@@ -24,13 +26,15 @@ def _r_factor(columns: Floats) -> Floats:
     return triangle
 
 
-def collinear(columns: Floats, order: Sequence[int]) -> dict[int, list[int]]:
-    """Each column that earlier ones and an intercept explain, and which of them do.
+def collinear(
+    columns: Floats, order: Sequence[int], has_intercept: bool = True
+) -> dict[int, list[int]]:
+    """Each column that earlier ones and any intercept explain, and which of them do.
 
     `order` gives the columns to look at, none of them constant, and fewer than the rows.
     """
     left = list(order)
-    vectors = _r_factor(columns)[:, left]
+    vectors = _r_factor(columns, has_intercept)[:, left]
     vectors /= np.linalg.norm(vectors, axis=0)
     found: dict[int, list[int]] = {}
     while True:
@@ -44,3 +48,16 @@ def collinear(columns: Floats, order: Sequence[int]) -> dict[int, list[int]]:
         causes = np.flatnonzero(weights > 1e-4 * weights.max())
         found[left.pop(at)] = [left[each] for each in causes]
         vectors = np.delete(vectors, at, axis=1)
+
+
+def within(columns: Floats, absorbed: Sequence[Ints]) -> tuple[Floats, set[int]]:
+    """What absorbed effects leave of (rows, columns), and the columns that they explain."""
+    left, explained = np.empty(columns.shape), set()
+    for start in range(0, columns.shape[1], _CHUNK_COLUMNS):
+        chunk = np.array(columns[:, start : start + _CHUNK_COLUMNS].T, order="C")
+        chunk -= chunk.mean(axis=1, keepdims=True)
+        residuals = demeaned(chunk, absorbed)
+        left[:, start : start + _CHUNK_COLUMNS] = residuals.T
+        is_gone = np.linalg.norm(residuals, axis=1) <= _TOLERANCE * np.linalg.norm(chunk, axis=1)
+        explained |= {start + int(each) for each in np.flatnonzero(is_gone)}
+    return left, explained

@@ -24,8 +24,8 @@ def spelt_out(model: Model, typed: str, levels: Mapping[str, tuple[str, ...]]) -
         factor = node.args[0] if node.calls("relevel") else node
         return parse(f"relevel({factor.spelling}, ref = {quote_text(levels[node.label][0])})")
 
-    terms = tuple(tuple(map(pinned, term)) for term in model.terms)
-    if model.call is None or (terms == model.terms and not model.has_pattern):
+    fixed = model.with_nodes(pinned)
+    if model.call is None or (fixed.every_term == model.every_term and not model.has_pattern):
         return typed
-    call = replace(model, terms=terms, dialect=Dialect.R).call
+    call = replace(fixed, dialect=Dialect.R).call
     return call if call and len(call) <= MAX_CHARACTERS else typed

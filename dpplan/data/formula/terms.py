@@ -1,14 +1,15 @@
-"""A model's terms, and what + - * : and ^ mean to the right of an R formula's ~."""
+"""A model: its terms, its filter and its options, whichever language it was typed in."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from dpplan.data.formula import unsupported
-from dpplan.data.formula.cells import Term, in_r_order, references_in_r, references_in_stata
+from dpplan.data.formula.cells import References, Term, references_in_r, references_in_stata
 from dpplan.data.formula.dialect import Dialect
 from dpplan.data.formula.evaluate import CONDITIONS
-from dpplan.data.formula.syntax import Node
-from dpplan.data.formula.unsupported import refuse
+from dpplan.data.formula.fit_options import FitOptions
+from dpplan.data.formula.questions import Question
+from dpplan.data.formula.r_spelling import Spelling
+from dpplan.data.formula.syntax import Node, parse
 from dpplan.data.formula.variables import check_term_count
 from dpplan.support.errors import InputError
 
@@ -27,7 +28,7 @@ class Model:
     """Its nodes and its filter are R, whichever language it was typed in."""
 
     outcome: Node
-    terms: tuple[Term, ...]
+    terms: tuple[Term, ...]  # the exogenous predictors
     where: str  # a filter that came with the model: Stata's `if`, or R's `subset`
     dialect: Dialect = Dialect.R
     confidence: float | None = None  # from Stata's level()
@@ -36,35 +37,91 @@ class Model:
     where_known: str = ""  # Stata's `if`, were no comparison met by a missing value
     stata: StataFactors = field(default_factory=StataFactors)
     has_pattern: bool = False  # such as . or inc*, which may mean other columns of another table
+    options: FitOptions = field(default_factory=FitOptions)
+    endogenous: tuple[Term, ...] = ()
+    instruments: tuple[Term, ...] = ()  # those that are not among the predictors
+    questions: tuple[Question, ...] = ()  # from the lines after it
+    is_xt: bool = False  # its absorbed effect is a Stata panel, which has rules of its own
+
+    @property
+    def every_term(self) -> tuple[Term, ...]:
+        """In the order of their columns."""
+        return *self.endogenous, *self.terms, *self.instruments
 
     @property
     def nodes(self) -> list[Node]:
-        """Each expression once, the outcome first."""
-        return list(dict.fromkeys([self.outcome, *(node for term in self.terms for node in term)]))
+        """Each expression once, the outcome first. The weight is not among them."""
+        nodes = (node for term in self.every_term for node in term)
+        return list(dict.fromkeys([self.outcome, *nodes]))
 
-    def references(self, factors: Collection[Node]) -> dict[Term, set[frozenset[Node]]]:
+    @property
+    def weight(self) -> Node | None:
+        return parse(self.options.weights) if self.options.weights else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is ordinary least squares, with an intercept and nothing more."""
+        return self.options == FitOptions() and not self.endogenous and not self.questions
+
+    @property
+    def can_be_centred(self) -> bool:
+        """Whether `call` spells it, and shifting its outcome or `terms` leaves the fit as it is."""
+        is_linear = self.options.family == "linear" and self.options.has_constant
+        return is_linear and not self.endogenous and self.call is not None
+
+    def instrumented(self, endogenous: Sequence[Term], instruments: Sequence[Term]) -> "Model":
+        """An exogenous predictor is its own instrument, so it need not be listed as one."""
+        if not endogenous:
+            raise InputError(
+                "The model has instruments, but no endogenous predictor. Name one, or remove them."
+            )
+        for role, others in (("exogenous", self.terms), ("an instrument", instruments)):
+            if both := [term for term in endogenous if not not_among([term], others)]:
+                name = ":".join(node.label for node in both[0])
+                raise InputError(f'"{name}" is listed both as endogenous and as {role}. Keep one.')
+        excluded = not_among(instruments, self.terms)
+        return replace(self, endogenous=tuple(endogenous), instruments=excluded)
+
+    def with_nodes(self, change: Callable[[Node], Node]) -> "Model":
+        """With each expression of the predictors and the instruments changed."""
+        endogenous, terms, instruments = (
+            tuple(tuple(map(change, term)) for term in part)
+            for part in (self.endogenous, self.terms, self.instruments)
+        )
+        return replace(self, endogenous=endogenous, terms=terms, instruments=instruments)
+
+    def references(self, factors: Collection[Node]) -> References:
         """The cells of each term that get no column, by the rule of the model's own dialect."""
-        if self.dialect is Dialect.R:
-            return references_in_r(self.terms, factors)
-        return references_in_stata(self.terms, set(factors) - self.stata.without_base)
+
+        def of(terms: Sequence[Term]) -> References:
+            if self.dialect is Dialect.R:
+                return references_in_r(terms, factors, self.options.has_constant)
+            return references_in_stata(terms, set(factors) - self.stata.without_base)
+
+        first_stage = of((*self.terms, *self.instruments)) if self.instruments else {}
+        return first_stage | of((*self.endogenous, *self.terms))
 
     @property
     def formula(self) -> str | None:
-        """The model in R, without `where`. None where R would code Stata's terms otherwise."""
-        if self.dialect is Dialect.STATA:
-            factors = self.stata.nodes
-            omits = any((node,) in self.terms for node in self.stata.omitted)
-            if omits or self.references(factors) != references_in_r(self.terms, factors):
-                return None
-        terms = " + ".join(":".join(map(spelt_as_term, term)) for term in self.terms)
-        return f"{self.outcome.spelling} ~ {terms}"
+        """The model as a bare R formula, without `where`. None unless that says it all."""
+        return replace(self, where="").call if self.is_plain else None
 
     @property
     def call(self) -> str | None:
-        """`formula`, with `where` too."""
-        if self.formula and self.where:
-            return f"lm({self.formula}, subset = {self.where})"
-        return self.formula
+        """The whole model in R. None where R has no words for it, or would code it otherwise."""
+        if self.questions or self.options.repeats_rows:
+            return None
+        if self.dialect is Dialect.STATA:
+            factors, in_r = self.stata.nodes, replace(self, dialect=Dialect.R)
+            omits = any((node,) in self.every_term for node in self.stata.omitted)
+            if omits or self.references(factors) != in_r.references(factors):
+                return None
+        terms, endogenous, instruments = (
+            [":".join(map(spelt_as_term, term)) for term in part]
+            for part in (self.terms, self.endogenous, self.instruments)
+        )
+        outcome = self.outcome.spelling
+        return Spelling(outcome, terms, endogenous, instruments, self.options, self.where).call
 
 
 def spelt_as_term(node: Node) -> str:
@@ -79,84 +136,6 @@ def distinct(terms: list[Term]) -> list[Term]:
     return list(found.values())
 
 
-def _not_a_term(node: Node) -> InputError:
-    return InputError(f'To use "{node.spelling}" as a term, write I({node.spelling}).')
-
-
-def _products(left: list[Term], right: list[Term]) -> list[Term]:
-    return [tuple(dict.fromkeys(a + b)) for a in left for b in right]
-
-
-def expand(node: Node, others: list[Term]) -> list[Term]:
-    """`others` is what a dot stands for."""
-    if node.calls("|"):
-        has_instruments = any(part.calls("~") for part in node.walk())
-        absorbed = f"{unsupported.ABSORBED} Nor are instrumental variables (IV) or clustering."
-        reason = unsupported.INSTRUMENTS if has_instruments else absorbed
-        refuse(f"| {node.args[1].spelling}", reason)
-    if node.kind == "number" and node.spelling in ("T", "F"):
-        raise InputError(f'The table has no column "{node.spelling}". Mind its letter case.')
-    if node.kind == "number" and float(node.value) == 1:
-        return [()]
-    if (node.kind == "number" and float(node.value) == 0) or node.calls("u-"):
-        if node.names():
-            raise _not_a_term(node)
-        refuse(node.spelling, unsupported.NO_INTERCEPT)
-    if node.spelling == ".":
-        return distinct(others)
-    is_bracketed = node.calls("(") and node.args[0].calls(*CONDITIONS) and node.names()
-    if is_bracketed and not node.args[0].calls("|"):
-        return [(node.args[0],)]
-    if node.calls("(", "u+"):
-        return expand(node.args[0], others)
-    if node.calls("^"):
-        return _power(node, others)
-    if node.calls("+", "-", "*", ":"):
-        left, right = (expand(side, others) for side in node.args)
-        if node.calls("+"):
-            return distinct(left + right)
-        if node.calls("-"):
-            return _without(left, right, node)
-        if () in left + right:
-            raise _not_a_term(node)
-        return distinct((left + right if node.calls("*") else []) + _products(left, right))
-    if node.kind == "call" and not node.value[0].isalpha():
-        raise _not_a_term(node)
-    if not node.names():
-        raise InputError(
-            f"{node.spelling} is not a column. Put a name with spaces or signs in backticks, and "
-            "arithmetic inside I(), as in I(2 * x)."
-        )
-    return [(node,)]
-
-
-def removed(node: Node, others: list[Term]) -> list[Node]:
-    """The expressions that stand after a minus. `node` is one that `expand` has accepted."""
-    if not node.calls("+", "-", "*", ":", "^", "(", "u+"):
-        return []
-    inner = [each for side in node.args for each in removed(side, others)]
-    own = expand(node.args[1], others) if node.calls("-") else []
-    return [*inner, *(each for term in own for each in term)]
-
-
-def _without(terms: list[Term], unwanted: list[Term], node: Node) -> list[Term]:
-    if () in unwanted:
-        refuse("- 1", unsupported.NO_INTERCEPT)
-    gone = set(map(frozenset, unwanted))
-    if not gone & set(map(frozenset, terms)):
-        raise InputError(
-            f'"- {node.args[1].spelling}" removes a term that the model doesn\'t have. To '
-            "subtract, write I(a - b). Put a name with a hyphen in backticks."
-        )
-    return [term for term in terms if frozenset(term) not in gone]
-
-
-def _power(node: Node, others: list[Term]) -> list[Term]:
-    base, power = expand(node.args[0], others), node.args[1]
-    # R reads a bare x^2 as x, in silence.
-    if len(base) < 2 or power.kind != "number" or float(power.value) not in range(1, 10):
-        raise _not_a_term(node)
-    terms = base
-    for _ in range(int(float(power.value)) - 1):
-        terms = distinct(_products(base, terms))
-    return in_r_order(terms)
+def not_among(terms: Iterable[Term], others: Iterable[Term]) -> tuple[Term, ...]:
+    unwanted = set(map(frozenset, others))
+    return tuple(term for term in terms if frozenset(term) not in unwanted)

@@ -1,11 +1,11 @@
-"""How the columns of [1, X, y] group into variables."""
+"""How the columns of [1, X, Z, y] group into variables."""
 
 from dataclasses import dataclass
 
 from dpplan.support.errors import InputError
 
 INTERCEPT = "Intercept"
-MAX_TERMS = 80
+MAX_TERMS = 120  # with the intercept and the instruments
 TOO_MANY_INTERACTIONS = f"The model has more than {MAX_TERMS} terms. Use fewer interactions."
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from dpplan.data.formula.cells import Term
 from dpplan.data.formula.columns import evaluate_column
 from dpplan.data.formula.design import build_design
-from dpplan.data.formula.reading import read_model
+from dpplan.data.formula.reading import read_model, read_unfinished
 from dpplan.data.formula.syntax import Node
 from dpplan.data.formula.values import column_named
 from dpplan.stewardship.columns import EMPTY, Columns
@@ -35,9 +35,12 @@ def _covariates(columns: pd.DataFrame, right: str) -> tuple[Floats, tuple[str, .
 
 def _parsed(frame: pd.DataFrame, formula: str) -> tuple[Node, tuple[Term, ...]]:
     left, _, right = formula.partition("~")
-    if right.strip() == "1":  # which a regression's formula may not be
-        return read_model(f"{left} ~ {_STAND_IN}", frame.assign(**{_STAND_IN: 0})).outcome, ()
-    model = read_model(formula, frame)
+    read = read_unfinished if right.strip() == "1" else read_model
+    if not (model := read(formula, frame)).is_plain:
+        raise InputError(
+            "It takes only an outcome and covariates, and always has an intercept. Remove any 0, "
+            "- 1 or | part."
+        )
     return model.outcome, model.terms
 
 

@@ -125,6 +125,10 @@ class Translator:
         node = parse(re.sub(r"\A\s*if\b", "", text), self._columns, Dialect.STATA)
         return self._truth(node, na_is_false=True).text
 
+    def number(self, text: str) -> str:
+        refuse_macros(text)
+        return self._value(parse(text, self._columns, Dialect.STATA)).text
+
     def _truth(self, node: Node, na_is_false: bool = False) -> _R:
         """`na_is_false` where nothing negates the answer: an NA then keeps no row, and may stay."""
         node = _unbracketed(node)

@@ -1,209 +1,155 @@
-"""A `regress` line as a model."""
+"""A Stata estimation command, taken apart. No table is needed."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
-
-import pandas as pd
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from dpplan.data.formula import unsupported
-from dpplan.data.formula.cells import Term
-from dpplan.data.formula.commands import stata_command, without_prefixes
-from dpplan.data.formula.dialect import QUOTED, REGRESS, Dialect
-from dpplan.data.formula.stata.conditions import Translator
+from dpplan.data.formula.commands import first_word, stata_script, without_prefixes
+from dpplan.data.formula.dialect import QUOTED
+from dpplan.data.formula.fit_options import FitOptions
+from dpplan.data.formula.stata.brackets import bracketed, split_options
+from dpplan.data.formula.stata.estimators import COMMANDS, StataCommand
 from dpplan.data.formula.stata.names import refuse_macros
-from dpplan.data.formula.stata.varlist import NO_BASE, Part, Product, Varlist, without_xi
-from dpplan.data.formula.syntax import Node, parse, quote_name, quote_text
-from dpplan.data.formula.terms import Model, StataFactors, distinct
-from dpplan.data.formula.unsupported import REASONS, refuse
-from dpplan.data.formula.values import (
-    Labels,
-    column_named,
-    is_logical,
-    names_of,
-    quoted,
-    read_column,
-)
+from dpplan.data.formula.stata.options import EXPONENTIALS, StataOptions, in_full, is_about_errors
+from dpplan.data.formula.stata.varlist import without_xi
+from dpplan.data.formula.unsupported import refuse
 from dpplan.support.errors import InputError
 
-_ONLY_DISPLAY = re.compile(
-    r"b(?:e|et|eta)?|nohe\w*|notab\w*|(?:all|no)?base\w*|vsquish|vce\( ?ols ?\)|noci|nopv\w*"
-    r"|noomit\w*|noempty\w*|nofvlab\w*|nolstretch|coefl\w*|(?:[cps]format|fvwrap\w*)\(.*\)"
-)
-_LEVEL = re.compile(r"l(?:e|ev|eve|evel)? ?\((.*)\)")
-_LEAST_LEVEL, _MOST_LEVEL = 50, 99.9
+_WEIGHTS = {
+    "a": ("aw:eights cell:size", "analytic"),
+    "f": ("fw:eights freq:uency", "frequency"),
+    "p": ("pw:eights", "sampling"),
+}
 
 
 @dataclass(frozen=True)
 class StataLine:
-    """The parts of the command, before any column is looked at."""
+    """Each part is Stata text, as are the weights and the columns among the options."""
 
-    variables: str
+    command: StataCommand
+    variables: str  # the outcome and the exogenous predictors
+    instrumented: tuple[str, str] | None  # the endogenous predictors, and their instruments
     condition: str
+    options: FitOptions
     confidence: float | None
+    follow_ups: Sequence[str]
+    notes: tuple[str, ...]
 
 
-def _split_options(line: str) -> tuple[str, str]:
-    depth = 0
-    for match in re.finditer(rf"{QUOTED}|[(),]", line):
-        depth += {"(": 1, ")": -1}.get(match[0], 0)
-        if match[0] == "," and depth == 0:
-            return line[: match.start()], line[match.end() :]
-    return line, ""
-
-
-def _confidence(options: str) -> float | None:
-    """Any option that would change the model is refused."""
-    found = None
-    for option in re.findall(r"\w+(?:\s*\([^)]*\)?)?", options):
-        if level := _LEVEL.fullmatch(option):
-            is_number = re.fullmatch(r" ?[0-9]+(?:\.[0-9]*)? ?", level[1])
-            if not is_number or not _LEAST_LEVEL <= float(level[1]) <= _MOST_LEVEL:
-                refuse(option, f"Give a level from {_LEAST_LEVEL} to {_MOST_LEVEL}.")
-            found = round(float(level[1]) / 100, 12)
-        elif not _ONLY_DISPLAY.fullmatch(option):
-            words = re.findall(r"\w+", option)
-            word = words[1] if words[0] == "vce" and words[1:] and words[1] in REASONS else words[0]
-            refuse(option, REASONS.get(word, "This option is not supported. Remove it."))
-    return found
-
-
-def read_line(text: str, columns: list[str]) -> StataLine:
-    line, has_xi = without_prefixes(stata_command(text))
-    command, _, rest = line.partition(" ")
-    if not re.fullmatch(REGRESS, command):
-        if (word := re.split("[:,]", command)[0]) in REASONS and word not in columns:
-            refuse(word, REASONS[word])
+def _command(line: str, columns: Collection[str]) -> tuple[StataCommand, str]:
+    """And the rest of its line."""
+    word = first_word(line)
+    if word not in COMMANDS or line[len(word) :].startswith((":", "(")):
+        if word in unsupported.ESTIMATORS and word not in columns:
+            refuse(word, unsupported.ESTIMATORS[word])
         raise InputError(
             "Write the model as a formula, such as wage ~ age + region, or as a Stata line, such "
             "as reg wage age i.region."
         )
+    rest = line[len(word) :].strip()
+    if word == "ivregress":
+        estimator, _, rest = rest.partition(" ")
+        if estimator != "2sls":
+            missing = "Name the estimator, as in ivregress 2sls y x (d = z)."
+            reason = unsupported.OTHER_IV if estimator in ("liml", "gmm") else missing
+            refuse(f"ivregress {estimator}".strip(), reason)
+    return COMMANDS[word], rest
+
+
+def _panel(set_up: Sequence[str]) -> str:
+    """The last that is declared. With one column, tsset names only the time."""
+    panel = ""
+    for line in set_up:
+        declared, options = split_options(without_prefixes(line)[0])
+        word, *names = declared.split()
+        if word != "tis" and (names or "clear" in options):
+            panel = names[0] if len(names) > (word == "tsset") else ""
+    return panel
+
+
+def _weights(text: str, command: StataCommand) -> tuple[str, str, str, list[str]]:
+    """The text without its weights, their kind, their expression, and any note on them."""
+    found = [match for match in re.finditer(rf"{QUOTED}|(\[[^\]]*\]?)", text) if match[1]]
+    if not found:
+        return text, "", "", []
+    typed = found[0][0]
+    parts = re.fullmatch(r"\[ ?(\w+) ?= ?([^\]]*[^\] ]) ?\]", typed)
+    if len(found) > 1 or parts is None:
+        refuse(found[-1][0], "Give weights once, as in [pweight = w].")
+    kinds = [kind for kind, (names, _) in _WEIGHTS.items() if in_full(parts[1], names)]
+    is_default = bool(in_full(parts[1], "w:eights"))
+    if not command.weights:
+        refuse(typed, f"{command.name} takes no weights. Use ivreghdfe, and absorb the panel.")
+    if not kinds and not is_default:
+        refuse(
+            typed,
+            "The weights may be pweights, aweights or fweights. Importance weights have no one "
+            "meaning: pweights give the same coefficients.",
+        )
+    kind = (kinds or command.weights)[0]
+    if kind not in command.weights:
+        refuse(typed, f"{command.name} takes no aweights. pweights give the same coefficients.")
+    note = f"As in Stata, {typed} is taken as {_WEIGHTS[kind][1]} weights ({kind}weights)."
+    rest = f"{text[: found[0].start()]} {text[found[0].end() :]}"
+    return rest, kind, parts[2], [note] * is_default
+
+
+def _instrumented(variables: str, command: StataCommand) -> tuple[str, tuple[str, str] | None]:
+    """The variables without any (endogenous = instruments), and the two sides of that."""
+    groups = [(start, end) for start, end in bracketed(variables) if "=" in variables[start:end]]
+    if not groups:
+        return variables, None
+    start, end = groups[-1]
+    typed = variables[start:end]
+    if command.family != "linear" or command.name == "glm":
+        refuse(typed, unsupported.INSTRUMENTS_IN_NON_LINEAR)
+    if not command.takes_instruments:
+        refuse(typed, f"{command.name} takes no instruments. Use ivregress 2sls, or ivreghdfe.")
+    if len(groups) > 1 or not variables[:start].strip():
+        refuse(typed, "Give the outcome, and then one such list, as in y x (d1 d2 = z1 z2).")
+    endogenous, _, instruments = typed[1:-1].partition("=")
+    return f"{variables[:start]} {variables[end:]}", (endogenous, instruments)
+
+
+def read_line(text: str, columns: Collection[str]) -> StataLine:
+    script = stata_script(text)
+    line, has_xi = without_prefixes(script.model)
+    command, rest = _command(line, columns)
     refuse_macros(rest)
-    rest, options = _split_options(rest)
-    bare = re.sub(QUOTED, "", rest)
-    if subscript := re.search(r"\w+\[ ?(?:_n|_N|\d)[^\]]*\]?", bare):
+    rest, typed_options = split_options(rest)
+    if subscript := re.search(r"\w+\[ ?(?:_n|_N|\d)[^\]]*\]?", re.sub(QUOTED, "", rest)):
         refuse(subscript[0], unsupported.TIME_SERIES)
-    if weights := re.search(r"\[[^\]]*\]?", bare):
-        refuse(weights[0], unsupported.WEIGHTS)
-    confidence = _confidence(options)
-    variables, *condition = re.split(r"\sif\b", rest, maxsplit=1)
-    if instruments := re.search(r"\([^()]*=[^()]*\)", variables):
-        refuse(instruments[0], unsupported.INSTRUMENTS)
-    if rows := re.search(r"\sin\s+-?\w+(?: ?/ ?-?\w+)?", bare):
+    rest, kind, weights, notes = _weights(rest, command)
+    stated = StataOptions(command, typed_options)
+    options = stated.fit_options(_panel(script.set_up), has_pweights=kind == "p")
+    if kind == "a" and options.family != "linear" and options.errors == "classical":
+        refuse("aweights", "In this family they need robust errors. Add vce(robust).")
+    variables, *condition = re.split(r"(?:\s|(?<=\)))if\b", rest, maxsplit=1)
+    variables, instrumented = _instrumented(without_xi(variables) if has_xi else variables, command)
+    if rows := re.search(r"\sin\s+-?\w+(?: ?/ ?-?\w+)?", re.sub(QUOTED, "", rest)):
         refuse(rows[0].strip(), "Choose rows with if, not by their position.")
     if condition and not condition[0].strip():
         raise InputError("Nothing follows if. Give a condition, or remove it.")
-    variables = without_xi(variables) if has_xi else variables
-    return StataLine(variables, "".join(condition).strip(), confidence)
-
-
-class _TermTranslator:
-    """Each part of a term as the R that means the same on this table."""
-
-    def __init__(self, frame: pd.DataFrame, varlist: Varlist) -> None:
-        self._frame, self._varlist = frame, varlist
-        self._labels: dict[str, Labels | None] = {}
-        self.factors: dict[Node, str] = {}
-
-    def labels(self, name: str) -> Labels | None:
-        """None for a column of plain numbers."""
-        if name not in self._labels:
-            is_numeric = column_named(self._frame, name).dtype.kind in "biuf"
-            value = None if is_numeric else read_column(self._frame, name)
-            self._labels[name] = value if isinstance(value, Labels) else None
-        return self._labels[name]
-
-    def level_of(self, name: str, code: int) -> str:
-        """What R calls the level with this code. A label may spell some other number."""
-        if (labels := self.labels(name)) is None:
-            return str(code)
-        codes = labels.numbers or [
-            int(each) if each.isdecimal() else None for each in labels.levels
-        ]
-        if code not in codes:
-            known = [f"{each:.15g}" for each in codes if each is not None]
-            hint = f"Its codes are {quoted(known, 8)}" if known else "It holds text, with no codes"
-            raise InputError(f'"{name}" has no level with the code {code}. {hint}.')
-        return labels.levels[codes.index(code)]
-
-    def _factor(self, name: str) -> str:
-        base, labels = self._varlist.bases.get(name, ""), self.labels(name)
-        text = f"factor({quote_name(name)})"
-        if base.isdecimal():
-            return f"relevel({text}, ref = {quote_text(self.level_of(name, int(base)))})"
-        if base in ("", "first", NO_BASE):
-            if labels is None or labels.by_code() == [*range(len(labels.levels))]:
-                return text
-            base = "first"
-        return f"relevel({text}, base = {base[1:] if base[0] == '#' else quote_text(base)})"
-
-    def _number(self, name: str, power: int) -> str:
-        """Without i., Stata uses the numbers behind labels. Text has none, and gives dummies."""
-        text, labels = quote_name(name), self.labels(name)
-        if labels is not None and labels.numbers is None:
-            if all(map(str.isdigit, labels.levels)):
-                raise InputError(
-                    f'"{name}" was read as codes, such as {quoted(labels.levels[:3])}. For one '
-                    f"slope, set its type to number. For dummies, write i.{name}."
-                )
-        elif power == 1 and (labels is not None or is_logical(self._frame, name)):
-            return f"as.numeric({text})"
-        return text if power == 1 else f"I({text}^{power})"
-
-    def _node(self, part: Part, power: int) -> Node:
-        name, labels = part.column, self.labels(part.column)
-        if part.role == "level":
-            level = self.level_of(name, part.level)
-            value = quote_text(level) if labels else level
-            return parse(f"as.integer({quote_name(name)} == {value})")
-        node = parse(self._factor(name) if part.role == "factor" else self._number(name, power))
-        if part.role == "factor" or (node.kind == "name" and labels is not None):
-            self.factors[node] = name
-        return node
-
-    def term(self, product: Product) -> Term:
-        return tuple(self._node(part, power) for part, power in Counter(product).items())
-
-    def stata_factors(self) -> StataFactors:
-        bases, omitted = self._varlist.bases, self._varlist.omitted_levels
-        return StataFactors(
-            frozenset(self.factors),
-            frozenset(node for node, name in self.factors.items() if bases.get(name) == NO_BASE),
-            {
-                node: frozenset(self.level_of(name, code) for code in omitted[name])
-                for node, name in self.factors.items()
-                if name in omitted
-            },
-        )
-
-
-def read_regress(text: str, frame: pd.DataFrame) -> Model:
-    line = read_line(text, names_of(frame))
-    varlist = Varlist(line.variables, names_of(frame))
-    translator = _TermTranslator(frame, varlist)
-    # o.x has no coefficient, but its missing rows are left out all the same.
-    omitted = [term[0].column for term in varlist.terms if term[0].role == "omitted"]
-    terms = [translator.term(term) for term in varlist.terms if term[0].role != "omitted"]
-    if len(terms) < 2:
-        raise InputError("Name an outcome and at least one predictor, as in reg wage age.")
-    if len(varlist.terms[0]) > 1 or varlist.terms[0][0].role == "omitted":
-        raise InputError("Start with the outcome, as a plain column's name, as in reg wage age.")
-    listed = [part.column for term in varlist.terms for part in term]
-    conditions = [f"({line.condition})" if omitted else line.condition] * bool(line.condition)
-    condition = " & ".join([*conditions, *(f"!missing({quote_name(name)})" for name in omitted)])
-    exact, known = (
-        Translator(frame, known_only=known_only, complete=listed) for known_only in (False, True)
+    options.check(has_instruments=instrumented is not None)
+    return StataLine(
+        command,
+        variables,
+        instrumented,
+        "".join(condition).strip(),
+        replace(options, weights=weights, repeats_rows=kind == "f"),
+        stated.confidence,
+        script.follow_ups,
+        (*notes, *[EXPONENTIALS] * (stated.shows_exponentials and options.family != "linear")),
     )
-    where, where_known = (each.condition(condition) if condition else "" for each in (exact, known))
-    return Model(
-        terms[0][0],
-        tuple(distinct(terms[1:])),
-        where,
-        Dialect.STATA,
-        line.confidence,
-        tuple(dict.fromkeys(exact.notes)),
-        tuple(dict.fromkeys([*listed, *exact.mentioned])),
-        where_known,
-        translator.stata_factors(),
-        has_pattern=bool(set(line.variables) & set("-*?~")),
-    )
+
+
+def with_other_errors(text: str, cluster: str) -> str:
+    """The same lines with errors clustered on a column or, given none, robust."""
+    script = stata_script(text)
+    line, options = split_options(script.model)
+    errors = f"cluster({cluster})" if cluster else "robust"
+    if first_word(line) not in ("ivreg", "ivreg2", "ivreghdfe"):  # which have no vce()
+        errors = f"vce(cluster {cluster})" if cluster else "vce(robust)"
+    kept = [option for option in options if not is_about_errors(option)]
+    return "\n".join([*script.set_up, f"{line}, {' '.join([*kept, errors])}", *script.follow_ups])

@@ -105,8 +105,13 @@ def without_xi(text: str) -> str:
 class Varlist:
     """`##` crosses its sides, and `#`, which binds tighter, only multiplies them."""
 
-    def __init__(self, text: str, columns: Sequence[str]) -> None:
+    def __init__(self, columns: Sequence[str]) -> None:
         self._columns = columns
+        self.bases: dict[str, str] = {}
+        self.omitted_levels: dict[str, set[int]] = {}
+
+    def read(self, text: str) -> list[Product]:
+        """A factor has one base in all the lists that one command holds."""
         self._tokens: list[tuple[str, str]] = []
         position, text = 0, text.strip()
         while position < len(text):
@@ -115,11 +120,10 @@ class Varlist:
             self._tokens.append((str(match.lastgroup), match[str(match.lastgroup)]))
             position = match.end()
         self._text, self._at = text, 0
-        self.bases: dict[str, str] = {}
-        self.omitted_levels: dict[str, set[int]] = {}
-        self.terms = self._list(None, 0)
+        terms = self._list(None, 0)
         if self._at < len(self._tokens):
             _unreadable(text)
+        return terms
 
     def _next(self) -> tuple[str, str]:
         return self._tokens[self._at] if self._at < len(self._tokens) else ("end", "")
