@@ -1,8 +1,9 @@
 """What the engines need from a population.
 
-Rows are held as columns: an array of them has the shape (..., 1 + terms, rows), in the order
-[1, X, y]. Sums of products are kept in *whitened* coordinates, where the population's are the
-identity, so that a year and its square, or n = 1e9, cost no precision.
+Rows are held as columns: an array of them has the shape (..., width, rows), in the order
+[1, X, Z, y], where Z holds any further instruments. Sums of products are kept in *whitened*
+coordinates, where the population's are the identity, so that a year and its square, or n = 1e9,
+cost no precision.
 """
 
 from abc import ABC, abstractmethod
@@ -11,18 +12,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from dpplan.data.formula.intervals import Span
-from dpplan.data.formula.variables import Variable
+from dpplan.data.formula.variables import INTERCEPT, Variable
+from dpplan.population.cluster_effects import ClusterEffects
+from dpplan.population.covariance import classical_covariance
+from dpplan.population.estimands import Estimands
 from dpplan.population.estimator import Estimator
 from dpplan.population.file_facts import FileFacts
+from dpplan.population.freedom import Freedom
 from dpplan.population.marginal import Marginal
+from dpplan.population.rows import Members, Rows, summed_by
+from dpplan.population.structure import Feature, Structure
+from dpplan.population.whitening import BLOCK_ROWS, whitening_of
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.types import Bools, Floats, Ints
 
-_BLOCK_ROWS = 50_000  # bounds the copies made of a large table
 _TAIL_SHARE = 0.003  # three times what dp-range aims to clip, since its bounds scatter
+_OF_OLS = Structure()
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,12 @@ class PublicLimits:
     upper: Floats
     pool: Floats  # the population's pool after clipping
     of_sources: Mapping[str, Span] = field(default_factory=dict)  # of a table, before transforms
+    largest_weight: float = 1.0
+    real_rows: Rows | None = None  # those behind the pool, unless they are the pool
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.pool) if self.real_rows is None else self.real_rows
 
 
 def term_index(terms: tuple[str, ...], name: str, key: str) -> int:
@@ -43,19 +56,8 @@ def term_index(terms: tuple[str, ...], name: str, key: str) -> int:
     return terms.index(name)
 
 
-def whitening_of(pool: Floats, weights: Floats) -> Floats:
-    """The lower-triangular W that gives W·row the identity as its second moments."""
-    triangle = np.empty((0, len(pool)))
-    for start in range(0, len(weights), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        stacked = np.vstack([triangle, (pool[:, block] * np.sqrt(weights[block])).T])
-        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
-    triangle *= np.sign(np.diag(triangle))[:, None]
-    return np.asarray(solve_triangular(triangle.T, np.eye(len(pool)), lower=True))
-
-
 class Population(ABC):
-    """A weighted pool of rows that stands for the population, and a way to draw real rows."""
+    """A weighted pool of working rows that stands for the population, and a way to draw rows."""
 
     # True where the pool is the population itself, and not a stand-in for a continuous one.
     pool_is_exact: bool
@@ -68,25 +70,112 @@ class Population(ABC):
         pool: Floats,
         weights: Floats,
         estimator: type[Estimator],
+        structure: Structure = _OF_OLS,
     ) -> None:
-        self.terms = terms
+        """`weights` are the rows' shares of the population, and not those that a model states."""
         self.variables = variables
-        self.truth = truth
         self.pool = pool
+        self.rows = Rows(pool)  # the real ones behind the pool
         self.weights = weights
-        self.whitening = whitening_of(pool, weights)
-        self.estimator = estimator(pool, weights, self.whitening)
+        self.structure = structure
+        self.whitening = whitening_of(pool, weights, structure.method.first)
+        self.estimator = estimator(pool, weights, self.whitening, structure.method)
+        self.estimands = Estimands(terms)
+        self.true_coefficients = truth
         self.width = len(pool)
         self.numeric = [variable.columns[0] for variable in variables if variable.numeric]
+        names = {0: INTERCEPT} | {each.columns[0]: each.name for each in variables}
+        names |= dict(enumerate(terms, structure.method.first))
+        self.column_names = tuple(names.get(column, "") for column in range(self.width))
+        self.cluster_effects: ClusterEffects | None = None
+        if structure.cluster_shares is not None and structure.cluster_variance is not None:
+            shares, variance = structure.cluster_shares, structure.cluster_variance
+            self.cluster_effects = ClusterEffects.of_share(self.estimator, shares, variance)
         self.file = FileFacts()
         self.file_se = np.full(len(terms), np.nan)  # as the fit on the file prints them
+        self.file_freedom = np.inf
         self._marginals: dict[int, Marginal] = {}
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The coefficients, and then any derived terms."""
+        return self.estimands.terms
+
+    @cached_property
+    def truth(self) -> Floats:
+        return self.terms_at(self.true_coefficients)
+
+    @property
+    def features(self) -> list[Feature]:
+        has_follow_ups = self.estimands.count > self.estimands.coefficients
+        return [*self.structure.features, *[Feature.FOLLOW_UPS] * has_follow_ups]
+
+    def terms_at(self, coefficients: Floats) -> Floats:
+        return np.asarray(self.estimands.at(coefficients[None]).values[0, : len(self.terms)])
+
+    def carry(self, changes: Floats) -> Floats:
+        """From small changes in the coefficients, as (coefficients, anything), to each estimand's."""
+        return np.asarray(
+            self.estimands.at(self.estimator.coefficients[None]).carry(changes[None])[0]
+        )
+
+    def freedom(self, n: int) -> Freedom:
+        return self.structure.freedom(n, self.estimands.coefficients)
+
+    def errors_of(self, covariance: Floats) -> Floats:
+        """Each term's standard error, given the coefficients' covariance."""
+        variances = np.diag(self.carry(self.carry(covariance).T))
+        return np.asarray(np.sqrt(variances[: len(self.terms)]))
+
+    def standard_errors(self, n: int) -> Floats:
+        """Those that the command prints in a typical sample of n."""
+        freedom, errors = self.freedom(n), self.structure.method.errors
+        if errors == "classical":
+            return self.errors_of(classical_covariance(self.estimator, freedom))
+        covariance = self.spread_of_pulls(errors == "clustered", self.pool) / freedom.rows
+        if errors == "clustered" and (effects := self.cluster_effects):
+            covariance += effects.covariance * (effects.shares @ effects.shares)
+        return self.errors_of(covariance)
+
+    def spread_of_pulls(self, by_group: bool, pool: Floats) -> Floats:
+        """The coefficients' robust covariance, times n."""
+        pulls = self.estimator.pulls(pool) * np.sqrt(self.weights)
+        pulls = summed_by(self.rows.groups if by_group else None, pulls)
+        return np.asarray(pulls @ pulls.T)
+
+    @cached_property
+    def residual_sizes(self) -> Marginal | None:
+        """In SDs, for a model that has a prediction interval: least squares on rows as they are."""
+        if not self.structure.takes_rows_as_they_are or self.structure.method.instruments:
+            return None
+        sizes = np.abs(self.whitening[-1] @ self.pool)
+        order = np.argsort(sizes)
+        return Marginal(sizes[order], self.weights[order])
+
+    @cached_property
+    def group_members(self) -> Members | None:
+        return None if self.rows.groups is None else Members(self.rows.groups)
+
+    @cached_property
+    def group_shares(self) -> Floats:
+        """Each group's chance of being drawn. With no groups, each row is one."""
+        members = self.group_members
+        return (
+            self.weights if members is None else np.full(len(members.sizes), 1 / len(members.sizes))
+        )
+
+    def sample(
+        self, rng: np.random.Generator, n: int, limits: PublicLimits | None
+    ) -> tuple[Rows, Rows]:
+        """One run's real rows, and the same rows within the public limits."""
+        (rows,), (within,) = self.draw(rng, 1, n, limits)
+        return Rows(rows), Rows(within)
 
     @abstractmethod
     def draw(
         self, rng: np.random.Generator, runs: int, n: int, limits: PublicLimits | None = None
     ) -> tuple[Floats, Floats]:
-        """Real rows for each run, and the same rows within the public limits."""
+        """Working rows for each run, and the same rows within the public limits."""
 
     @abstractmethod
     def limits_in_force(self, limits: Mapping[str, Span], n: int) -> dict[str, Span]:
@@ -111,9 +200,13 @@ class Population(ABC):
         """Rows beyond the pool's that n records would hold, and their shares. See unseen.py."""
         return np.empty((self.width, 0)), np.empty(0)
 
+    def unseen_pool(self, n: int) -> tuple[Floats, Floats]:
+        """The same, as working rows."""
+        return self.unseen(n)
+
     def unseen_bias(self, n: int, limits: PublicLimits) -> Floats:
-        """How clipping the unseen rows shifts each coefficient."""
-        return np.zeros(len(self.terms))
+        """How clipping the unseen rows shifts each estimand."""
+        return np.zeros(self.estimands.count)
 
     def unseen_values(self, column: int, n: int) -> tuple[Floats, Floats]:
         """The unseen values of a column that lie outside the pool's range, and their shares."""
@@ -133,8 +226,8 @@ class Population(ABC):
         """Weighted, whitened sums of products over some of the pool's rows."""
         rows = self.pool if pool is None else pool
         total = np.zeros((self.width, self.width))
-        for start in range(0, len(which), _BLOCK_ROWS):
-            block = which[start : start + _BLOCK_ROWS]
+        for start in range(0, len(which), BLOCK_ROWS):
+            block = which[start : start + BLOCK_ROWS]
             white = self.whitening @ rows[:, block]
             total += (white * self.weights[block]) @ white.T
         return total
@@ -163,17 +256,18 @@ class Population(ABC):
         flags = np.zeros(len(self.weights), dtype=bool)
         for column in self.numeric:
             low, high = self.marginal(column).quantile(np.array([_TAIL_SHARE, 1 - _TAIL_SHARE]))
-            flags |= (self.pool[column] < low) | (self.pool[column] > high)
+            flags |= (self.rows.columns[column] < low) | (self.rows.columns[column] > high)
         return flags
 
     @cached_property
     def rarest_category(self) -> tuple[str, float]:
         """The name and share of the smallest group that the fit needs; a share of 1 if none."""
-        groups = [("", 1.0)]
+        groups, values = [("", 1.0)], self.rows.columns
         for variable in self.variables:
             if not variable.numeric:
-                shares = {c: float(self.pool[c] @ self.weights) for c in variable.columns}
-                names = (*self.terms, variable.name)
-                groups += [(names[column], share) for column, share in shares.items()]
-                groups.append((f"the reference level of {variable.name}", 1 - sum(shares.values())))
+                shares = {c: float(values[c] @ self.weights) for c in variable.columns}
+                groups += [(self.column_names[column], share) for column, share in shares.items()]
+                # With no intercept, every level may have a dummy.
+                if (rest := 1 - sum(shares.values())) > 1e-12:
+                    groups.append((f"the reference level of {variable.name}", rest))
         return min(groups, key=lambda group: group[1])

@@ -26,6 +26,8 @@ class FileFacts:
     suspects: dict[str, tuple[str, ...]] = field(default_factory=dict)  # likely missing codes
     remarks: tuple[str, ...] = ()  # on how the question was read
     reading: tuple[str, ...] = ()  # what the reader left out of the file
+    repeated_id: str = ""  # its column, even where the model allows for it
+    shaky: dict[str, str] = field(default_factory=dict)  # in the model's fit, by its brief name
 
     @classmethod
     def of(
@@ -42,10 +44,10 @@ class FileFacts:
         wanted = {resolve(name, known) for name in used}
         columns = frame.loc[kept, [name in wanted for name in known]]
         numbers = [resolve(name, known) for name in measured]
-        repeats = repeated_units(frame, kept, numbers) if is_sample else ""
+        repeated_id, repeats = repeated_units(frame, kept, numbers) if is_sample else ("", "")
         suspects = suspected_codes(columns, wanted)
         reading = tuple(frame.attrs.get(NOTES, ()))
-        return cls(int(kept.sum()), is_sample, repeats, suspects, remarks, reading)
+        return cls(int(kept.sum()), is_sample, repeats, suspects, remarks, reading, repeated_id)
 
     @property
     def doubts(self) -> dict[str, str]:
@@ -59,8 +61,10 @@ class FileFacts:
     @property
     def caveats(self) -> tuple[str, ...]:
         repeats = ("the rows aren't independent",) * bool(self.repeats)
-        return (*repeats, *("the file may hold missing codes",) * bool(self.suspects))
+        codes = ("the file may hold missing codes",) * bool(self.suspects)
+        return (*repeats, *codes, *self.shaky)
 
     @property
     def notes(self) -> list[str]:
-        return [*self.reading, *self.doubts.values(), *filter(None, [self.repeats]), *self.remarks]
+        doubts = [*self.doubts.values(), *filter(None, [self.repeats]), *self.shaky.values()]
+        return [*self.reading, *doubts, *self.remarks]

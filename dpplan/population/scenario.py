@@ -22,6 +22,7 @@ from dpplan.population.marginal import Continuous, Marginal
 from dpplan.population.normal_quadrature import clipped_normal, normal_nodes
 from dpplan.population.shocks import Shocks, ShockShape, standard_square
 from dpplan.population.skew_normal import SkewNormal
+from dpplan.population.structure import Structure
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.memo import WORKINGS, Memo
 from dpplan.support.types import Floats
@@ -149,7 +150,11 @@ class ScenarioPopulation(Population):
         ]
         factor = Variable("x3 and x4", (terms.index("x3"), terms.index("x4")), numeric=False)
         ordered = tuple(sorted([*variables, factor], key=lambda variable: variable.columns))
-        super().__init__(terms, ordered, self._coefficients[self._fitted], pool, weights, estimator)
+        structure = Structure.of_scenario(
+            scenario.method, scenario.clusters, scenario.cluster_share
+        )
+        truth = self._coefficients[self._fitted]
+        super().__init__(terms, ordered, truth, pool, weights, estimator, structure)
 
     def _x1_given_x2(self, x1: Floats, own_x2: Floats) -> Floats:
         """The part of x1 that x2 doesn't predict, with variance 1."""

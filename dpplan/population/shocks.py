@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtri
 
-from dpplan.population.base import whitening_of
 from dpplan.population.skew_normal import SkewNormal
+from dpplan.population.whitening import whitening_of
 from dpplan.support.types import Floats
 
 _TAIL_STRETCH = 2.2  # the points' SD over the population's, so that its far tails hold many

@@ -32,6 +32,11 @@ def may_name_a_unit(name: str) -> bool:
     return bool(_fewest_units(name) or _PERIOD.fullmatch(name.lower()))
 
 
+def names_a_place_or_period(name: str) -> bool:
+    """Or some other category, whose values are no more in a larger file."""
+    return bool(_CATEGORY.search(name.lower()) or _PERIOD.fullmatch(name.lower()))
+
+
 def _fewest_units(name: str) -> int:
     """How many values make a column of this name an id. None do where this is 0."""
     if _ID.fullmatch(name.lower()):
@@ -51,8 +56,8 @@ def _once_a_period(units: pd.Series, periods: pd.Series) -> bool:
     return bool((sizes * (sizes - 1) / 2).sum() * (shares @ shares) >= _EXPECTED_CLASHES)
 
 
-def repeated_units(frame: pd.DataFrame, kept: Bools, measured: Collection[str]) -> str:
-    """What to say of the `kept` rows if an id repeats in them. `measured` columns are no ids."""
+def repeated_units(frame: pd.DataFrame, kept: Bools, measured: Collection[str]) -> tuple[str, str]:
+    """An id that repeats in the `kept` rows, and what to say of it. `measured` columns are none."""
     names = [str(name) for name in frame.columns]
     first = np.flatnonzero(kept)[:_ROWS_SEARCHED]
     periods = [place for place, name in enumerate(names) if _PERIOD.fullmatch(name.lower())]
@@ -75,10 +80,10 @@ def repeated_units(frame: pd.DataFrame, kept: Bools, measured: Collection[str]) 
         except TypeError:  # cells that hold lists
             continue
         if max(fewest, _FEWEST_UNITS) <= count < len(units):
-            return (
+            return names[place], (
                 f'"{names[place]}" repeats: {len(units):,} rows have {count:,} different values. '
                 "Rows of one unit aren't independent, so the real intervals should be wider than "
                 "these, with or without privacy. The guarantee is per row, so a unit with several "
                 "rows is protected less."
             )
-    return ""
+    return "", ""

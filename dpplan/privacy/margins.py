@@ -18,9 +18,20 @@ def normal_multiplier(confidence: float) -> float:
     return float(ndtri(0.5 + confidence / 2))
 
 
+def power_sums(variances: Floats) -> Floats:
+    """Σv, Σv² and Σv³ over the last axis: all that a margin needs of independent noises.
+
+    The last two are of the shares v/Σv, so that they can't overflow.
+    """
+    total = variances.sum(axis=-1)
+    shares = variances / np.maximum(total, 1e-300)[..., None]
+    squares = shares * shares
+    return np.array([total, squares.sum(axis=-1), np.einsum("...k,...k->...", squares, shares)])
+
+
 def normal_margin(sampling: Floats, noises: Floats, confidence: float) -> tuple[Floats, Floats]:
     """As `laplace_margin`, for normal noises."""
-    sd = np.sqrt(sampling + noises.sum(axis=-1))
+    sd = np.sqrt(sampling + noises[0])
     return sd, normal_multiplier(confidence) * sd
 
 
@@ -48,15 +59,14 @@ def _multiplier_table(confidence: float) -> RectBivariateSpline:
 def laplace_margin(sampling: Floats, noises: Floats, confidence: float) -> tuple[Floats, Floats]:
     """Standard deviation and interval half-width of a normal plus independent Laplace variables.
 
-    Both are given by their variances, the Laplace ones along the last axis. The sum is matched, in
-    its second, fourth and sixth cumulants, by one with equal Laplace parts, whose quantiles are
+    The normal is given by its variance, and the others by their `power_sums`. The sum is matched,
+    in its second, fourth and sixth cumulants, by one with equal Laplace parts, whose quantiles are
     tabulated.
     """
-    variance = sampling + noises.sum(axis=-1)
-    shares = noises / variance[..., None]
-    squares = shares * shares
-    second = np.maximum(squares.sum(axis=-1), 1e-60)
-    third = np.maximum(np.einsum("...k,...k->...", squares, shares), 1e-90)
+    variance = sampling + noises[0]
+    share = noises[0] / variance
+    second = np.maximum(noises[1] * share**2, 1e-60)
+    third = np.maximum(noises[2] * share**3, 1e-90)
     # k parts with a share s in all have Σshare² = s²/k and Σshare³ = s³/k², which give s and 1/k.
     multiplier = _multiplier_table(confidence).ev(
         np.clip(second**2 / third, 0, 1), np.clip(third**2 / second**3, 0, 1)

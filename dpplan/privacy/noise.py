@@ -15,9 +15,11 @@ from dpplan.support.types import Floats
 
 class Noise(ABC):
     variance: float  # of a draw of scale 1
+    kurtosis: float
+    norm: int  # in which a vector's sensitivity is measured: L1 or L2
 
     @abstractmethod
-    def scale(self, epsilon: float, delta: float, queries: int = 1) -> float:
+    def scale(self, epsilon: float, delta: float, queries: float = 1) -> float:
         """For this many queries of sensitivity 1, which share the budget equally."""
 
     @abstractmethod
@@ -33,16 +35,16 @@ class Noise(ABC):
 
     @abstractmethod
     def margin(self, sampling: Floats, noises: Floats, confidence: float) -> tuple[Floats, Floats]:
-        """An estimate's SD and interval half-width, from its variances. Noises' lie on axis -1."""
+        """An estimate's SD and interval half-width, from its variances. See `power_sums`."""
 
 
 class LaplaceNoise(Noise):
     """Pure ε-DP (Dwork, McSherry, Nissim and Smith 2006)."""
 
-    variance = 2.0
+    variance, kurtosis, norm = 2.0, 6.0, 1
     margin = staticmethod(laplace_margin)
 
-    def scale(self, epsilon: float, delta: float, queries: int = 1) -> float:
+    def scale(self, epsilon: float, delta: float, queries: float = 1) -> float:
         return queries / epsilon
 
     def cost(self, epsilon: float, delta: float) -> Cost:
@@ -58,10 +60,10 @@ class LaplaceNoise(Noise):
 class GaussianNoise(Noise):
     """(ε, δ)-DP, with the least standard deviation that gives it (Balle and Wang 2018)."""
 
-    variance = 1.0
+    variance, kurtosis, norm = 1.0, 3.0, 2
     margin = staticmethod(normal_margin)
 
-    def scale(self, epsilon: float, delta: float, queries: int = 1) -> float:
+    def scale(self, epsilon: float, delta: float, queries: float = 1) -> float:
         return math.sqrt(queries) * gaussian_sigma(epsilon, delta)
 
     def cost(self, epsilon: float, delta: float) -> Cost:

@@ -5,15 +5,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import StrictStr, model_validator
 
-from dpplan.data.formula.reading import columns_needed, confidence_of
+from dpplan.data.formula.reading import columns_needed, confidence_of, method_of
 from dpplan.data.formula.values import resolve
 from dpplan.data.tables.source import TableSource
 from dpplan.plan.base import Plan, Section
 from dpplan.plan.fields import Finite, Named, SampleSize, Seed, Share, Text, between, whole
 from dpplan.population.estimator import Estimator
+from dpplan.population.grouping import FEWEST_CLUSTERS, GroupChoices
 from dpplan.population.scenario import Scenario
-from dpplan.regression.estimators.least_squares import LeastSquares
-from dpplan.regression.mechanisms.registry import DEFAULT, Privacy
+from dpplan.regression.estimators.choice import estimator_for
+from dpplan.regression.mechanisms.registry import DEFAULT, Privacy, default_for
 from dpplan.sampling.samples import SampleSpec
 
 MIN_RUNS, MAX_RUNS = 20, 20_000
@@ -22,6 +23,18 @@ MIN_RUNS, MAX_RUNS = 20, 20_000
 class RegressionData(TableSource):
     formula: StrictStr
     references: Named[Text] = {}
+    unit: Text | None = None
+    unit_rows: Annotated[int, whole(1, 10**6)] | None = None
+    clusters: Annotated[int, whole(FEWEST_CLUSTERS, 10**7)] | None = None
+
+    @property
+    def unit_column(self) -> str:
+        """Empty where none is named, or the unit is stated to be the row."""
+        return "" if self.unit in (None, "row") else str(self.unit)
+
+    @property
+    def group_choices(self) -> GroupChoices:
+        return GroupChoices(self.unit in ("", "row"), self.unit_rows, self.clusters)
 
 
 class Tolerances(Section):
@@ -89,8 +102,10 @@ class RegressionPlan(Plan):
         if not isinstance(privacy, dict):
             return values
         formula = data.get("formula") if isinstance(data, dict) else None
-        if isinstance(formula, str) and (level := confidence_of(formula)):
-            privacy = privacy | {"confidence": level}
+        if isinstance(formula, str):
+            privacy = {"mechanism": default_for(estimator_for(*method_of(formula)))} | privacy
+            if level := confidence_of(formula):
+                privacy["confidence"] = level
         return {**values, "privacy": {"bounds": "public", **privacy}}
 
     @model_validator(mode="after")
@@ -105,8 +120,13 @@ class RegressionPlan(Plan):
 
     @property
     def estimator(self) -> type[Estimator]:
-        """Formulas that ask for any other are refused when they are read."""
-        return LeastSquares
+        if self.data is not None:
+            return estimator_for(*method_of(self.data.formula))
+        return estimator_for("linear", bool(self.scenario and self.scenario.method.instruments))
+
+    @property
+    def default_mechanism(self) -> str:
+        return default_for(self.estimator)
 
     def sample_spec(self, n: int) -> SampleSpec:
         privacy, simulation = self.privacy, self.simulation
@@ -118,7 +138,8 @@ class RegressionPlan(Plan):
         """Of a table's columns, those that the plan names."""
         if self.data is None:
             return []
-        settings = [resolve(name, names) for name in (*self.privacy.limits, *self.data.references)]
+        named = *self.privacy.limits, *self.data.references, *filter(None, [self.data.unit_column])
+        settings = [resolve(name, names) for name in named]
         modelled = columns_needed(self.data.formula, self.data.where, names)
         return [name for name in names if name in modelled or name in settings]
 

@@ -1,19 +1,32 @@
 """The fast engine: each run's sums of products and bounds, without drawing its n rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dpplan.population.base import Population, PublicLimits
 from dpplan.population.marginal import Marginal, draw_extremes
 from dpplan.sampling.order_statistics import Tail, draw_bounds
 from dpplan.sampling.pool_sampler import Picks, PoolSampler, weighted_sums
+from dpplan.sampling.pulls import GroupPulls, draw_large_clusters
 from dpplan.sampling.rows_engine import widen_range
-from dpplan.sampling.samples import SampleBounds, Samples, SampleSpec, batches
+from dpplan.sampling.samples import SampleBounds, Samples, SampleSpec, batches, sums_of_products
 from dpplan.sampling.streams import Stream
 from dpplan.support.progress import Progress, portion
-from dpplan.support.types import Floats
+from dpplan.support.types import Floats, Ints
 
 # Below both sizes, a stand-in pool errs on clipping bias by a tenth of a standard error or so.
 _POOL_SUFFICES_TO_N, _POOL_SUFFICES_TO_CLIPPED_ROWS = 200_000, 1000
+
+
+def typical_limits(population: Population, spec: SampleSpec, bounds: SampleBounds) -> PublicLimits:
+    """The public limits, or else the median run's bounds."""
+    if (limits := spec.public_limits(population)) is not None:
+        return limits
+    lower, upper = np.median(bounds.lower, axis=0), np.median(bounds.upper, axis=0)
+    if spec.quantile_rule(population) is None:
+        return PublicLimits(lower, upper, population.pool)
+    return PublicLimits(lower, upper, population.pool.clip(lower[:, None], upper[:, None]))
 
 
 class _Clipping:
@@ -24,14 +37,11 @@ class _Clipping:
     """
 
     def __init__(
-        self, sampler: PoolSampler, bounds: SampleBounds, limits: PublicLimits | None
+        self, sampler: PoolSampler, limits: PublicLimits, bounds: SampleBounds | None
     ) -> None:
+        """`bounds` are each run's own, where they differ from the typical `limits`."""
         population = self._population = sampler.population
-        self._bounds = None if limits else bounds
-        if limits is None:
-            lower, upper = np.median(bounds.lower, axis=0), np.median(bounds.upper, axis=0)
-            pool = population.pool.clip(lower[:, None], upper[:, None])
-            limits = PublicLimits(lower, upper, pool)
+        self._bounds = bounds
         self._typical = limits.pool
         self._is_changed = (limits.pool != population.pool).any(axis=0)
 
@@ -86,34 +96,88 @@ def _fill_extremes(
             bounds.fill(column, np.minimum(lower, least), np.maximum(upper, most))
 
 
-def sample_fast(population: Population, spec: SampleSpec, progress: Progress) -> Samples:
-    rows_rng, bounds_rng = Stream.ROWS.generator(spec.seed), Stream.BOUNDS.generator(spec.seed)
-    limits, rule = spec.public_limits(population), spec.quantile_rule(population)
-    bounds = SampleBounds.starting(spec.runs, population.width, limits)
+class _GroupSums:
+    """The sums of products of one pool, where its rows are drawn in whole groups."""
+
+    def __init__(self, sampler: PoolSampler, pool: Floats) -> None:
+        self._sampler, self._pool = sampler, pool
+        self._pairs = np.triu_indices(len(pool))
+        self._mean = sampler.bulk_products(pool)[self._pairs]
+
+    def _of_groups(self, groups: Ints) -> Floats:
+        population = self._sampler.population
+        assert population.group_members is not None
+        sizes = population.group_members.sizes[groups]
+        sums = np.empty((len(groups), len(self._mean)))
+        for size in np.unique(sizes):  # those of one size make one array
+            rows = population.group_members.of(groups[sizes == size])[0].reshape(-1, size)
+            white = population.whitening @ self._pool[:, rows].swapaxes(0, 1)
+            sums[sizes == size] = sums_of_products(white)[:, *self._pairs]
+        return sums
+
+    def of(self, picks: Picks) -> Floats:
+        width, rows = len(self._pool), self._sampler.population.structure.group_rows
+        totals = self._sampler.totals(picks, self._of_groups, width * (width + rows), self._mean)
+        sums = np.empty((len(totals), width, width))
+        sums[:, *self._pairs] = sums[:, *self._pairs[::-1]] = totals
+        return sums
+
+
+def _private_bounds(
+    population: Population, spec: SampleSpec, rng: np.random.Generator, progress: Progress
+) -> tuple[SampleBounds, list[Tail]]:
+    bounds = SampleBounds.starting(spec.runs, population.width, spec.public_limits(population))
     tails: list[Tail] = []
-    if rule is not None:
+    if (rule := spec.quantile_rule(population)) is not None:
         for done, column in enumerate(population.numeric):
-            progress(0.3 * done / len(population.numeric))
+            progress(done / len(population.numeric))
             marginal = population.marginal_with_tails(column, spec.n)
-            drawn, own_tails = draw_bounds(marginal, column, spec.n, spec.runs, rule, bounds_rng)
+            drawn, own_tails = draw_bounds(marginal, column, spec.n, spec.runs, rule, rng)
             bounds.fill(column, *drawn)
             tails += own_tails
+    return bounds, tails
 
-    sampler = PoolSampler(population, spec.n)
-    clips = rule is not None or (limits is not None and limits.pool is not population.pool)
-    clipping = _Clipping(sampler, bounds, limits) if clips else None
+
+def _sampler(population: Population, n: int) -> PoolSampler:
+    """The pool is demeaned exactly. A sample's own means cost it about one row for each level."""
+    structure = population.structure
+    count = structure.groups_in(n) - structure.shared_levels_in(n) / structure.group_rows
+    return PoolSampler(population, max(round(count), 2), by_group=True)
+
+
+def sample_fast(population: Population, spec: SampleSpec, progress: Progress) -> Samples:
+    rows_rng, bounds_rng = Stream.ROWS.generator(spec.seed), Stream.BOUNDS.generator(spec.seed)
+    bounds, tails = _private_bounds(population, spec, bounds_rng, portion(progress, 0.0, 0.3))
+    typical, is_public = typical_limits(population, spec, bounds), spec.bounds.is_public
+    clips = typical.pool is not population.pool
+    pools = [population.pool, typical.pool][: 1 + clips]
+    sampler, structure = _sampler(population, spec.n), population.structure
+    by_group = [_GroupSums(sampler, pool) for pool in pools if structure.group]
+    clipping = None
+    if clips and not by_group:
+        clipping = _Clipping(sampler, typical, None if is_public else bounds)
+    has_squares = structure.method.errors != "classical" and not structure.has_large_clusters
+    pulls = [GroupPulls(population, pool) for pool in pools if has_squares]
+    mean_squares = [sampler.bulk_mean(each.squares, each.size) for each in pulls]
+
     uses_range = spec.bounds.range_of_samples > 0
-    raw = np.empty((spec.runs, population.width, population.width))
-    clipped = np.empty_like(raw) if clips else raw
+    sums = [np.empty((spec.runs, population.width, population.width)) for _ in pools]
+    squares = [np.empty((spec.runs, len(population.estimands.first))) for _ in pulls]
     bulk_counts = np.empty(spec.runs)
     for runs in batches(spec.runs, sampler.batch_runs, portion(progress, 0.3, 1.0)):
         picks = sampler.pick(rows_rng, runs, tails)
+        for total, own, mean in zip(squares, pulls, mean_squares, strict=True):
+            total[runs] = sampler.totals(picks, own.squares, own.size, mean)
+        if by_group:
+            for total, of_pool in zip(sums, by_group, strict=True):
+                total[runs] = of_pool.of(picks)
+            continue
         singles, bulk = picks.single_rows(population.pool), sampler.bulk_sums(picks)
-        raw[runs] = bulk + sampler.single_sums(picks, singles)
+        sums[0][runs] = bulk + sampler.single_sums(picks, singles)
         bulk_counts[runs] = picks.bulk_count
         if clipping is not None:
-            within = picks.single_rows(limits.pool) if limits else bounds.clip(singles, runs)
-            clipped[runs] = (
+            within = picks.single_rows(typical.pool) if is_public else bounds.clip(singles, runs)
+            sums[1][runs] = (
                 bulk + clipping.of_bulk(picks, runs) + sampler.single_sums(picks, within)
             )
         if uses_range:
@@ -124,4 +188,9 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
     if uses_range:
         _fill_extremes(bounds, sampler, bulk_counts, bounds_rng)
         widen_range(bounds, population, spec, bounds_rng)
-    return Samples(raw, clipped, bounds)
+    samples = Samples(sums[0], sums[-1], bounds)
+    if population.cluster_effects is not None:
+        clusters = draw_large_clusters(population, spec, pools)
+        samples = replace(samples, shifts=clusters.shifts)
+        squares = clusters.squares if structure.has_large_clusters else squares
+    return replace(samples, squares=squares[0], clipped_squares=squares[-1]) if squares else samples

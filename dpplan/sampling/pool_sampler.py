@@ -4,14 +4,18 @@ Rows that could sway a sample, such as those of a rare category or an outlier, a
 one. The rest, the *bulk*, enter through their normal limit: their exact mean, plus normal
 fluctuations in the counts of a thousand or so points that stand for them. Each batch of runs
 takes new points, so the choice of points adds no systematic error.
+
+Where a population's rows are drawn in whole groups, all of that holds of the groups.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from dpplan.population.base import Population
+from dpplan.population.rows import summed_by
 from dpplan.sampling.order_statistics import Tail
 from dpplan.sampling.samples import batches, sums_of_products
 from dpplan.support.progress import silent
@@ -34,6 +38,14 @@ class Picks:
     def single_rows(self, pool: Floats) -> Floats:
         return pool.take(self.single, axis=1).swapaxes(0, 1)
 
+    @cached_property
+    def counts(self) -> tuple[Ints, Floats]:
+        """The rows that the batch involves, and each run's count of them beyond the bulk's mean."""
+        drawn, places = np.unique(self.single[self.is_drawn], return_inverse=True)
+        counts = np.zeros((len(self.single), len(drawn)))
+        np.add.at(counts, (np.nonzero(self.is_drawn)[0], places), 1)
+        return np.r_[drawn, self.points], np.hstack([counts, self.fluctuation])
+
 
 def weighted_sums(counts: Floats, white: Floats) -> Floats:
     """Each run's Σ count·row·rowᵀ, over rows that all the runs share."""
@@ -47,26 +59,35 @@ def weighted_sums(counts: Floats, white: Floats) -> Floats:
 
 
 class PoolSampler:
-    def __init__(self, population: Population, n: int, max_leverage: float = 0.01) -> None:
-        """By Markov's inequality, a run has under 2·columns/max_leverage single rows on average."""
+    def __init__(
+        self, population: Population, n: int, max_leverage: float = 0.01, by_group: bool = False
+    ) -> None:
+        """By Markov's inequality, a run has under 2·columns/max_leverage single rows on average.
+
+        With `by_group`, n counts groups.
+        """
         self.population = population
         self.n = n
-        weights = population.weights
-        self.is_single = population.influence > max_leverage * n
+        self._groups = population.rows.groups if by_group else None
+        weights, influence, tails = population.weights, population.influence, population.in_a_tail
+        self._size = 1.0
+        if self._groups is not None:
+            weights, self._size = population.group_shares, population.structure.group_rows
+            influence, tails = summed_by(self._groups, np.array([influence, tails])) / self._size
+        self._weights = weights
+        self.is_single = influence > max_leverage * n
         if weights[self.is_single].sum() > 0.9:  # too little bulk for a normal limit
             self.is_single[:] = True
         self.singles = np.flatnonzero(self.is_single)
         self._single_totals = weights[self.singles].cumsum()
         self.bulk_share = float(weights[~self.is_single].sum())
-        bulk_sums = population.mean_products - population.pool_sums(self.singles)
-        self._bulk_mean = bulk_sums / (self.bulk_share or np.inf)
+        self._bulk_mean = self.bulk_products(population.pool)
         # Importance sampling: a row is chosen in proportion to weight·importance, and then counts
         # for 1/importance. Half the points go by influence, a quarter to rows that bounds may clip,
         # and a quarter to all rows alike, so that no point counts for over four times its due.
-        tails = population.in_a_tail
         self._importance = (
             0.5
-            + population.influence / (weights @ population.influence)
+            + influence / (weights @ influence)
             + 0.5 * tails / max(float(weights @ tails), 0.002)
         )
         self._importance_totals = np.where(self.is_single, 0, weights * self._importance).cumsum()
@@ -74,6 +95,32 @@ class PoolSampler:
         self._point_count = max(800, 100 * population.width) if self.bulk_share else 0
         values_a_run = population.width * (n * (1 - self.bulk_share) + self._point_count / 2)
         self.batch_runs = int(np.clip(3e6 / values_a_run, 10, 100))
+
+    def bulk_products(self, pool: Floats) -> Floats:
+        """The mean, over the bulk, of the whitened products in this version of the pool."""
+        population = self.population
+        is_single = self.is_single if self._groups is None else self.is_single[self._groups]
+        every = population.mean_products
+        if pool is not population.pool:
+            every = population.pool_sums(np.arange(len(is_single)), pool)
+        sums = every - population.pool_sums(np.flatnonzero(is_single), pool)
+        return sums * self._size / (self.bulk_share or np.inf)
+
+    def bulk_mean(self, of: Callable[[Ints], Floats], size: float) -> Floats | float:
+        """`of` gives some values for each of some rows, and holds about `size` for each."""
+        bulk = np.flatnonzero(~self.is_single)
+        blocks = (bulk[block] for block in batches(len(bulk), _BLOCK_VALUES / size, silent))
+        return sum(self._weights[rows] @ of(rows) / self.bulk_share for rows in blocks)
+
+    @staticmethod
+    def totals(
+        picks: Picks, of: Callable[[Ints], Floats], size: float, bulk_mean: Floats | float
+    ) -> Floats:
+        """Each run's total of any function of a row."""
+        rows, counts = picks.counts
+        blocks = batches(len(rows), _BLOCK_VALUES / size, silent)
+        varying = sum(counts[:, block] @ of(rows[block]) for block in blocks)
+        return np.asarray(picks.bulk_count[:, None] * bulk_mean + varying)
 
     def _agree_with_tails(
         self, scores: Floats, points: Ints, shares: Floats, tails: Sequence[Tail], runs: slice

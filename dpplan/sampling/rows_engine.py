@@ -48,6 +48,27 @@ def _draw_rows(
     return within, sums
 
 
+def bounds_of(
+    rows: Floats,
+    population: Population,
+    spec: SampleSpec,
+    limits: PublicLimits | None,
+    rng: np.random.Generator,
+) -> SampleBounds:
+    """Each run's. Where they are found privately, the rows are then clipped to them in place."""
+    bounds = SampleBounds.starting(len(rows), population.width, limits)
+    if (rule := spec.quantile_rule(population)) is not None:
+        for column in population.numeric:
+            values = _with_unseen(rows[:, column], population, column, rng)
+            bounds.fill(column, *bounds_from_rows(values, rule, rng))
+        rows.clip(bounds.lower[..., None], bounds.upper[..., None], out=rows)
+    elif spec.bounds.range_of_samples:
+        for column in population.numeric:
+            bounds.fill(column, rows[:, column].min(axis=1), rows[:, column].max(axis=1))
+        widen_range(bounds, population, spec, rng)
+    return bounds
+
+
 def _row_batches(
     population: Population, spec: SampleSpec, progress: Progress
 ) -> Iterator[tuple[Floats, Samples]]:
@@ -59,16 +80,7 @@ def _row_batches(
     def draw(runs: int, own: Progress) -> tuple[Floats, Samples]:
         shape = runs, width, spec.n
         rows, raw = _draw_rows(population, shape, limits, rows_rng, portion(own, 0, 0.5))
-        bounds = SampleBounds.starting(runs, width, limits)
-        if rule is not None:
-            for column in population.numeric:
-                values = _with_unseen(rows[:, column], population, column, bounds_rng)
-                bounds.fill(column, *bounds_from_rows(values, rule, bounds_rng))
-            rows.clip(bounds.lower[..., None], bounds.upper[..., None], out=rows)
-        elif spec.bounds.range_of_samples:
-            for column in population.numeric:
-                bounds.fill(column, rows[:, column].min(axis=1), rows[:, column].max(axis=1))
-            widen_range(bounds, population, spec, bounds_rng)
+        bounds = bounds_of(rows, population, spec, limits, bounds_rng)
         clipped = raw
         if rule is not None or limits is not None:
             clipped = np.zeros_like(raw)

@@ -81,6 +81,10 @@ class Samples:
     raw: Floats
     clipped: Floats
     bounds: SampleBounds
+    # For robust and clustered errors, the sums of squared pulls: see pulls.py.
+    squares: Floats | None = None
+    clipped_squares: Floats | None = None
+    shifts: Floats | None = None  # in the coefficients, by large clusters' own effects
 
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":

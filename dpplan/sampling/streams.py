@@ -14,6 +14,7 @@ class Stream(IntEnum):
     REPAIR = 3
     SUBSETS = 4
     UNSEEN = 5
+    CLUSTERS = 6
 
     def generator(self, seed: int) -> np.random.Generator:
         return np.random.default_rng([seed, int(self)])

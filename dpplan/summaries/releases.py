@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from dpplan.privacy.margins import power_sums
 from dpplan.privacy.noise import Noise
 from dpplan.summaries.plan import StatisticPrivacy
 from dpplan.support.types import Floats
@@ -56,4 +57,4 @@ def stratified_noise(noise: Noise, rng: np.random.Generator, runs: int, columns:
 def margin(privacy: StatisticPrivacy, sampling_variance: Floats, scales: list[Floats]) -> Floats:
     """Half the width of an interval that counts sampling, and noises of these scales."""
     variances = privacy.noise.variance * np.stack(np.broadcast_arrays(*scales), axis=-1) ** 2
-    return privacy.noise.margin(sampling_variance, variances, privacy.confidence)[1]
+    return privacy.noise.margin(sampling_variance, power_sums(variances), privacy.confidence)[1]

@@ -16,7 +16,7 @@ EASY = {"formula": "y ~ x", "n": 100_000, "epsilon": 100, "runs": 400}
 
 
 def said_of(frame):
-    return repeated_units(frame, np.ones(len(frame), bool), ())
+    return repeated_units(frame, np.ones(len(frame), bool), ())[1]
 
 
 def test_a_panel_never_gets_a_plain_pass():

@@ -11,7 +11,7 @@ from scipy import stats
 
 from dpplan.data.formula.variables import Variable
 from dpplan.privacy.gaussian import gaussian_log_delta, gaussian_sigma
-from dpplan.privacy.margins import laplace_margin
+from dpplan.privacy.margins import laplace_margin, power_sums
 from dpplan.privacy.noise import noise_scale
 from dpplan.regression.mechanisms.noisy_sums.queries import Queries
 
@@ -100,7 +100,9 @@ def test_weights_are_each_draws_effect_on_a_product():
 def test_the_margin_holds_its_share_of_a_literal_bootstrap(normal, scales, confidence):
     rng, count = np.random.default_rng(1), 200_000
     draws = normal * rng.normal(size=count) + rng.laplace(size=(count, len(scales))) @ scales
-    sd, margin = laplace_margin(np.array([normal**2.0]), 2.0 * np.square([scales]), confidence)
+    sd, margin = laplace_margin(
+        np.array([normal**2.0]), power_sums(2.0 * np.square([scales])), confidence
+    )
     assert sd[0] == pytest.approx(draws.std(), rel=0.01)
     assert stats.binomtest(int((np.abs(draws) <= margin).sum()), count, confidence).pvalue > 1e-3
 
@@ -108,7 +110,7 @@ def test_the_margin_holds_its_share_of_a_literal_bootstrap(normal, scales, confi
 def test_the_margin_has_its_closed_forms():
     for confidence, (normal, laplace) in itertools.product((0.9, 0.95), [(1, 0), (0, 2)]):
         law = stats.laplace if laplace else stats.norm
-        margin = laplace_margin(np.array([normal * 1.0]), np.array([[laplace * 1.0]]), confidence)[
-            1
-        ]
+        margin = laplace_margin(
+            np.array([normal * 1.0]), power_sums(np.array([[laplace * 1.0]])), confidence
+        )[1]
         assert margin[0] == pytest.approx(law.ppf(0.5 + confidence / 2), rel=1e-3)

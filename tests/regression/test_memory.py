@@ -79,7 +79,7 @@ def test_blocks_of_rows_give_the_sums_of_the_whole_sample(monkeypatch):
         np.testing.assert_allclose(samples.clipped, white @ white.swapaxes(1, 2), atol=1e-8)
     np.testing.assert_allclose(samples.raw, white @ white.swapaxes(1, 2), atol=1e-8)
     monkeypatch.undo()
-    at_once = mos.sensitivity_of_rows(rows, 350, population.whitening)
+    at_once = mos.sensitivity_of_rows(rows, 350, population)
     np.testing.assert_allclose(read[probes[1]]["χ"], at_once)
 
 

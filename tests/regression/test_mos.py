@@ -28,7 +28,7 @@ def leave_one_out(subset):
 def test_the_closed_form_matches_a_literal_leave_one_out(share_d):
     population = Simulator().population(plan_of(share_d=share_d, correlation=0.7))
     rows, _ = population.draw(np.random.default_rng(0), 1, 400)
-    ours = sensitivity_of_rows(rows, 40, population.whitening)[0]
+    ours = sensitivity_of_rows(rows, 40, population)[0]
     literal = np.fmax.reduce([leave_one_out(each) for each in np.split(rows[0], 10, axis=1)])
     np.testing.assert_allclose(ours, literal, rtol=1e-5)
 

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from dpplan.data.formula.variables import INTERCEPT
 from dpplan.population.base import term_index
 from dpplan.population.scenario import CORE_TERMS
 from dpplan.regression.assessment.draws import Draws
@@ -17,7 +18,9 @@ def focus_terms(plan: RegressionPlan, terms: tuple[str, ...]) -> list[int]:
     """The positions of the terms that the verdict is about."""
     if plan.focus:
         return sorted({term_index(terms, name, "focus") for name in plan.focus})
-    chosen = [i for i, name in enumerate(terms) if i and (plan.data or name in CORE_TERMS)]
+    chosen = [
+        i for i, name in enumerate(terms) if name != INTERCEPT and (plan.data or name in CORE_TERMS)
+    ]
     return chosen or [0]
 
 

@@ -2,7 +2,8 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -12,9 +13,13 @@ from dpplan.population.base import Population, PublicLimits
 from dpplan.population.estimator import Fit
 from dpplan.population.file_facts import FileFacts
 from dpplan.population.marginal import Continuous
+from dpplan.population.model_facts import ModelFacts
 from dpplan.population.table import TablePopulation
 from dpplan.population.tails import too_few_rows
 from dpplan.privacy.bounds.rules import NO_BOUNDS
+from dpplan.regression.assessment.joint_tests import p_values
+from dpplan.regression.assessment.predictions import prediction_coverage
+from dpplan.regression.estimators.errors import StatedFit, fit_sums
 from dpplan.regression.mechanisms.release import Release
 from dpplan.sampling.samples import Samples, SampleSpec
 from dpplan.support.types import Bools, Floats
@@ -42,9 +47,9 @@ class Setting:
     n: int
     terms: tuple[str, ...]
     truth: tuple[float, ...]
-    ols_target: tuple[float, ...]  # what OLS estimates: not the truth if a variable is omitted
+    ols_target: tuple[float, ...]  # what the fit estimates: not the truth if the model is wrong
     clipping_bias: tuple[float, ...]
-    unseen_bias: tuple[float, ...]  # the part of it that comes from a sample's unseen tails
+    unseen_bias: tuple[float, ...]  # the part of it from a sample's unseen tails
     bounds: tuple[VariableBounds, ...]
     rarest_category: str
     rarest_share: float
@@ -54,6 +59,7 @@ class Setting:
     file: FileFacts
     file_se: tuple[float, ...]
     too_few_rows: str  # why the file is too small for a verdict, if it is
+    model: ModelFacts
 
 
 def _is_tied(population: Population, column: int, n: int) -> bool:
@@ -70,12 +76,12 @@ def _describe_bounds(
         if variable.numeric:
             column = variable.columns[0]
             lower, upper = float(typical.lower[column]), float(typical.upper[column])
-            values, share = population.pool[column], 0.0
+            values, share = population.rows.columns[column], 0.0
             if clips and isinstance(marginal := population.marginal(column), Continuous):
                 share = marginal.share_outside(lower, upper)
             elif clips:
                 is_public = spec.bounds.is_public
-                within = typical.pool[column] if is_public else values.clip(lower, upper)
+                within = typical.rows.columns[column] if is_public else values.clip(lower, upper)
                 share = float(population.weights @ (values != within))
             if spec.bounds.clips and len(unseen := population.unseen(spec.n)[0][column]):
                 outside = ~np.isclose(unseen, unseen.clip(lower, upper), rtol=1e-12, atol=0)
@@ -93,26 +99,28 @@ def beside(bias: Floats, unseen_bias: Floats) -> Floats:
 
 def describe_setting(
     population: Population, spec: SampleSpec, samples: Samples, ols: Fit
-) -> Setting:
-    shift = unseen = np.zeros(len(population.terms))
+) -> tuple[Setting, Floats]:
+    """With the unseen tails' bias in every estimand."""
+    shift = unseen = np.zeros(population.estimands.count)
     if samples.clipped is not samples.raw:
-        shifts = population.estimator.fit(samples.clipped, spec.n).estimate - ols.estimate
-        known = np.isfinite(shifts[:, 0])
-        shift = np.median(shifts[known], axis=0) if known.any() else shift
+        shifts = fit_sums(population, samples.clipped, spec.n).estimate - ols.estimate
+        if (known := np.isfinite(shifts[:, 0])).any():
+            shift = population.carry(np.median(shifts[known], axis=0)[:, None])[:, 0]
     lower, upper = np.median(samples.bounds.lower, axis=0), np.median(samples.bounds.upper, axis=0)
     typical = spec.public_limits(population) or PublicLimits(lower, upper, population.pool)
     if spec.bounds.clips:
         unseen = beside(shift, population.unseen_bias(spec.n, typical))
+    terms = len(population.terms)
     design = population.design if isinstance(population, TablePopulation) else None
     has_tails = design is not None and population.file.is_sample and design.sources
     limits = population.limits_in_force(dict(spec.limits), spec.n) if spec.bounds.is_public else {}
-    return Setting(
+    setting = Setting(
         spec.n,
         population.terms,
         tuple(population.truth.tolist()),
-        tuple(population.estimator.coefficients.tolist()),
-        tuple((shift + unseen).tolist()),
-        tuple(unseen.tolist()),
+        tuple(population.terms_at(population.estimator.coefficients).tolist()),
+        tuple((shift + unseen)[:terms].tolist()),
+        tuple(unseen[:terms].tolist()),
         () if spec.bounds == NO_BOUNDS else _describe_bounds(population, spec, samples, typical),
         *population.rarest_category,
         limits=limits,
@@ -121,10 +129,22 @@ def describe_setting(
         file=population.file,
         file_se=tuple(population.file_se.tolist()),
         too_few_rows=too_few_rows(population.file.rows) if has_tails else "",
+        model=ModelFacts.of(population, spec.n),
     )
+    return setting, unseen
 
 
 _SETTING = TypeAdapter(Setting)
+
+
+class Outcomes(NamedTuple):
+    """What an engine gives for every run and estimand."""
+
+    stated: StatedFit
+    release: Release
+    escaped: Bools  # for each column's bounds
+    shifts: Floats | None  # in the coefficients, by large clusters' own effects
+    error_sd: Floats | None = None  # without privacy
 
 
 @dataclass(frozen=True)
@@ -135,22 +155,53 @@ class Draws:
     ols_estimate: Floats
     ols_se: Floats
     escaped: Bools
+    test_p_values: Floats  # (runs, joint tests, joint_tests.TEST_FIGURES)
+    predictions: Floats  # the prediction interval's coverage, with privacy and without
     release: Release
 
     @classmethod
-    def of(cls, setting: Setting, samples: Samples, ols: Fit, release: Release) -> "Draws":
+    def of(
+        cls,
+        population: Population,
+        setting: Setting,
+        outcomes: Outcomes,
+        unseen_bias: Floats,
+        confidence: float,
+    ) -> "Draws":
         """The samples hold only the file's rows, so the unseen tails' bias is added here."""
-        moved = {
-            name: getattr(release, name) + setting.unseen_bias
-            for name in ("estimate", "low", "high")
-        }
-        escaped = np.asarray(samples.bounds.escaped.any(axis=1))
-        return cls(setting, ols.estimate, ols.se, escaped, replace(release, **moved))
+        (ols, entries), release, estimands = outcomes.stated, outcomes.release, population.estimands
+        moved = unseen_bias
+        if outcomes.shifts is not None:
+            shifts = population.carry(outcomes.shifts.T).T
+            ols, moved = ols + shifts, moved + shifts
+        estimate, low, high = (
+            each + moved for each in (release.estimate, release.low, release.high)
+        )
+        tests = np.empty((len(ols), 0, 4))
+        if estimands.tests and release.covariances is not None:
+            targets = estimands.at(population.estimator.coefficients[None]).values[0]
+            both = (estimate, np.hstack([release.se**2, release.covariances])), (ols, entries)
+            freedom = setting.model.freedom
+            tests = np.dstack([p_values(estimands, *each, targets, freedom) for each in both])
+        predictions = np.column_stack(
+            [
+                prediction_coverage(population, setting.n, *each, confidence)
+                for each in ((estimate, release.error_sd), (ols, outcomes.error_sd))
+            ]
+        )
+        own = np.s_[:, : len(setting.terms)]
+        se, sd = release.se[own], release.sd[own]
+        release = Release(
+            estimate[own], se, low[own], high[own], sd, release.repaired, release.fault
+        )
+        escaped = np.asarray(outcomes.escaped.any(axis=1))
+        return cls(setting, ols[own], np.sqrt(entries[own]), escaped, tests, predictions, release)
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
         buffer.write(json.dumps(asdict(self.setting)).encode() + b"\n")
-        for array in (self.ols_estimate, self.ols_se, self.escaped, *self.release.arrays):
+        own = self.ols_estimate, self.ols_se, self.escaped, self.test_p_values, self.predictions
+        for array in (*own, *self.release.arrays):
             np.save(buffer, array, allow_pickle=False)
         return buffer.getvalue()
 
@@ -161,4 +212,5 @@ class Draws:
         arrays = []
         while buffer.tell() < len(content):
             arrays.append(np.load(buffer, allow_pickle=False))
-        return cls(setting, arrays[0], arrays[1], arrays[2], Release(*arrays[3:]))
+        estimate, se, escaped, tests, predictions, *release = arrays
+        return cls(setting, estimate, se, escaped, tests, predictions, Release(*release))

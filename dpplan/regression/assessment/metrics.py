@@ -1,4 +1,4 @@
-"""Compares each run's private answer with OLS, and sums that up for each term."""
+"""Compares each run's private answer with the fit without privacy, and sums that up for each term."""
 
 import math
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ RunColumns = dict[str, np.ndarray]
 def compare_runs(draws: Draws, confidence: float, tolerances: Tolerances) -> RunColumns:
     setting, release = draws.setting, draws.release
     ols, truth = draws.ols_estimate, np.array(setting.truth)
-    margin = stdtrit(setting.n - len(truth), 0.5 + confidence / 2) * draws.ols_se
+    margin = stdtrit(setting.model.freedom, 0.5 + confidence / 2) * draws.ols_se
     usable = np.isfinite(ols + release.estimate + release.se + release.low + release.high)
     usable &= release.se > 0
     estimate, se, low, high = (
@@ -170,9 +170,10 @@ def _known_effects(plan: RegressionPlan, setting: Setting) -> Bools:
     """A sample's coefficient stands for the true one only if it is significant there, at 5%."""
     if not setting.file.is_sample:
         return np.ones(len(setting.terms), dtype=bool)
-    critical = stdtrit(setting.file.rows - len(setting.terms), 0.975)
+    critical = stdtrit(setting.model.file_freedom, 0.975)
     significant = np.abs(setting.truth) > critical * np.array(setting.file_se)
-    return np.asarray(significant | [term in plan.effects for term in setting.terms])
+    assumed = [plan.effects.keys() >= set(terms) for terms in setting.model.rests_on]
+    return np.asarray(significant | assumed)
 
 
 def _detectable_effect(columns: RunColumns, target: Floats) -> Floats:

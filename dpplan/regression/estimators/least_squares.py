@@ -1,9 +1,28 @@
 """Least squares from sums of products, for many runs at once."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri
 
 from dpplan.population.estimator import Estimator, Fit
 from dpplan.support.types import Bools, Floats
+
+_WIDEST_SWEPT_TOGETHER = 24  # beyond it, LAPACK on one run at a time is faster
+
+
+def _sweep_each(sums: Floats, least_pivot: float) -> tuple[Floats, Bools]:
+    """As `sweep`, by Cholesky's factor, whose squared diagonal holds the pivots."""
+    swept, definite = np.zeros_like(sums), np.zeros(len(sums), dtype=bool)
+    for run, own in enumerate(sums):
+        root, failed = dpotrf(own, lower=True)
+        if not failed and np.diag(root).min() ** 2 > least_pivot:
+            lower = dpotri(root[:-1, :-1], lower=True)[0]
+            inverse = lower + np.tril(lower, -1).T
+            swept[run, :-1, :-1], swept[run, -1, -1] = -inverse, root[-1, -1] ** 2
+            swept[run, :-1, -1] = swept[run, -1, :-1] = inverse @ own[-1, :-1]
+            definite[run] = True
+    return swept, definite
 
 
 def sweep(sums: Floats, least_pivot: float = 0.0) -> tuple[Floats, Bools]:
@@ -12,6 +31,8 @@ def sweep(sums: Floats, least_pivot: float = 0.0) -> tuple[Floats, Bools]:
     The result holds −M⁻¹ in the predictors' block, the coefficients in the last column, and the
     residual sum of squares in the corner. It means nothing for a matrix that isn't definite.
     """
+    if sums.shape[-1] > _WIDEST_SWEPT_TOGETHER:
+        return _sweep_each(sums, least_pivot)
     swept = sums.transpose(1, 2, 0).copy()  # runs last, so that NumPy's inner loops are long
     definite = np.ones(len(sums), dtype=bool)
     for k in range(len(swept) - 1):
@@ -36,37 +57,39 @@ def read_fit(swept: Floats, usable: Bools, count: Floats, basis: Floats) -> Fit:
     response = -to_own_units @ swept[:, :-1, :-1]
     error_variance = swept[:, -1, -1] / np.where(usable, count - terms, 1.0)
     variance = error_variance[:, None] * (response * to_own_units).sum(axis=-1)
-    known = (usable & (variance > 0).all(axis=1))[:, None]
+    known = usable & (variance > 0).all(axis=1)
+    error_variance = np.where(known, error_variance, np.nan)
     return Fit(
-        estimate=np.where(known, estimate, np.nan),
-        se=np.sqrt(np.where(known, variance, np.nan)),
+        estimate=np.where(known[:, None], estimate, np.nan),
+        se=np.sqrt(np.where(known[:, None], variance, np.nan)),
+        error_sd=np.sqrt(error_variance) / outcome_scale[..., 0],
         response=response,
         residual_weights=np.column_stack([-slopes, np.ones(len(slopes))]),
+        error_variance=error_variance,
     )
 
 
 class LeastSquares(Estimator):
     """ψ = x·(y − xβ). Whitening makes the x orthonormal, and its last coordinate the residual."""
 
-    label = "ordinary least squares"
+    label, name = "ordinary least squares", "OLS"
 
     @property
     def coefficients(self) -> Floats:
-        return np.asarray(-self.whitening[-1, :-1] / self.whitening[-1, -1])
-
-    def scores(self, rows: Floats) -> Floats:
-        white = self.whitening @ rows
-        return np.asarray(white[:-1] * white[-1])
+        return np.asarray(-self.whitening[-1, self.columns] / self.whitening[-1, -1])
 
     @property
     def inverse_hessian(self) -> Floats:
-        return np.asarray(self.whitening[:-1, :-1].T / self.whitening[-1, -1])
+        return np.asarray(self.whitening[:-1, self.columns].T / self.whitening[-1, -1])
 
-    def standard_errors(self, n: int) -> Floats:
-        """With constant variance the whitened scores have variance I, so β's is H⁻¹·H⁻ᵀ/n."""
-        return np.asarray(np.linalg.norm(self.inverse_hessian.T, axis=0) / np.sqrt(n))
-
-    def fit(self, sums: Floats, n: int) -> Fit:
+    def fit(self, sums: Floats, n: float) -> Fit:
+        first = self.method.first
         # Whitened pivots are near n, and an empty category leaves one at rounding error.
-        swept, definite = sweep(sums, least_pivot=1e-9 * n)
-        return read_fit(swept, definite, np.full(len(swept), float(n)), self.whitening)
+        swept, definite = sweep(sums[:, first:, first:], least_pivot=1e-9 * n)
+        count = np.full(len(swept), float(n))
+        fit = read_fit(swept, definite, count, self.whitening[first:, first:])
+        if not first:
+            return fit
+        response = np.insert(fit.response, 0, 0, axis=-1)
+        weights = np.insert(fit.residual_weights, 0, 0, axis=-1)
+        return replace(fit, response=response, residual_weights=weights)

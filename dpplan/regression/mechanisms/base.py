@@ -12,11 +12,13 @@ from dpplan.plan.fields import Confidence, Delta, Epsilon, Interval, Named, betw
 from dpplan.plan.remedy import Cause, Remedy
 from dpplan.population.base import Population
 from dpplan.population.estimator import Estimator
+from dpplan.population.model_facts import ModelFacts
+from dpplan.population.structure import Feature
 from dpplan.privacy.bounds.rules import BOUNDS_RULES, NO_BOUNDS, BoundsName, BoundsRule
 from dpplan.privacy.composition import Cost
 from dpplan.privacy.margins import normal_multiplier
 from dpplan.regression.estimators.least_squares import LeastSquares
-from dpplan.regression.mechanisms.release import Release, SampledRuns
+from dpplan.regression.mechanisms.release import Release, Releaser, SampledRuns
 from dpplan.sampling.probe import Probe
 from dpplan.sampling.samples import SampleSpec
 from dpplan.support.progress import Progress
@@ -65,6 +67,7 @@ class Mechanism(Section):
     takes_bounds: ClassVar[bool] = True
     options: ClassVar[tuple[str, ...]] = ()  # which it reads of calibration, interval and so on
     can_fit: ClassVar[tuple[type[Estimator], ...]] = (LeastSquares,)
+    allows: ClassVar[frozenset[Feature]] = frozenset()  # with any, it has a `releaser`
     is_unbiased: ClassVar[bool] = False  # but for clipping, so that no miss is blamed on a bias
     flaw: ClassVar[str] = ""  # why it is not formally private, if it isn't
     advantage: ClassVar[str] = ""  # with one, the advice offers it in place of other mechanisms
@@ -95,6 +98,14 @@ class Mechanism(Section):
     @property
     def long_label(self) -> str:
         return self.label
+
+    def releaser(self, population: Population, spec: SampleSpec) -> Releaser:
+        """For the rows engine, on a model beyond OLS. It is the definition that `release` matches."""
+        raise NotImplementedError
+
+    def describe_model(self, model: ModelFacts) -> str:
+        """Sentences on what a model beyond OLS adds to its release."""
+        return ""
 
     def describe_intervals(self) -> str:
         """To follow "The intervals"."""
@@ -205,6 +216,11 @@ class Mechanism(Section):
             return "None: this release is not formally private"
         name = "(ε, δ)" if self.uses_delta else "ε"
         return f"{name}-differential privacy, for adding or removing one record"
+
+    def guarantee_for(self, unit: str) -> str:
+        """`unit` is the column that names the privacy unit, or empty for the row."""
+        person = f'one person: all the rows with one value of "{unit}"'
+        return self.guarantee.replace("one record", person) if unit else self.guarantee
 
     # Parts for a subclass to build with.
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, SerializeAsAny, ValidationError
 
 from dpplan.plan.base import reading_own_plan
+from dpplan.population.estimator import Estimator
 from dpplan.regression import mechanisms
 from dpplan.regression.mechanisms.base import MECHANISMS, Mechanism
 from dpplan.regression.mechanisms.noisy_sums import Laplace
@@ -30,6 +31,12 @@ def labels() -> dict[str, str]:
 
 def label_of(name: str) -> str:
     return labels().get(name, name)
+
+
+def default_for(estimator: type[Estimator]) -> str:
+    """The usual mechanism if it can fit this model, and else the first that can."""
+    able = [name for name, kind in MECHANISMS.items() if estimator in kind.can_fit]
+    return DEFAULT.mechanism if DEFAULT.mechanism in able or not able else able[0]
 
 
 def _find(name: Any) -> Plugin:

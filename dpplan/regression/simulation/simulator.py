@@ -8,19 +8,21 @@ import pandas as pd
 from dpplan.data.formula.design import Design, build_design
 from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.matrix import FEWER_ROWS
-from dpplan.display.formatting import listing
+from dpplan.data.formula.values import column_named
 from dpplan.plan.fields import MAX_N, MIN_N
 from dpplan.population.base import Population
 from dpplan.population.estimator import Fit
 from dpplan.population.file_facts import FileFacts
 from dpplan.population.planning_tables import PlanningTables
-from dpplan.population.scenario import POOL_ROWS, ScenarioPopulation, scenario_terms
+from dpplan.population.scenario import POOL_ROWS, ScenarioPopulation, scenario_width
 from dpplan.population.table import TablePopulation
 from dpplan.regression.assessment.assessment import focus_terms
-from dpplan.regression.assessment.draws import Draws, Setting, describe_setting
-from dpplan.regression.mechanisms.base import MECHANISMS
+from dpplan.regression.assessment.draws import Draws, Outcomes, Setting, describe_setting
+from dpplan.regression.estimators.errors import StatedFit, fit_sums, stated_fit
 from dpplan.regression.mechanisms.release import SampledRuns
 from dpplan.regression.plan import RegressionData, RegressionPlan
+from dpplan.regression.simulation.abilities import check_estimator, check_model
+from dpplan.regression.simulation.literal import literal_runs
 from dpplan.regression.simulation.peak_memory import Shape, population_bytes, result_bytes
 from dpplan.regression.simulation.result import Result
 from dpplan.sampling.fast_engine import sample_fast
@@ -33,6 +35,7 @@ from dpplan.support.errors import InputError
 from dpplan.support.memo import WORKINGS, Memo
 from dpplan.support.memory import in_a_job, need
 from dpplan.support.progress import Progress, portion, silent
+from dpplan.support.types import Floats
 
 MAX_STORED_SUMS = 2 * 10**7  # 160 MB an array
 _MEMO_BYTES = 60e6
@@ -42,7 +45,9 @@ _MEMO_BYTES = 60e6
 class _Stage:
     samples: Samples
     fit: Fit
+    stated: StatedFit
     setting: Setting
+    unseen_bias: Floats
     readings: dict[Probe, Readings]
 
 
@@ -72,15 +77,6 @@ def _check_rows(plan: RegressionPlan, n: int, width: int) -> None:
         f"n = {n:,} is too large for {subject}: with {runs:,} runs of this model it takes at most "
         f"n = {most:,}. {remedy} n or the runs."
     )
-
-
-def _check_estimator(plan: RegressionPlan) -> None:
-    if plan.estimator not in plan.privacy.can_fit:
-        able = [name for name, kind in MECHANISMS.items() if plan.estimator in kind.can_fit]
-        raise InputError(
-            f'mechanism = "{plan.privacy.mechanism}" can\'t fit {plan.estimator.label}. '
-            f"Those that can: {listing(able, 8) or 'none'}."
-        )
 
 
 def _source(plan: RegressionPlan) -> RegressionData:
@@ -143,7 +139,8 @@ class Simulator:
         source = _source(plan)
 
         def build() -> Design:
-            return build_design(self.table(plan), source.formula, source.where, source.references)
+            table, unit = self.table(plan), source.unit_column
+            return build_design(table, source.formula, source.where, source.references, unit)
 
         return self._designs.get((source, plan.folder), lambda: in_a_job(build))
 
@@ -173,7 +170,12 @@ class Simulator:
                 if plan.scenario is not None and self._data is None:
                     return ScenarioPopulation(plan.scenario, plan.effects, plan.estimator)
                 design, file = self.design(plan), self._file_facts(plan)
-                return TablePopulation(design, plan.effects, file, plan.estimator)
+                choices = _source(plan).group_choices
+                population = TablePopulation(design, plan.effects, file, plan.estimator, choices)
+                if file.repeated_id:
+                    ids = column_named(self.table(plan), file.repeated_id)[design.kept]
+                    population.allow_for(pd.factorize(ids, use_na_sentinel=False)[0])
+                return population
 
         return self._populations.get(self._population_key(plan), lambda: in_a_job(build))
 
@@ -198,7 +200,7 @@ class Simulator:
     def _pool_shape(self, plan: RegressionPlan) -> tuple[int, int]:
         """The population's rows and columns, without building it."""
         if plan.scenario is not None and self._data is None:
-            return POOL_ROWS, len(scenario_terms(plan.scenario)) + 1
+            return POOL_ROWS, scenario_width(plan.scenario)
         # Remembered apart from the design, which a busy server may have dropped.
         key = _source(plan), plan.folder
         rows, width = self._shapes.get(key, lambda: self.design(plan).rows.shape)
@@ -206,7 +208,7 @@ class Simulator:
 
     def make_room(self, plan: RegressionPlan) -> None:
         """Refuse what can't be run anywhere, and then ask for the memory."""
-        _check_estimator(plan)
+        check_estimator(plan)
         pool_rows, width = self._pool_shape(plan)
         n, runs = plan.n or pool_rows, plan.simulation.runs
         if runs > (most_runs := MAX_STORED_SUMS // width**2):
@@ -226,18 +228,27 @@ class Simulator:
         self.make_room(plan)
         population = self.population(plan)
         focus_terms(plan, population.terms)  # refuses a misspelt term before the long work
-        spec = plan.sample_spec(self.sample_size(plan))
-        by_rows = _draws_every_row(plan, spec.n, population.width)
+        check_model(plan, population)
+        spec, is_plain = plan.sample_spec(self.sample_size(plan)), population.structure.is_plain
+        by_rows = is_plain and _draws_every_row(plan, spec.n, population.width)
+        is_literal = plan.simulation.engine == "rows" and not is_plain
         probes = frozenset(filter(None, (each.privacy.probe for each in (plan, *alongside))))
+        split = 0.05 if is_literal else 0.85
         stage = self._stages.get(
             (self._population_key(plan), spec, by_rows, probes),
-            lambda: _sample(population, spec, by_rows, probes, portion(progress, 0.0, 0.85)),
+            lambda: _sample(population, spec, by_rows, probes, portion(progress, 0.0, split)),
         )
-        probe = plan.privacy.probe
-        readings = stage.readings[probe] if probe else {}
-        runs = SampledRuns(population, spec, stage.samples, stage.fit, readings)
-        release = plan.privacy.release(runs, portion(progress, 0.85, 1.0))
-        return Draws.of(stage.setting, stage.samples, stage.fit, release)
+        privacy, samples, rest = plan.privacy, stage.samples, portion(progress, split, 1.0)
+        if is_literal:
+            outcomes = literal_runs(population, spec, privacy, rest)
+        else:
+            readings = stage.readings[privacy.probe] if privacy.probe else {}
+            release = privacy.release(
+                SampledRuns(population, spec, samples, stage.fit, readings), rest
+            )
+            escaped = samples.bounds.escaped
+            outcomes = Outcomes(stage.stated, release, escaped, samples.shifts, stage.fit.error_sd)
+        return Draws.of(population, stage.setting, outcomes, stage.unseen_bias, privacy.confidence)
 
 
 def _sample(
@@ -253,8 +264,9 @@ def _sample(
         end = 0.4 if probes else 1.0
         samples = sample_fast(population, spec, portion(progress, 0.0, end))
         readings = {each: each.draw(population, spec, portion(progress, end, 1)) for each in probes}
-    fit = population.estimator.fit(samples.raw, spec.n)
-    return _Stage(samples, fit, describe_setting(population, spec, samples, fit), readings)
+    fit = fit_sums(population, samples.raw, spec.n)
+    stated = stated_fit(population, samples, fit, spec.n)
+    return _Stage(samples, fit, stated, *describe_setting(population, spec, samples, fit), readings)
 
 
 def run_regression(

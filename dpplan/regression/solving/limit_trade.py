@@ -7,12 +7,12 @@ import numpy as np
 
 from dpplan.display.charts.spec import Axis, Band, Chart, Rule, Series
 from dpplan.plan.base import Key
-from dpplan.population.base import Population, whitening_of
-from dpplan.population.estimator import Fit
+from dpplan.population.base import Population
 from dpplan.privacy.margins import HARMLESS_BIAS
 from dpplan.regression.assessment.assessment import focus_terms
 from dpplan.regression.assessment.draws import beside
 from dpplan.regression.assessment.metrics import MAX_REPAIRED
+from dpplan.regression.estimators.errors import fit_sums
 from dpplan.regression.mechanisms.release import SampledRuns
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator
@@ -118,7 +118,7 @@ class LimitTrade:
             ),
             (
                 Rule("x", self.current, f"now {self.current:g}"),
-                Rule("y", float(ols_se), "OLS standard error"),
+                Rule("y", float(ols_se), "standard error without privacy"),
             ),
         )
 
@@ -145,21 +145,20 @@ def _candidates(values: Floats, end: End, current: float, default: float) -> lis
 def _bias_and_noise(population: Population, plan: RegressionPlan, n: int) -> tuple[Floats, Floats]:
     """The release is repeated on a sample's expected sums, so that it varies by noise alone."""
     limits, weights = population.public_limits(plan.privacy.limits, n), population.weights
-    clipped_fit = plan.estimator(
-        limits.pool, weights, whitening_of(limits.pool, weights)
-    ).coefficients
     means = population.pool_sums(np.arange(len(weights)), limits.pool)
-    sums = np.broadcast_to(n * means, (_RUNS, *means.shape))
+    sums = np.broadcast_to(population.freedom(n).rows * means, (_RUNS, *means.shape))
     samples = Samples(sums, sums, SampleBounds.starting(_RUNS, population.width, limits))
-    once = vars(population.estimator.fit(sums[:1], n)).values()
-    fit = Fit(*(np.broadcast_to(each, (_RUNS, *each.shape[1:])) for each in once))
+    fit = fit_sums(population, sums[:1], n).of(np.zeros(_RUNS, dtype=np.int64))
+    if not np.isfinite(clipped_fit := population.terms_at(fit.estimate[0])).all():
+        raise InputError("These limits leave nothing to fit.")
     spec = plan.sample_spec(n)._replace(runs=_RUNS)
     release = plan.privacy.release(SampledRuns(population, spec, samples, fit, {}), silent)
     usable = release.estimate[~release.repaired & np.isfinite(release.estimate).all(axis=1)]
+    own = slice(len(clipped_fit))
     is_swamped = len(usable) < (1 - MAX_REPAIRED) * _RUNS
-    noise_sd = np.full(len(clipped_fit), np.nan) if is_swamped else usable.std(axis=0)
+    noise_sd = np.full(len(clipped_fit), np.nan) if is_swamped else usable.std(axis=0)[own]
     bias = clipped_fit - population.truth
-    return bias + beside(bias, population.unseen_bias(n, limits)), noise_sd
+    return bias + beside(bias, population.unseen_bias(n, limits)[own]), noise_sd
 
 
 def trimmed_limits(simulator: Simulator, plan: RegressionPlan, term: str) -> dict[str, Limits]:
@@ -216,5 +215,5 @@ def limit_trade(
         np.array(list(found)),
         bias,
         noise_sd,
-        population.estimator.standard_errors(n),
+        population.standard_errors(n),
     )

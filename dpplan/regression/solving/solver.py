@@ -63,7 +63,7 @@ def _unknown(simulator: Simulator, plan: RegressionPlan, goal: Goal) -> _Unknown
     if len(focus) > 1:
         names = ", ".join(population.terms[index] for index in focus[:8])
         raise InputError(f"To solve for an effect, name one term, such as one of {names}.")
-    se = population.estimator.standard_errors(simulator.sample_size(plan))[focus[0]]
+    se = population.standard_errors(simulator.sample_size(plan))[focus[0]]
     grid = tuple(three_figures(se * multiple) for multiple in _EFFECTS_IN_STANDARD_ERRORS)
     sign = -1.0 if population.truth[focus[0]] < 0 else 1.0
     return _Unknown(plan, goal, grid, 0.02, population.terms[focus[0]], sign)

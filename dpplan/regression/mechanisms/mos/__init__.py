@@ -4,27 +4,34 @@ This is the variant of Chetty and Friedman (2019) on the Urban Institute's versi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dpplan.display.formatting import exact, exact_percent
 from dpplan.plan.remedy import Cause, Remedy
 from dpplan.population.base import Population
+from dpplan.population.model_facts import ModelFacts
+from dpplan.population.rows import Rows
+from dpplan.population.structure import Feature
 from dpplan.privacy.composition import Cost
+from dpplan.regression.estimators.errors import StatedFit, classical_entries, fit_rows
+from dpplan.regression.estimators.generalised import Logit, Poisson, Probit
+from dpplan.regression.estimators.least_squares import LeastSquares
 from dpplan.regression.mechanisms.base import PUBLIC_ONLY, Mechanism, register
 from dpplan.regression.mechanisms.mos.sensitivity import (
     SUBSETS,
     draw_sensitivity,
     noise_sd,
     p_value_sensitivity,
+    sensitivity_of_real_rows,
     sensitivity_of_rows,
     subset_size,
     with_unseen_rows,
 )
-from dpplan.regression.mechanisms.release import Release, SampledRuns
+from dpplan.regression.mechanisms.release import Release, Releaser, SampledRuns
 from dpplan.sampling.probe import Probe, Reader, Readings
-from dpplan.sampling.samples import SampleSpec
+from dpplan.sampling.samples import SampleBounds, SampleSpec
 from dpplan.sampling.streams import Stream
 from dpplan.support.progress import Progress
 from dpplan.support.types import Floats
@@ -38,7 +45,7 @@ class _Subsets(Probe):
 
     def reader(self, population: Population, spec: SampleSpec) -> Reader:
         size = subset_size(spec.n, self.fraction)
-        return lambda rows, bounds: {"χ": sensitivity_of_rows(rows, size, population.whitening)}
+        return lambda rows, bounds: {"χ": sensitivity_of_rows(rows, size, population)}
 
     def needs_rows(self, n: int) -> bool:
         # The subsets then hold much of the sample, so one outlier moves both estimate and noise.
@@ -57,6 +64,8 @@ class MaximumObservedSensitivity(Mechanism):
     mechanism: str = "mos"
     label = "MOS"
     takes_bounds = False
+    can_fit = (LeastSquares, Logit, Probit, Poisson)
+    allows = frozenset(Feature) - {Feature.ABSORBED, Feature.UNIT}
     options = ("mos_fraction", "interval")
     flaw = "MOS scales its noise by the confidential data."
     is_unbiased = noises_p_values = True
@@ -74,14 +83,49 @@ class MaximumObservedSensitivity(Mechanism):
         population, spec, fit = runs.population, runs.spec, runs.fit
         size = subset_size(spec.n, self.mos_fraction)
         observed = with_unseen_rows(runs.readings["χ"], population, spec, size)
-        sd = noise_sd(observed, len(population.terms), spec.n, self.epsilon)
-        noise = sd * Stream.NOISE.generator(spec.seed).standard_normal(sd.shape)
-        return self.normal_release(fit.estimate + noise, fit.se, np.hypot(fit.se, sd))
+        sd = noise_sd(observed, population, spec.n, self.epsilon)
+        classical = StatedFit(fit.estimate, classical_entries(population, fit, runs.samples.raw))
+        return self._noised(population, classical, sd, Stream.NOISE.generator(spec.seed))
+
+    def releaser(self, population: Population, spec: SampleSpec) -> Releaser:
+        size = subset_size(spec.n, self.mos_fraction)
+        rng, subsets_rng = Stream.NOISE.generator(spec.seed), Stream.SUBSETS.generator(spec.seed)
+        none = np.zeros((spec.runs, population.estimands.coefficients))
+        unseen = iter(with_unseen_rows(none, population, spec, size))
+
+        def release(rows: Rows, bounds: SampleBounds) -> Release:
+            observed = sensitivity_of_real_rows(population, rows, size, subsets_rng)
+            sd = noise_sd(np.maximum(observed, next(unseen)), population, spec.n, self.epsilon)
+            return self._noised(population, fit_rows(population, rows, is_classical=True), sd, rng)
+
+        return release
+
+    def _noised(
+        self, population: Population, classical: StatedFit, sd: Floats, rng: np.random.Generator
+    ) -> Release:
+        """Each coefficient gets its own noise, and derived terms are worked out from the result."""
+        estimands, terms = population.estimands, sd.shape[1]
+        noisy = estimands.at(classical.values[:, :terms] + sd * rng.standard_normal(sd.shape))
+        of_noise = sd**2
+        if noisy.gradients is not None:
+            parts = noisy.carry(sd[:, None] * np.eye(terms))
+            of_noise = estimands.entries(parts, parts)
+        both, count = classical.entries + of_noise, estimands.count
+        se, spread = (np.sqrt(each[:, :count]) for each in (classical.entries, both))
+        covariances = (classical.entries if self.ignores_noise else both)[:, count:]
+        return replace(self.normal_release(noisy.values, se, spread), covariances=covariances)
+
+    def describe_model(self, model: ModelFacts) -> str:
+        if (errors := model.errors) == "classical":
+            return ""
+        return (
+            f"The server gives only classical standard errors, and not the {errors} ones asked for."
+        )
 
     def p_value_noise(self, population: Population, spec: SampleSpec, term: int) -> Floats:
         size = subset_size(spec.n, self.mos_fraction)
         observed = p_value_sensitivity(population, spec, size, term)
-        return noise_sd(observed, len(population.terms), spec.n, self.epsilon)
+        return noise_sd(observed, population, spec.n, self.epsilon)
 
     def cost(self, epsilon: float, delta: float) -> Cost:
         """As the server books it."""

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import stdtr
 
 from dpplan.population.base import Population
+from dpplan.population.rows import Rows
+from dpplan.regression.mechanisms.mos.refitting import ROWS_REFITTED, refitted_changes
 from dpplan.sampling.pool_sampler import PoolSampler
 from dpplan.sampling.samples import SampleSpec, batches, sums_of_products
 from dpplan.sampling.streams import Stream
@@ -18,20 +20,28 @@ _LEADERS = 3  # rows tried for each term: in a subset's own fit, their order of 
 _BLOCK_VALUES = 1_000_000  # 8 MB an array
 _MOST_ROWS_FOR_P_VALUES = 300
 _RUNS_FOR_P_VALUES = 40  # the noise's scale varies little from run to run
+# Beyond this many rows for each column, a subset's fit is near enough to the population's for a
+# model that isn't linear to be taken as its linearised self.
+_MOST_REFITTED_A_COLUMN = 400
+# Where fitting every run's subsets would take more multiplications than this, runs share them.
+_MOST_WORK, _FEWEST_SUBSETS = 1e10, 150
 
 
 def subset_size(n: int, fraction: float) -> int:
     return int(n * fraction / SUBSETS + 1e-9)
 
 
-def noise_sd(sensitivity: Floats, terms: int, n: int, epsilon: float) -> Floats:
-    """The server counts a regression as 12 + 4p statistics, and splits ε evenly over them."""
-    statistics = 12 + 4 * terms
+def noise_sd(sensitivity: Floats, population: Population, n: int, epsilon: float) -> Floats:
+    """The server splits ε evenly over 4 statistics a term, and 12 more for lm() or 8 for glm()."""
+    of_fit = 12 if population.structure.method.family == "linear" else 8
+    statistics = of_fit + 4 * population.estimands.coefficients
     return sensitivity * float(math.sqrt(2) * statistics / (epsilon * n))
 
 
-def _largest_changes(sums: Floats, rows: Floats, size: int, whitening: Floats) -> Floats:
+def _largest_changes(sums: Floats, rows: Floats, size: int, population: Population) -> Floats:
     """For each subset and term, from its sums and the rows that might go. NaN if missing."""
+    own = slice(population.structure.method.first, None)
+    sums, rows, whitening = sums[:, own, own], rows[:, own], population.whitening[own, own]
     terms = len(whitening) - 1
     to_own_units = whitening[:-1, :-1] / whitening[-1, -1]
     # A tiny ridge lets a subset with an empty category still estimate its other terms.
@@ -53,18 +63,61 @@ def _worst_subset(changes: Floats) -> Floats:
     return np.asarray(np.fmax.reduce(changes.reshape(-1, SUBSETS, changes.shape[-1]), axis=1))
 
 
-def sensitivity_of_rows(rows: Floats, size: int, whitening: Floats) -> Floats:
-    """χ from each run's first rows, which are as good as a random choice of them."""
-    runs, width, _ = rows.shape
+def _changes_in(subsets: Floats, population: Population) -> Floats:
+    """`subsets` are working rows, as (..., width, size)."""
+    white = (population.whitening @ subsets).reshape(-1, *subsets.shape[-2:])
+    return _largest_changes(sums_of_products(white), white, subsets.shape[-1], population)
+
+
+def sensitivity_of_rows(rows: Floats, size: int, population: Population) -> Floats:
+    """χ from each run's first working rows, which are as good as a random choice of them."""
+    (runs, width, _), terms = rows.shape, population.estimands.coefficients
     if size < width:  # no subset has a row to spare
-        return np.full((runs, width - 1), np.nan)
+        return np.full((runs, terms), np.nan)
     subsets = rows[:, :, : SUBSETS * size].reshape(runs, width, SUBSETS, size).swapaxes(1, 2)
-    changes = np.empty((runs, SUBSETS, width - 1))
+    changes = np.empty((runs, SUBSETS, terms))
     for some in batches(SUBSETS, _BLOCK_VALUES / (runs * width * size), silent):
-        white = (whitening @ subsets[:, some]).reshape(-1, width, size)
-        found = _largest_changes(sums_of_products(white), white, size, whitening)
-        changes[:, some] = found.reshape(runs, -1, width - 1)
+        changes[:, some] = _changes_in(subsets[:, some], population).reshape(runs, -1, terms)
     return _worst_subset(changes)
+
+
+def _changes_of_real_rows(population: Population, rows: Rows, subsets: Ints) -> Floats:
+    method = population.structure.method
+    if subsets.shape[1] < population.width:
+        return np.full((len(subsets), population.estimands.coefficients), np.nan)
+    if method.family != "linear":
+        return refitted_changes(population, rows, subsets)
+    working = population.estimator.working_rows(rows.take(subsets.ravel()), method)
+    return _changes_in(working.reshape(-1, *subsets.shape).swapaxes(0, 1), population)
+
+
+def sensitivity_of_real_rows(
+    population: Population, rows: Rows, size: int, rng: np.random.Generator
+) -> Floats:
+    """One run's χ."""
+    size = min(size, len(rows) // SUBSETS)
+    subsets = rng.choice(len(rows), (SUBSETS, size), replace=False)
+    return _worst_subset(_changes_of_real_rows(population, rows, subsets))
+
+
+def _from_shared_subsets(
+    population: Population,
+    runs: int,
+    count: int,
+    size: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Floats:
+    """Each run takes its subsets from the same `count`."""
+    found = []
+    for some in batches(count, _BLOCK_VALUES / (max(size, 1) * population.width), progress):
+        shape = some.stop - some.start, size
+        if population.structure.method.family == "linear":
+            found.append(_changes_in(population.draw(rng, *shape)[0], population))
+        else:
+            subsets = rng.integers(len(population.rows), size=shape)
+            found.append(_changes_of_real_rows(population, population.rows, subsets))
+    return _worst_subset(np.concatenate(found)[rng.permutation(SUBSETS * runs) % count])
 
 
 def _bulk_by_pull(sampler: PoolSampler) -> list[tuple[Ints, Floats]]:
@@ -73,7 +126,7 @@ def _bulk_by_pull(sampler: PoolSampler) -> list[tuple[Ints, Floats]]:
     bulk = np.flatnonzero(~sampler.is_single)
     white = population.whitening @ population.pool[:, bulk]
     ranked = []
-    for direction in population.whitening[:-1, :-1].T:
+    for direction in population.whitening[:-1, population.estimator.columns].T:
         order = bulk[np.argsort(-np.abs((direction @ white[:-1]) * white[-1]))]
         ranked.append((order, population.weights[order].cumsum()[:-1] / sampler.bulk_share))
     return ranked
@@ -84,11 +137,18 @@ def draw_sensitivity(
 ) -> Floats:
     """χ for the fast engine. In a large subset only the rows of greatest pull are dropped."""
     rng, whitening = Stream.SUBSETS.generator(spec.seed), population.whitening
-    found = []
-    if size <= 40 * population.width:
+    found, width = [], population.width
+    is_linear = population.structure.method.family == "linear"
+    is_small = size <= width * (40 if is_linear else _MOST_REFITTED_A_COLUMN)
+    # A refit takes about five steps, and each evaluates the model at a cost of 200 or so a row.
+    work = size * (width**2 if is_linear else 5 * (1 + ROWS_REFITTED) * (width**2 + 200))
+    count = int(np.clip(_MOST_WORK / max(work, 1), _FEWEST_SUBSETS, SUBSETS * spec.runs))
+    if is_small and (not is_linear or (count < SUBSETS * spec.runs and size >= width)):
+        return _from_shared_subsets(population, spec.runs, count, size, rng, progress)
+    if is_small:
         for runs in batches(spec.runs, 3e4 / (max(size, 1) * population.width), progress):
             rows, _ = population.draw(rng, runs.stop - runs.start, SUBSETS * size)
-            found.append(sensitivity_of_rows(rows, size, whitening))
+            found.append(sensitivity_of_rows(rows, size, population))
         return np.concatenate(found)
     sampler = PoolSampler(population, size, max_leverage=0.03)
     ranked = _bulk_by_pull(sampler) if sampler.bulk_share else []
@@ -100,7 +160,7 @@ def draw_sensitivity(
             spacings = rng.exponential(size=(len(sums), _LEADERS)).cumsum(axis=1)
             leaders = order[np.searchsorted(shares, spacings / (picks.bulk_count[:, None] + 1))]
             candidates.append(whitening @ population.pool[:, leaders].swapaxes(0, 1))
-        changes = _largest_changes(sums, np.concatenate(candidates, axis=2), size, whitening)
+        changes = _largest_changes(sums, np.concatenate(candidates, axis=2), size, population)
         found.append(_worst_subset(changes))
     return np.concatenate(found)
 
@@ -109,10 +169,10 @@ def with_unseen_rows(
     observed: Floats, population: Population, spec: SampleSpec, size: int
 ) -> Floats:
     """χ, where the sampled rows may hold one from an unseen tail that pulls harder than any."""
-    rows, shares = population.unseen(spec.n)
+    rows, shares = population.unseen_pool(spec.n)
     if not (len(shares) and size):
         return observed
-    leverage = ((population.whitening @ rows)[:-1] ** 2).sum(axis=0)
+    leverage = ((population.whitening @ rows)[population.estimator.columns] ** 2).sum(axis=0)
     # Adding a row to a subset moves its fit by pull/(size + leverage), by Sherman and Morrison.
     changes = np.abs(population.estimator.pulls(rows)) / (1 + leverage / size)
     # In falling order of change, the first row sampled comes after an exponential share of rows.
@@ -130,14 +190,14 @@ def _p_values(slopes: Floats, variances: Floats, freedom: int) -> Floats:
 
 def p_value_sensitivity(population: Population, spec: SampleSpec, size: int, term: int) -> Floats:
     """χ for one term's p-value, which the server treats as a statistic of its own."""
-    terms = len(population.terms)
+    terms, first = population.estimands.coefficients, population.structure.method.first
     drawn = min(size, _MOST_ROWS_FOR_P_VALUES + 10 * terms)
     if drawn < terms + 2:
         return np.full(_RUNS_FOR_P_VALUES, np.nan)
-    rng, whitening = Stream.SUBSETS.generator(spec.seed), population.whitening
+    rng, whitening = Stream.SUBSETS.generator(spec.seed), population.whitening[first:, first:]
     direction, found = whitening[:-1, term] / whitening[-1, -1], []
     for _ in range(_RUNS_FOR_P_VALUES):
-        rows = whitening @ population.draw(rng, SUBSETS, drawn)[0]
+        rows = whitening @ population.draw(rng, SUBSETS, drawn)[0][:, first:]
         sums = sums_of_products(rows)
         inverse = np.linalg.inv(sums[:, :-1, :-1] + _RIDGE * drawn * np.eye(terms))
         pull, fit = inverse @ rows[:, :-1], (inverse @ sums[:, :-1, -1:])[..., 0]

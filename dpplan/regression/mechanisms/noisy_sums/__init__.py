@@ -2,27 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
-import numpy as np
-
-from dpplan.display.formatting import exact
+from dpplan.display.formatting import exact, listing, percent
 from dpplan.plan.remedy import Cause, Remedy
+from dpplan.population.base import Population
+from dpplan.population.model_facts import ModelFacts
+from dpplan.population.structure import Feature
 from dpplan.privacy.composition import Cost
 from dpplan.privacy.noise import GAUSSIAN, LAPLACE, Noise
+from dpplan.regression.estimators.instruments import TwoStageLeastSquares
+from dpplan.regression.estimators.least_squares import LeastSquares
 from dpplan.regression.mechanisms.base import COUNT_THE_NOISE, Mechanism, register
+from dpplan.regression.mechanisms.noisy_sums.budget import share_for_errors
+from dpplan.regression.mechanisms.noisy_sums.engines import from_rows, from_sums
 from dpplan.regression.mechanisms.noisy_sums.server import SumsServer
-from dpplan.regression.mechanisms.release import Release, SampledRuns
-from dpplan.sampling.samples import batches
+from dpplan.regression.mechanisms.release import Release, Releaser, SampledRuns
+from dpplan.sampling.samples import SampleSpec
 from dpplan.support.progress import Progress
-
-_BATCH_VALUES = 1_000_000  # 8 MB an array
 
 
 class NoisySums(Mechanism):
     noise: ClassVar[Noise]
     source: ClassVar[str]  # of the noise
     options = ("calibration", "interval")
+    can_fit = (LeastSquares, TwoStageLeastSquares)
+    allows = frozenset(Feature)
     is_unbiased = True
     references = {
         "Balle and Wang": "Balle, B. and Y.-X. Wang (2018). Improving the Gaussian mechanism for "
@@ -39,15 +45,26 @@ class NoisySums(Mechanism):
     }
 
     def release(self, runs: SampledRuns, progress: Progress) -> Release:
-        server = SumsServer(runs.population, self, self.noise, runs.spec.seed)
-        size = _BATCH_VALUES / (runs.population.width * len(server.queries))
-        sums, bounds = runs.samples.clipped, runs.samples.bounds
-        parts = [
-            server.release(sums[some], bounds.lower[some], bounds.upper[some]).arrays
-            for some in batches(len(sums), max(size, 50), progress)
-        ]
-        estimate, se, low, high, sd, repaired = map(np.concatenate, zip(*parts, strict=True))
-        return Release(estimate, se, low, high, sd, repaired)
+        return from_sums(SumsServer(runs.population, self, self.noise, runs.spec), runs, progress)
+
+    def releaser(self, population: Population, spec: SampleSpec) -> Releaser:
+        return partial(from_rows, SumsServer(population, self, self.noise, spec), population)
+
+    def describe_model(self, model: ModelFacts) -> str:
+        sentences = []
+        if model.shared:
+            sentences.append(
+                "Part of that budget went on two independent releases of noisy means for each level "
+                f"of {listing(model.shared)}, and the sums were of their residuals."
+            )
+        if model.nested:
+            sentences.append(f"Rows were demeaned within {model.nested}, which costs nothing.")
+        if share := share_for_errors(model.errors, model.has_large_clusters):
+            sentences.append(
+                f"A second release, from {percent(share)} of that budget, gave the "
+                f"{model.errors} standard errors."
+            )
+        return " ".join(sentences)
 
     def cost(self, epsilon: float, delta: float) -> Cost:
         return self.noise.cost(epsilon, delta)

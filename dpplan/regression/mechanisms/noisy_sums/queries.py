@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dpplan.data.formula.variables import Variable
+from dpplan.privacy.margins import power_sums
 from dpplan.support.types import Floats
 
 
@@ -57,3 +58,28 @@ class Queries:
         weights += left[:, :, self.second] * off_diagonal[:, None]
         weights[:, :, self.counts] += left[:, :, self.dummies] * right[:, None, self.dummies]
         return np.asarray(weights)
+
+    def power_sums(self, left: Floats, right: Floats, sds: Floats) -> Floats:
+        """Of the variances that noises of these SDs give left·E·right."""
+        variances = self.weights_in(left, right)
+        variances *= sds[:, None]
+        variances *= variances
+        return power_sums(variances)
+
+
+class WithinQueries(Queries):
+    """The entries for demeaned rows. These have no 1, and their dummies are no longer 0 or 1.
+
+    In units of half its range, a column's variance is at most 1 (Popoviciu), and so is each
+    covariance. With `keeps_factors`, a factor's dummies stay in their own units. Their covariances
+    with any one column then sum to at most 1 in size, and those with a factor's to at most 2.
+    """
+
+    def __init__(self, variables: Sequence[Variable], keeps_factors: bool) -> None:
+        super().__init__(variables)
+        self.first, self.second = np.add(np.triu_indices(self.width - 1), 1)
+        self.counts = self.dummies = np.empty(0, dtype=np.int64)
+        factors = [each.columns for each in variables if keeps_factors and len(each.columns) > 1]
+        self.in_a_factor = np.isin(np.arange(self.width), [c for each in factors for c in each])
+        parts = self.width - 1 - int(self.in_a_factor.sum()) + len(factors)
+        self.groups = (parts * (parts + 1) + len(factors) * (len(factors) + 1)) // 2

@@ -1,0 +1,69 @@
+"""What must be said of a model wherever a verdict on it shows."""
+
+from dataclasses import dataclass
+
+from dpplan.display.formatting import listing
+from dpplan.population.base import Population
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    name: str  # of the fit without privacy, as in "OLS"
+    label: str  # in full
+    is_plain: bool  # ordinary least squares on independent rows, with classical errors
+    coefficients: int  # the terms after them are derived
+    tests: tuple[str, ...]
+    errors: str
+    cluster: str
+    has_large_clusters: bool
+    is_weighted: bool
+    has_intercept: bool
+    nested: str
+    shared: tuple[str, ...]
+    group: str
+    unit: str
+    unit_rows: int
+    freedom: float  # of its t tests at n
+    file_freedom: float
+    rests_on: tuple[tuple[str, ...], ...]  # for each term, the coefficients that decide its sign
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, population: Population, n: int) -> "ModelFacts":
+        structure, estimands = population.structure, population.estimands
+        return cls(
+            population.estimator.name,
+            population.estimator.label,
+            structure.is_plain,
+            estimands.coefficients,
+            tuple(test.name for test in estimands.tests),
+            structure.method.errors,
+            structure.cluster,
+            structure.has_large_clusters,
+            structure.is_weighted,
+            structure.method.has_intercept,
+            structure.nested,
+            structure.shared,
+            structure.group,
+            structure.unit,
+            structure.unit_rows,
+            min(population.freedom(n).of_tests, 1e15),  # which is z, and which JSON can hold
+            min(population.file_freedom, 1e15),
+            estimands.rests_on,
+            structure.notes,
+        )
+
+    @property
+    def description(self) -> str:
+        """As in "logit, with weights and robust errors"."""
+        absorbed = [*filter(None, [self.nested]), *self.shared]
+        parts = {
+            "weights": self.is_weighted,
+            f"fixed effects for {listing(absorbed)}": absorbed,
+            "no intercept": not (self.has_intercept or absorbed),
+            "robust errors": self.errors == "robust",
+            f"errors clustered by {self.cluster or 'cluster'}": self.errors == "clustered",
+        }
+        present = [words for words, applies in parts.items() if applies]
+        label = self.label + " (OLS)" * (self.name == "OLS")
+        return f"{label}, with {listing(present, 5)}" if present else label

@@ -1,0 +1,90 @@
+"""Each run's estimands and their covariance, as the stated command would print them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dpplan.population.base import Population
+from dpplan.population.covariance import stated_covariance
+from dpplan.population.estimator import Fit
+from dpplan.population.freedom import Freedom
+from dpplan.population.rows import Rows
+from dpplan.sampling.samples import Samples, batches
+from dpplan.support.progress import silent
+from dpplan.support.types import Floats
+
+_BATCH_VALUES = 1_000_000  # 8 MB an array
+
+
+class StatedFit(NamedTuple):
+    """One row a run. population/estimands.py says how the columns are laid out."""
+
+    values: Floats
+    entries: Floats
+
+
+def fit_sums(population: Population, sums: Floats, n: int) -> Fit:
+    """With the degrees of freedom that the command would use."""
+    freedom = population.freedom(n)
+    is_plain = population.structure.is_plain
+    return population.estimator.fit(sums, n if is_plain else freedom.of_residuals + freedom.terms)
+
+
+def classical_entries(population: Population, fit: Fit, sums: Floats) -> Floats:
+    """`fit` is read from these sums."""
+    estimands = population.estimands
+    if estimands.count == estimands.coefficients:
+        return fit.se**2
+    response = estimands.at(fit.estimate).carry(fit.response)
+    spread = estimands.entries(response @ sums[:, :-1, :-1], response)
+    return np.asarray(fit.error_variance[:, None] * spread)
+
+
+def rescaled(population: Population, fit: Fit, sums: Floats, squares: Floats) -> Floats:
+    """Sums of squared pulls are found with the population's H⁻¹. This gives them the fit's own.
+
+    Each pull is scaled as the root mean square of H⁻¹x is, over the run's rows.
+    """
+    estimands, products = population.estimands, sums[:, :-1, :-1]
+    own = estimands.at(fit.estimate).carry(fit.response)
+    usual = population.carry(population.estimator.inverse_hessian)
+    own_size, usual_size = (((each @ products) * each).sum(axis=-1) for each in (own, usual))
+    known = np.isfinite(fit.estimate[:, :1]) & (own_size > 0) & (usual_size > 0)
+    ratio = np.divide(own_size, usual_size, out=np.full_like(own_size, np.nan), where=known)
+    return squares * estimands.outer(np.sqrt(ratio))
+
+
+def stated_fit(population: Population, samples: Samples, fit: Fit, n: int) -> StatedFit:
+    parts, size = [], _BATCH_VALUES / (population.width * population.estimands.count)
+    for runs in batches(len(samples.raw), size, silent):
+        own, sums = fit.of(runs), samples.raw[runs]
+        if samples.squares is None:
+            entries = classical_entries(population, own, sums)
+        else:
+            entries = rescaled(population, own, sums, samples.squares[runs])
+            entries *= population.freedom(n).correction
+        parts.append((population.estimands.at(own.estimate).values, entries))
+    return StatedFit(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def fit_rows(population: Population, rows: Rows, is_classical: bool = False) -> StatedFit:
+    """The literal fit on one run's rows. NaN if they have none, as with an empty category."""
+    estimands, kind = population.estimands, type(population.estimator)
+    method = population.structure.method
+    if is_classical:
+        method = replace(method, errors="classical")
+    nothing = StatedFit(*(np.full((1, k), np.nan) for k in (estimands.count, len(estimands.first))))
+    try:
+        with np.errstate(all="ignore"):
+            working = kind.working_rows(rows, method)
+    except (np.linalg.LinAlgError, ValueError):
+        return nothing
+    white = population.whitening @ working
+    if np.isnan(population.estimator.fit((white @ white.T)[None], len(rows)).estimate).any():
+        return nothing
+    fitted = kind.of_pool(working, method)
+    covariance = stated_covariance(fitted, rows, Freedom.of(rows, method, estimands.coefficients))
+    linearised = estimands.at(fitted.coefficients[None])
+    gradients = linearised.carry(np.eye(len(covariance))[None])
+    return StatedFit(linearised.values, estimands.entries(gradients @ covariance, gradients))

@@ -1,0 +1,90 @@
+"""The releases that a model needs: each one's share of the budget, and its sensitivity.
+
+The shares sum to 1. They are shares of ε for Laplace noise, and of (Δ/σ)² for Gaussian noise, and
+each composes exactly so. They depend only on the plan and its public file.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from dpplan.population.base import Population
+from dpplan.population.rows import Rows
+from dpplan.privacy.noise import Noise
+from dpplan.regression.mechanisms.base import Mechanism
+from dpplan.regression.mechanisms.noisy_sums.levels import (
+    LARGEST_RESIDUAL,
+    ExpectedLevels,
+    LevelRelease,
+)
+from dpplan.regression.mechanisms.noisy_sums.queries import Queries, WithinQueries
+from dpplan.regression.mechanisms.noisy_sums.robust import ErrorRelease
+from dpplan.sampling.samples import SampleSpec
+
+_LEVEL_SHARES = np.arange(1, 15) / 20
+
+
+def share_for_errors(errors: str, has_large_clusters: bool) -> float:
+    """A variance need only be good to a few per cent. Large clusters take a total each."""
+    return 0.0 if errors == "classical" else 0.25 if has_large_clusters else 0.1
+
+
+class Releases:
+    def __init__(
+        self, population: Population, privacy: Mechanism, noise: Noise, spec: SampleSpec
+    ) -> None:
+        structure, self._privacy, self._noise = population.structure, privacy, noise
+        limits = None if structure.takes_rows_as_they_are else spec.public_limits(population)
+        # The most weight that one privacy unit has.
+        weight = structure.unit_rows * (limits.largest_weight if limits else 1.0)
+        # A row of a group that is demeaned as a whole also moves the group's other rows. Its own
+        # distance from their mean can be the whole range, and not half of it.
+        reach = 2.0 if structure.nested and not structure.group_is_unit else 1.0
+        self.queries = Queries(population.variables)
+        self.units = None  # of each column as the server sums it, if effects are absorbed
+        self.levels: LevelRelease | None = None
+        self.errors: ErrorRelease | None = None
+        left = 1 - share_for_errors(structure.method.errors, structure.has_large_clusters)
+        sensitivity = weight * reach**2
+        if left < 1:
+            self.errors = ErrorRelease(population, spec.n, noise, self._scale(1, 1 - left))
+        if structure.absorbs and limits is not None:
+            self.queries = WithinQueries(population.variables, keeps_factors=not structure.shared)
+            half = (limits.upper - limits.lower) / 2
+            self._middle = (limits.upper + limits.lower) / 2
+            self.units = np.where(self.queries.in_a_factor | (half <= 0), 1.0, half)
+            if structure.shared:
+                sensitivity *= LARGEST_RESIDUAL**2
+                rows = population.freedom(spec.n).rows
+                self.expected = ExpectedLevels(self.in_unit_box(limits.rows), rows)
+                sizes, steps = tuple(map(len, self.expected.counts)), self.expected.steps_needed()
+                unscaled = LevelRelease(sizes, population.width - 1, steps, noise, weight, reach**2)
+                share = min(
+                    _LEVEL_SHARES, key=lambda s: self._variance(unscaled, s, left, sensitivity)
+                )
+                self.levels, left = self._at(unscaled, share), left - share
+        self.sums_scale = self._scale(self.queries.groups, left) * sensitivity
+
+    def in_unit_box(self, rows: Rows) -> Rows:
+        """As levels.py takes them."""
+        assert self.units is not None
+        columns = (rows.columns - self._middle[:, None]) / self.units[:, None]
+        return replace(rows, columns=columns[1:])
+
+    def _scale(self, queries: int, share: float) -> float:
+        """Of the noise on that many queries of sensitivity 1, which get this share."""
+        return self._noise.scale(self._privacy.epsilon, self._privacy.delta, queries / share)
+
+    def _at(self, levels: LevelRelease, share: float) -> LevelRelease:
+        return replace(levels, count_scale=levels.count_scale * self._scale(levels.queries, share))
+
+    def _variance(
+        self, levels: LevelRelease, share: float, left: float, sensitivity: float
+    ) -> float:
+        """Of one sum of products, from its own noise and from that in the levels' means."""
+        of_total = self._noise.variance * self._at(levels, share).total_scale(levels.steps - 1) ** 2
+        counts = np.concatenate(self.expected.counts)
+        of_levels = math.fsum((of_total / counts[counts > 0]) ** 2) / 2
+        of_sum = (self._scale(self.queries.groups, left - share) * sensitivity) ** 2
+        return self._noise.variance * of_sum + of_levels

@@ -1,0 +1,128 @@
+"""The release behind robust and clustered errors, made once the coefficients are public.
+
+Each row's pull on each estimand is measured in that estimand's usual standard error, which the
+planning file gives. The pulls' squares then sum to about 1. Each group's part is scaled down to a
+norm, which is the sensitivity.
+
+- For rows and small clusters, the server releases that sum of squares.
+- For large clusters it releases each one's total pull, squares those, and subtracts the variance
+  of the noise.
+"""
+
+import math
+
+import numpy as np
+
+from dpplan.data.formula.absorbing import crossed, level_sums
+from dpplan.population.base import Population
+from dpplan.population.rows import Rows, summed_by
+from dpplan.privacy.noise import Noise
+from dpplan.sampling.pulls import GroupPulls
+from dpplan.support.types import Floats
+
+# The norm is as wide as leaves this much noise in a variance of 1. But it stays within these
+# multiples of a typical group's squares, so that it clips little at a small ε, and adds no noise
+# at a large one.
+_NOISE_AIMED_AT = 0.05
+_NARROWEST, _WIDEST = 10.0, 3000.0
+_LEAST_VARIANCE = 1e-3
+
+
+class ErrorRelease:
+    def __init__(self, population: Population, n: int, noise: Noise, scale: float) -> None:
+        """`scale` is that of the noise for a sensitivity of 1."""
+        structure, self._estimands = population.structure, population.estimands
+        self._population, self._noise = population, noise
+        self._clusters = int(population.freedom(n).clusters) * structure.has_large_clusters
+        groups, self._rows = structure.groups_in(n), population.freedom(n).rows
+        own = GroupPulls(population, population.pool)
+        squares = sum(weights @ own.squares(some) for some, weights in own.blocks())
+        count = self._estimands.count
+        self.usual_se = np.sqrt(groups * np.asarray(squares)[:count]) / self._rows
+        # Where a privacy unit is only part of a group, it can swap that group's part for another.
+        scale *= 1 if structure.group_is_unit else 2
+        sd = scale * math.sqrt(noise.variance)
+        if self._clusters:
+            typical = count ** (1 / noise.norm) / math.sqrt(groups)
+            aim = math.sqrt(_NOISE_AIMED_AT / math.sqrt(self._clusters * (noise.kurtosis - 1))) / sd
+            self.clip = float(np.clip(aim, *(typical * np.sqrt([_NARROWEST, _WIDEST]))))
+        else:
+            typical = len(self._estimands.first) ** (1 / noise.norm) / groups
+            self.clip = float(
+                np.clip(_NOISE_AIMED_AT / sd, _NARROWEST * typical, _WIDEST * typical)
+            )
+        self.scale, self._noise_variance = scale * self.clip, (sd * self.clip) ** 2
+
+    def _shrinking(self, norms: Floats) -> Floats:
+        return np.asarray(self.clip / np.maximum(norms, self.clip))
+
+    def totals(self, rows: Rows, pulls: Floats) -> Floats:
+        """What gets the noise. `pulls` is (estimands, rows), and sums to the estimands' change."""
+        pulls, order = pulls / self.usual_se[:, None], self._noise.norm
+        cells, groups, clusters = rows.clusters, rows.groups, rows.clusters
+        if self._clusters and clusters is not None:
+            cells = None if groups is None else crossed(groups, clusters)
+        if cells is not None:
+            firsts = np.unique(cells, return_index=True)[1]
+            pulls = level_sums(pulls, cells)
+            groups, clusters = (
+                None if each is None else each[firsts] for each in (groups, clusters)
+            )
+        if not self._clusters:
+            squares = summed_by(groups, self._estimands.outer(pulls.T).T)
+            return np.asarray(squares @ self._shrinking(np.linalg.norm(squares, order, axis=0)))
+        sizes = summed_by(groups, (np.abs(pulls) ** order).sum(axis=0)[None])[0] ** (1 / order)
+        shrinking = self._shrinking(sizes if groups is None else sizes[groups])
+        return summed_by(clusters, pulls * shrinking, self._clusters)
+
+    def of_rows(self, rows: Rows, pulls: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """One run's entries, and the variance that the noise gives each variance."""
+        noisy = self.totals(rows, pulls)
+        noisy += self.scale * self._noise.draw(rng, noisy.shape)
+        if self._clusters:
+            if rows.cluster_pulls is not None:
+                noisy += self._population.carry(rows.cluster_pulls) / self.usual_se[:, None]
+            noisy = self._estimands.entries(noisy, noisy)
+            noisy[: self._estimands.count] -= self._clusters * self._noise_variance
+        return self._read(noisy[None])
+
+    def kept_by_clipping(self, pool: Floats) -> Floats:
+        """The share of each entry that scaling the groups down leaves, in this pool."""
+        own, count = GroupPulls(self._population, pool), self._estimands.count
+        units = self._estimands.outer(self.usual_se * self._rows)
+        kept, whole = np.zeros(count), np.zeros(count)
+        for groups, shares in own.blocks():
+            squares = own.squares(groups) / units
+            parts = np.sqrt(squares[:, :count]) if self._clusters else squares
+            shrinking = self._shrinking(np.linalg.norm(parts, self._noise.norm, axis=1))
+            kept += (shares * shrinking ** (2 if self._clusters else 1)) @ squares[:, :count]
+            whole += shares @ squares[:, :count]
+        return self._estimands.outer(np.sqrt(kept / np.maximum(whole, 1e-300)))
+
+    def of_entries(self, entries: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """As `of_rows`, for the fast engine: from each run's entries without the noise."""
+        exact, count = entries / self._estimands.outer(self.usual_se), self._estimands.count
+        if not self._clusters:
+            return self._read(exact + self.scale * self._noise.draw(rng, exact.shape))
+        # Σ(T + ν)² − G·σ² = ΣT² + 2·ΣTν + (Σν² − G·σ²), and Σν² is about a gamma variable.
+        variance, first, second = (
+            self._noise_variance,
+            self._estimands.first,
+            self._estimands.second,
+        )
+        spread = variance * (exact[:, first] + exact[:, second] + self._clusters * variance)
+        spread[:, :count] = 4 * variance * exact[:, :count]
+        noisy = exact + np.sqrt(spread) * rng.standard_normal(exact.shape)
+        shape = self._clusters / (self._noise.kurtosis - 1)
+        squares = rng.standard_gamma(shape, (len(exact), count)) / shape
+        noisy[:, :count] += self._clusters * variance * (squares - 1)
+        return self._read(noisy)
+
+    def _read(self, noisy: Floats) -> tuple[Floats, Floats]:
+        """A variance that is lost in its noise is raised, up to the usual one."""
+        variance, count = self._noise_variance, self._estimands.count
+        of_noise = self._clusters * (self._noise.kurtosis - 1) * variance**2 or variance
+        least = np.clip(2 * math.sqrt(of_noise), _LEAST_VARIANCE, 1)
+        noisy[:, :count] = np.maximum(noisy[:, :count], least)
+        doubt = of_noise + 4 * variance * noisy[:, :count] * bool(self._clusters)
+        return noisy * self._estimands.outer(self.usual_se), doubt * self.usual_se**4

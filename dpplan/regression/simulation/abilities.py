@@ -1,0 +1,46 @@
+"""Refuses a mechanism that can't release the plan's model, and says which can."""
+
+from collections.abc import Callable
+
+from dpplan.display.formatting import listing
+from dpplan.population.base import Population
+from dpplan.population.structure import Feature
+from dpplan.regression.mechanisms.base import MECHANISMS, Mechanism
+from dpplan.regression.plan import RegressionPlan
+from dpplan.support.errors import InputError
+
+_INSTEAD = {
+    Feature.ABSORBED: "Or enter a factor with few levels as dummies, as in i.year.",
+    Feature.UNIT: "Or remove the unit, to protect each row.",
+}
+
+
+def _refuse(
+    plan: RegressionPlan, what: str, can: Callable[[type[Mechanism]], bool], instead: str = ""
+) -> InputError:
+    able = [
+        name for name, kind in MECHANISMS.items() if plan.estimator in kind.can_fit and can(kind)
+    ]
+    return InputError(
+        f'mechanism = "{plan.privacy.mechanism}" can\'t fit {what}. '
+        f"Those that can: {listing(able, 8) or 'none'}. {instead}".strip()
+    )
+
+
+def check_estimator(plan: RegressionPlan) -> None:
+    if plan.estimator not in plan.privacy.can_fit:
+        raise _refuse(plan, plan.estimator.label, lambda kind: True)
+
+
+def check_model(plan: RegressionPlan, population: Population) -> None:
+    privacy, features, structure = plan.privacy, population.features, population.structure
+    if lacking := [feature for feature in features if feature not in privacy.allows]:
+        what = f"{plan.estimator.label} with {listing(lacking)}"
+        instead = _INSTEAD.get(lacking[0], "")
+        raise _refuse(plan, what, lambda kind: kind.allows.issuperset(features), instead)
+    if privacy.takes_bounds and not privacy.uses_limits and not structure.takes_rows_as_they_are:
+        raise InputError(
+            f'bounds = "{privacy.bounds}" are found from single, unweighted rows. A model with '
+            "weights, absorbed effects or whole groups of rows needs public limits: use "
+            'bounds = "public".'
+        )
