@@ -19,7 +19,7 @@ st.title("Plan on your own synthetic file")
 caption(
     "Use a synthetic or public file that looks like the confidential data. It stays in memory, "
     "for you alone. It is taken as a sample, so the verdict allows for values that it lacks. The "
-    "privacy guarantee is per row: a person with several rows is protected less."
+    "privacy guarantee is per row, unless you choose a person as the privacy unit with the model."
 )
 draft = RegressionDraft()
 

@@ -22,3 +22,25 @@ def people():
     )
     frame["wage"] = np.exp(2 + 0.02 * frame.age + 0.3 * frame.x + rng.normal(size=count))
     return frame
+
+
+@pytest.fixture(scope="session")
+def panel():
+    """Unbalanced, with workers seen once, and an endogenous `d` that `z` and `q` instrument."""
+    rng, count = np.random.default_rng(7), 500
+    worker = np.append(rng.integers(0, 70, count - 3), [100, 101, 102])
+    x, z, q, shock = rng.normal(size=(4, count))
+    d = z + q / 2 + shock + rng.normal(size=count)
+    return pd.DataFrame(
+        {
+            "y": x + d + np.sin(worker) + shock + rng.normal(size=count) * (1 + abs(x)),
+            "won": (x + rng.logistic(size=count) > 0).astype(int),
+            "visits": rng.poisson(np.exp(x / 2 + shock / 3)),
+            **{"x": x, "d": d, "z": z, "q": q, "worker": worker, "firm": worker // 4},
+            "year": rng.integers(2001, 2007, count),
+            "group": rng.integers(1, 4, count),
+            "member": rng.integers(0, 2, count),
+            "w": rng.uniform(0.5, 3, count),
+            "copies": rng.integers(1, 4, count),
+        }
+    )

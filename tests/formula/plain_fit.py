@@ -66,3 +66,12 @@ def margin_of(design, margin, beta):
     family = FAMILIES.get(design.method.family, sm.families.Gaussian())
     below, above = (family.link.inverse(predictors(design, rows) @ beta) for rows in (low, high))
     return np.mean(above - below) / step
+
+
+def check_same_fit(design, other):
+    assert (other.terms, other.method) == (design.terms, design.method)
+    assert np.array_equal(other.rows, design.rows)
+    assert np.array_equal(other.weights, design.weights)
+    groupings = ([*each.absorbed, each.cluster] for each in (design, other))
+    for ours, theirs in zip(*groupings, strict=True):
+        assert ours is theirs is None or np.array_equal(ours.codes, theirs.codes)

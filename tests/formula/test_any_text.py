@@ -12,8 +12,12 @@ from hypothesis import strategies as st
 import dpplan.data.formula
 from dpplan.data.formula.columns import evaluate_column, select_rows
 from dpplan.data.formula.design import build_design
+from dpplan.data.formula.follow_ups import Margin
+from dpplan.data.formula.picks import ModelPicks
+from dpplan.data.formula.reading import columns_needed, method_of, read_model
 from dpplan.data.formula.syntax import parse, quote_name
 from dpplan.support.errors import InputError
+from tests.formula.plain_fit import check_same_fit, predictors
 
 VALUES = [
     "x",
@@ -88,8 +92,98 @@ def test_any_formula(frame, template, text):
     except InputError as error:
         assert str(error).endswith((".", "?"))
     else:
-        assert np.linalg.matrix_rank(design.rows / abs(design.rows).max(axis=0)) == len(lower)
+        fitted = np.column_stack([predictors(design), design.rows[:, -1]])
+        assert np.linalg.matrix_rank(fitted / abs(fitted).max(axis=0)) == len(design.terms) + 1
         assert np.all((lower <= rows) & (rows <= upper))
+
+
+COMMANDS = ["reg", "areg", "reghdfe", "xtset sex\nxtreg", "ivreg2", "ivreghdfe", "logit", "glm"]
+LISTS = ["wage x", "union c.x##i.grade z", "grade ibn.sex gap", "wage x (z = age i.grade)"]
+WEIGHTS = ["", "", "[pw=z]", "[aw = 1/gap]", "[fw=grade]", "[w=union]"]
+OPTIONS = ["r", "fe", "nocons", "a(sex)", "a(job year)", "a(id)", "cl(year)", "vce(hc2)", "small"]
+OPTIONS += ["f(p)", "or", "l(90)", "keepsing", "vce(cl job#sex)"]
+WORDS = ["x", "z", "2.grade", "i.grade", "2.grade#c.x", "_cons", "_b[x]", "1", "0", "gap", "sex"]
+ARGUMENTS = [
+    "weights = z",
+    "weights = ~gap",
+    "cluster = ~year",
+    'vcov = "hetero"',
+    "clusters = job",
+]
+ARGUMENTS += ['se_type = "HC3"', "family = poisson", "fixed_effects = ~job", "subset = x > 0"]
+ARGUMENTS += ["ssc = ssc(adj = FALSE)", 'fixef.rm = "none"']
+FORMULAS = ["wage ~ x", "union ~ 0 + sex * x", "wage ~ x | job^sex", "wage ~ 1 | job | x ~ z + sex"]
+FORMULAS += ["wage ~ x + z | x + age", "grade ~ x | z | age"]
+
+
+def some(words, most):
+    return st.lists(st.sampled_from(words), max_size=most)
+
+
+follow_up = st.builds(
+    str.format,
+    st.sampled_from(["\nlincom {}", "\ntest {}", "\ntestparm {}", "\nmargins, dydx({})"]),
+    some([*WORDS, *WORDS, *"+-*/=()"], 4).map(" ".join),
+)
+stata_command = st.builds(
+    "{} {} {}, {}{}".format,
+    *map(st.sampled_from, (COMMANDS, LISTS, WEIGHTS)),
+    some(OPTIONS, 2).map(" ".join),
+    st.just("") | follow_up,
+)
+r_command = st.builds(
+    lambda function, formula, arguments: f"{function}({', '.join([formula, *arguments])})",
+    st.sampled_from(["lm", "glm", "feols", "feglm", "ivreg", "lm_robust", "iv_robust"]),
+    st.sampled_from(FORMULAS),
+    some(ARGUMENTS, 2),
+)
+PLACES = ["reg wage x, {}", "reg wage x [aw={}]", "reghdfe wage x, a({})", "reg wage x, vce({})"]
+PLACES += ["ivreg wage ({} = z)", "ivreg wage (x = {})", "xtset {}\nxtreg wage x, fe", "logit {} x"]
+PLACES += [
+    f"reg wage x z i.sex\n{word} {{}}" for word in ("lincom", "test", "testparm", "margins,")
+]
+PLACES += ["reg wage c.x##i.union\nmargins, dydx({})", "wage ~ x | {}", "wage ~ x | z ~ {}"]
+PLACES += ["wage ~ 0 + {}", "ivreg(wage ~ x | {})", "glm(union ~ x, {})", "lm_robust(wage ~ x, {})"]
+PLACES += [f"feols(wage ~ x, {name} = {{}})" for name in ("weights", "vcov", "cluster", "ssc")]
+
+
+def check_design_or_refusal(frame, text):
+    family, has_instruments = method_of(text)
+    with suppress(InputError):
+        ModelPicks.of(frame, text)
+    try:
+        design = build_design(frame, text)
+        rows, lower, upper = design.clipped({"x": (-1, 1), "gap": (2, 3)})
+        weights, largest = design.weights_within({"x": (-1, 1), "gap": (2, 3)})
+    except InputError as error:
+        assert str(error).endswith((".", "?"))
+        return
+    assert (family, has_instruments) == (design.method.family, bool(design.method.endogenous))
+    assert np.all((lower <= rows) & (rows <= upper))
+    assert np.all((weights > 0) & (weights <= largest))
+    assert np.linalg.matrix_rank(predictors(design) / abs(predictors(design)).max(axis=0)) == len(
+        design.terms
+    )
+    for margin in design.follow_ups:
+        if isinstance(margin, Margin):
+            low, high, _ = design.either_side(margin, np.arange(len(rows)))
+            assert (low != high).any()
+    check_same_fit(design, build_design(frame[columns_needed(text, "", list(frame))], text))
+    for spelt in (read_model(text, frame).call, design.spelt_out):
+        if spelt is not None:
+            check_same_fit(design, build_design(frame, spelt))
+
+
+@settings(max_examples=1000)
+@given(stata_command | r_command)
+def test_any_mix_of_options(frame, text):
+    check_design_or_refusal(frame, text)
+
+
+@settings(max_examples=1000)
+@given(st.sampled_from(PLACES), any_text)
+def test_any_text_in_any_part_of_a_command(frame, place, text):
+    check_design_or_refusal(frame, place.format(text))
 
 
 @settings(max_examples=700)

@@ -182,11 +182,14 @@ def test_collinearity_is_found_through_the_rounding_of_small_floats(people):
     assert design.notes == ('"total" is collinear with "x" and "z", and is left out.',)
 
 
-def test_eighty_terms_are_allowed_and_more_refused():
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 81))).add_prefix("v")
-    assert len(build_design(frame, "v0 ~ " + "+".join(frame.columns[2:])).terms) == 80
-    with pytest.raises(InputError, match="80"):
+def test_120_terms_are_allowed_and_more_refused():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 121))).add_prefix("v")
+    assert len(build_design(frame, "v0 ~ " + "+".join(frame.columns[2:])).terms) == 120
+    with pytest.raises(InputError, match="120"):
         build_design(frame, "v0 ~ " + "+".join(frame.columns[1:]))
+    assert len(build_design(frame, "ivreg v0 v1-v59 (v60 = v61-v119)").column_names) == 121
+    with pytest.raises(InputError, match="120"):
+        build_design(frame, "ivreg v0 v1-v59 (v60 = v61-v120)")
 
 
 @pytest.mark.parametrize(
@@ -217,16 +220,8 @@ def test_eighty_terms_are_allowed_and_more_refused():
         ("wage ~ x / z", "write I(x / z)"),
         ("wage ~ x - z", "removes a term that the model doesn't have"),
         ("wage ~ 2 * x", "I(2 * x)"),
-        ("wage ~ x - 1", "without an intercept"),
-        ("wage ~ 0 + x", "without an intercept"),
-        ("wage ~ -1 + x", "without an intercept"),
         ("wage ~ 1", "no predictor"),
-        ("wage ~ x | region", "Absorbed fixed effects"),
-        ("wage ~ x + (1 | region)", "random effects"),
-        ("wage ~ x | z ~ age", "Instrumental variables"),
-        ("lm(wage ~ x, weights = z)", "Weights are not supported"),
-        ("feols(wage ~ x, cluster = ~region)", "Clustered"),
-        ("glm(union ~ x, family = binomial)", "Non-linear"),
+        ("wage ~ x + (1 | region)", "Random effects"),
         ("wage ~ poly(x, 2)", "x + I(x^2)"),
         ("wage ~ sqr(z)", 'Did you mean "sqrt"'),
         ("wage ~ log(z, 2, 3)", "1 or 2 arguments"),
@@ -236,7 +231,7 @@ def test_eighty_terms_are_allowed_and_more_refused():
         ("", "outcome ~ predictors"),
         ("wage ~ " + "x + " * 2000 + "z", "at most 5,000 characters"),
         ("wage ~ " + "(" * 1000 + "x" + ")" * 1000, "nests"),
-        ("wage ~ (a+b+c+d+e+f+g+h+i+j)^5", "more than 80 terms"),
+        ("wage ~ (a+b+c+d+e+f+g+h+i+j)^5", "more than 120 terms"),
     ],
     ids=lambda text: text[:30],
 )

@@ -150,7 +150,7 @@ def test_exclusive_dummies_gathered_in_one_factor_keep_their_names(people):
         ("lm(wage ~ x, subset = min(x, z) > 0)", "pmin"),
         ("lm(wage ~ x, subset = grade %in% year)", "compare two columns with =="),
         ("lm(wage ~ x, subset = -5)", "as positions"),
-        ("lm(wage ~ x, d, age > 30, z)", "Weights"),
+        ("lm(wage ~ x, d, age > 30, z, na.fail)", "Give only the formula"),
         ("lm(wage ~ x, data = subset(d, age > 30))", "choose rows with the filter"),
         ("wage ~ as.numeric(factor(grade))", "numbers the levels"),
         ("wage ~ round(x, 0.1)", "whole number of digits"),

@@ -149,5 +149,5 @@ def test_the_pickers_leave_alone_what_r_cannot_spell(people):
     model = read_model("reg wage x i.sex#i.grade", people)
     assert model.formula is None
     assert replace(model, terms=model.terms[:1]).formula == "wage ~ x"
-    with pytest.raises(InputError, match="R would code"):
+    with pytest.raises(InputError, match="no R formula has these"):
         ModelPicks.of(people, "reg wage x i.sex#i.grade")

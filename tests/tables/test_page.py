@@ -102,7 +102,7 @@ def test_a_bad_model_gets_one_message_and_loses_no_setting(page):
     before = page.plan
     for formula, message in (
         ("pay ~ age + regoin", 'Did you mean "region"'),
-        ("reg pay age [pw=grade]", "Weights are not supported"),
+        ("qreg pay age", "Quantile regression is not supported"),
         ("reg pay age\nreg age grade", "wo models"),
     ):
         page.set(FORMULA, formula)
@@ -245,3 +245,42 @@ def test_a_category_too_rare_for_n_is_named(page):
     page.set(FORMULA, "pay ~ age + region")
     page.set("Confidential records, n", 100)
     assert "too rare for this n: region[island]" in page.texts("markdown")
+
+
+def test_the_pickers_go_beyond_least_squares(page):
+    page.upload(TABLE.assign(firm=TABLE.index // 4, tenure=TABLE.age // 3 + TABLE.grade))
+    page.change({"simulation.runs": 20})
+    page.set(FORMULA, "reg pay age [aw=grade], level(90)")
+    assert page.widget("Weights").value == "grade"
+    page.set("Standard errors", ("clustered", ("firm",)))
+    page.set("Absorbed effects", [("region",)])
+    page.set("Endogenous predictors", ["age"])
+    assert "unidentified" in page.texts("error")
+    page.set("Instruments", ["tenure"])
+    page.set("Privacy unit", "firm")
+    page.set("Most rows that a unit counts for", 3.0)
+    data = page.plan["data"]
+    assert data["formula"] == (
+        "feols(pay ~ 1 | region | age ~ tenure, cluster = ~firm, weights = ~grade)"
+    )
+    assert (data["unit"], data["unit_rows"], page.plan["privacy"]["confidence"]) == ("firm", 3, 0.9)
+    assert page.widget("Kind of model").disabled
+    assert page.has_verdict
+
+
+def test_the_pickers_are_off_where_they_would_lose_a_line(page):
+    modelled(page, "reg pay age grade\nlincom age - grade")
+    assert page.widget("Outcome").disabled
+    assert "the lines after this model" in page.texts("caption")
+
+
+def test_the_mechanism_follows_the_model_and_comes_back(page):
+    modelled(page, "grade ~ age")
+    page.change({"privacy.mechanism": "gaussian"})
+    page.set("Kind of model", "poisson")
+    assert page.plan["data"]["formula"] == "glm(grade ~ age, family = poisson)"
+    assert page.plan["privacy"]["mechanism"] != "gaussian"
+    assert "The mechanism is now" in page.texts("markdown", "warning", "info")
+    assert page.has_verdict
+    page.set("Kind of model", "linear")
+    assert page.plan["privacy"]["mechanism"] == "gaussian"

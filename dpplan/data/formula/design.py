@@ -116,7 +116,8 @@ class Design:
             "as alone in an absorbed level": self.singleton_rows,
         }
         left_out = [f"{count:,} {reason}" for reason, count in counts.items() if count]
-        used = f"The model has {len(self.terms)} terms, and uses {len(self.rows):,} rows"
+        terms = f"{len(self.terms)} term{'s' * (len(self.terms) > 1)}"
+        used = f"The model has {terms}, and uses {len(self.rows):,} rows"
         if (distinct := int(self.kept.sum())) < len(self.rows):
             used += f": {distinct:,} of the table's, repeated by their frequency weights"
         return f"{used}. Left out: {listing(left_out) or 'none'}."

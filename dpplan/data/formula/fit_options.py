@@ -48,7 +48,7 @@ class FitOptions:
         correction: Correction = "terms"
         if errors == "classical" and self.family != "linear":
             correction = "none"
-        elif errors != "classical" and self.correction == "hc2":
+        elif errors != "classical" and (self.family, self.correction) == ("linear", "hc2"):
             correction = "hc2"
         return replace(self, errors=errors, cluster=cluster, correction=correction)
 

@@ -7,6 +7,8 @@ from typing import Any
 from dpplan.data.formula.design import Design
 from dpplan.data.tables.source import TableSource
 from dpplan.display.formatting import listing
+from dpplan.regression.mechanisms.base import MECHANISMS
+from dpplan.regression.mechanisms.registry import label_of
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.presets import changes_for_table
 from dpplan.support.errors import InputError
@@ -17,8 +19,9 @@ from dpplan.ui.shared.uploads import find_upload
 from dpplan.workspace.terms import Terms, TermSetting, changes_for, references_among, settings_in
 
 SCENARIO, OWN_TABLE = "scenario", "own table"
-SET_ASIDE = "set aside"
+SET_ASIDE, NEW_MECHANISM = "set aside", "new mechanism"
 _TYPED_MODEL = "typed model"
+_MECHANISMS = "mechanism that waits, and its stand-in"
 
 
 def source_of(data: Mapping[str, Any] | None) -> str:
@@ -96,12 +99,34 @@ class RegressionDraft(Draft[RegressionPlan]):
         for name in ("plan on", *(() if resume else (f"{_TYPED_MODEL} of", f"{SET_ASIDE} of"))):
             self.remember(f"{name} {source}", None)
         super().change({**fresh, **(aside or {})})
+        self._follow_estimator()
+
+    def _follow_estimator(self) -> None:
+        """A mechanism that can't fit the model waits aside, until there is one that it can."""
+        plan, now = self.last_valid, self.last_valid.privacy.mechanism
+        waiting, stand_in = self.note(_MECHANISMS, (None, None))
+        waiting = waiting if stand_in == now and waiting in MECHANISMS else None
+        if waiting and plan.estimator in MECHANISMS[waiting].can_fit:
+            new, words = waiting, f"The mechanism is {label_of(waiting)} again."
+            self.remember(_MECHANISMS, None)
+        elif plan.estimator not in plan.privacy.can_fit:
+            new = plan.default_mechanism
+            words = (
+                f"The mechanism is now {label_of(new)}, since {plan.privacy.label} can't fit "
+                f"{plan.estimator.label}."
+            )
+            self.remember(_MECHANISMS, [waiting or now, new])
+        else:
+            return
+        super().change({"privacy.mechanism": new})
+        current_tab().news[NEW_MECHANISM] = words
 
     def _follow_model(self, old: RegressionPlan) -> None:
         data = self.table
         if (typed := self.typed_model) and (_fitting(data | typed) or not _fitting(data)):
             self.remember(f"{_TYPED_MODEL} of {self.source}", None)
             super().change({("data", key): text for key, text in typed.items()})
+        self._follow_estimator()
         note = f"{SET_ASIDE} of {self.source}"
         waiting = [TermSetting(*each) for each in self.note(note, ())]
         if (terms := _terms_of(self.last_valid, references_among(waiting))) is None:

@@ -22,7 +22,13 @@ from dpplan.regression.presets import (
     preset_name,
 )
 from dpplan.support.errors import InputError
-from dpplan.ui.regression.draft import OWN_TABLE, SCENARIO, SET_ASIDE, RegressionDraft
+from dpplan.ui.regression.draft import (
+    NEW_MECHANISM,
+    OWN_TABLE,
+    SCENARIO,
+    SET_ASIDE,
+    RegressionDraft,
+)
 from dpplan.ui.regression.runner import Runner, runner_for
 from dpplan.ui.shared.display import callout, caption, literal
 from dpplan.ui.shared.draft import Field
@@ -276,7 +282,7 @@ def _model_facts(plan: RegressionPlan) -> tuple[dict[str, float], dict[str, Any]
 
 def show_what_is_set_aside() -> None:
     with st.container():
-        if words := current_tab().news.get(SET_ASIDE):
+        for words in filter(None, map(current_tab().news.get, (NEW_MECHANISM, SET_ASIDE))):
             callout("", words, "caution")
 
 

@@ -36,7 +36,7 @@ def split_options(line: str) -> tuple[str, list[str]]:
     """What stands before the comma, and each option after it."""
     if (comma := next(outside_brackets(",", line), None)) is None:
         return line.strip(), []
-    options = re.sub(r"\s+\(", "(", line[comma.end() :])
-    for _, end in reversed(list(bracketed(options))):  # as in absorb(id)robust
-        options = f"{options[:end]} {options[end:]}"
+    options = line[comma.end() :]
+    for start, end in reversed(list(bracketed(options))):  # as in absorb (id)robust
+        options = f"{options[:start].rstrip()}{options[start:end]} {options[end:]}"
     return line[: comma.start()].strip(), split_outside(r"[\s,]+", options)

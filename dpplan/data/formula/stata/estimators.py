@@ -30,7 +30,7 @@ _SEARCH = (
 )
 _HDFE = (
     "res:iduals tol:erance maxit:erations iter:ate compact pool:size v:erbose nosamp:le nowarn "
-    "nofoot:note"
+    "nofoot:note time:it tech:nique accel:eration tra:nsform fast"
 )
 _FIRST_STAGE = "first ffirst rf noid savefirst savefp:refix saverf saverfp:refix endog:test orthog"
 
@@ -52,6 +52,7 @@ COMMANDS = {
         "reghdfe",
         "a:bsorb noa:bsorb keepsin:gletons",
         f"{_HDFE} nocon:stant con:stant",
+        weights="fap",
         takes_instruments=True,
         drops_singletons=True,
     ),

@@ -1,6 +1,5 @@
 """Stating the model: by pickers, as a formula, or as a Stata line."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -8,13 +7,14 @@ import pandas as pd
 import streamlit as st
 
 from dpplan.data.formula.design import Design
-from dpplan.data.formula.picks import ModelPicks
+from dpplan.data.formula.picks import BeyondPickers, ModelPicks
 from dpplan.data.formula.reading import joined_filters
 from dpplan.data.formula.syntax import quote_name
 from dpplan.data.tables.profile import ColumnProfile
 from dpplan.support.errors import InputError
 from dpplan.ui.regression.draft import RegressionDraft, design_of
 from dpplan.ui.regression.editor import show_what_is_set_aside
+from dpplan.ui.regression.own_data.model_options import model_options
 from dpplan.ui.shared.display import callout, caption, literal, refuse
 from dpplan.ui.shared.draft import Field
 from dpplan.ui.shared.inputs import button, multiselect, select, text_box, toggle
@@ -22,7 +22,9 @@ from dpplan.ui.shared.inputs import button, multiselect, select, text_box, toggl
 _FORMULA_HELP = (
     "R's habits work: `log(wage) ~ age + I(age^2) + factor(year) + sex * union`, with backticks "
     "round a name that has spaces. So does a pasted Stata line: "
-    "`reg y x i.region c.age##c.age if age>=25`."
+    "`reg y x i.region c.age##c.age if age>=25`. So do `feols()`, `glm()`, `reghdfe`, "
+    "`ivregress` and `logit`, with `xtset` on a line before and `lincom`, `test` or `margins` on "
+    "lines after."
 )
 
 
@@ -42,17 +44,22 @@ def _pickers(
     names = {quote_name(each.name): each.name for each in profiles if each.kind != "unusable"}
     numeric = {quote_name(each.name) for each in profiles if each.kind == "number"}
 
-    def field(name: str) -> Field:
+    def pick(name: str, chosen: Any) -> Field:
         def edit(value: Any) -> None:
             data = _stated(draft)
-            if (now := ModelPicks.of(frame, data["formula"])) is None:
+            try:
+                now = ModelPicks.of(frame, data["formula"])
+            except InputError:  # the text changed in the same run, to what the pickers can't hold
                 return
             where = joined_filters(data["where"], now.where, frame=frame)
-            draft.state_model(formula=replace(now, **{name: value}).formula, where=where)
+            draft.state_model(formula=now.picking(name, value).formula, where=where)
             if now.confidence is not None:
                 draft.change({"privacy.confidence": now.confidence})
 
-        return Field(f"pick {name}", getattr(shown, name), edit)
+        return Field(f"pick {name}", chosen, edit)
+
+    def field(name: str) -> Field:
+        return pick(name, getattr(shown, name))
 
     def name_of(term: str) -> str:
         return names.get(term, term)
@@ -69,13 +76,14 @@ def _pickers(
         multiselect("Predictors", others, field("predictors"), **options)
         multiselect(
             "Numbers that are really categories",
-            [term for term in shown.predictors if term in numeric],
+            [term for term in (*shown.predictors, *shown.instruments) if term in numeric],
             field("categories"),
             placeholder="None",
             help="A code such as a region's number gets one dummy for each value, as with "
             "`factor()`.",
             **options,
         )
+    model_options(draft, picks, pick, profiles)
 
 
 def _reference_inputs(draft: RegressionDraft, design: Design) -> None:
@@ -102,9 +110,11 @@ def edit_model(draft: RegressionDraft, frame: pd.DataFrame, found: list[ColumnPr
     def text_of(key: str) -> Field:
         return Field(f"model {key}", data[key], lambda text: draft.state_model(**{key: text}))
 
-    data, picks = _stated(draft), None
-    with suppress(InputError):  # building the design says what is wrong
+    data, picks, why_off = _stated(draft), None, ""
+    try:
         picks = ModelPicks.of(frame, data["formula"])
+    except InputError as error:  # of a model that can't be read, its design says what is wrong
+        why_off = str(error) if isinstance(error, BeyondPickers) else ""
     _pickers(draft, frame, picks, found)
     wide, narrow = st.columns([2, 1])
     with wide:
@@ -133,8 +143,8 @@ def edit_model(draft: RegressionDraft, frame: pd.DataFrame, found: list[ColumnPr
         except InputError as error:
             _refuse_model(draft, error)
     show_what_is_set_aside()
-    if picks is None:
-        caption("The pickers are off, since no R formula has these Stata terms. Edit the line.")
+    if why_off:
+        caption(why_off)
     _reference_inputs(draft, design)
     caption(f"{design.rows_line} {design.outcome_line}")
     return design

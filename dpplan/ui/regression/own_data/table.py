@@ -29,10 +29,8 @@ def _upload_of(data: dict[str, Any]) -> Upload | None:
 
 def _has_the_columns(frame: pd.DataFrame, formula: str) -> bool:
     try:
-        model = read_model(formula, frame)
-        for node in (model.outcome, *(node for term in model.terms for node in term)):
-            for name in node.names():
-                column_named(frame, name)
+        for name in read_model(formula, frame).mentioned:
+            column_named(frame, name)
     except InputError:
         return False
     return True
