@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 from statsmodels.sandbox.regression.gmm import IV2SLS
 
+import dpplan
 from dpplan import InputError, Plan
 from dpplan.data.formula.method import Method
 from dpplan.plan.link import from_link, to_link
@@ -18,6 +19,7 @@ from dpplan.study.labels import described
 from dpplan.workspace.terms import Terms
 
 ROWS = 200_000
+RUNS = 2000
 ENDOGENOUS = {"endogeneity": 0.6, "instrument": 0.4, "correlation": 0.7}
 EVERYTHING = ENDOGENOUS | {
     "nonlinearity": 0.7,
@@ -210,6 +212,7 @@ def test_the_instrument_is_a_bounded_column_but_no_term():
     scenario = TWO_STAGES | {"omit_x2": True, "extra_predictors": 1, "errors": "robust"}
     population = population_of(scenario)
     assert population.terms[1:] == ("x1", "x3", "x4", "x5", "x6")
+    assert population.column_names == (*population.terms, "z", "y")
     assert Scenario(**scenario).method == Method(
         errors="robust", correction="none", endogenous=(1,), instruments=(6,)
     )
@@ -254,3 +257,60 @@ def test_a_comparison_lists_only_the_keys_that_matter():
 def test_a_study_names_the_keys_in_words():
     settings = {"estimator": "2sls", "errors": "robust", "variance_growth": 0.5}
     assert described(settings) == "2SLS, robust errors, variance growth γ = 0.5"
+
+
+def x1_of(scenario, n=100_000, engine="auto"):
+    """Its summary, with so little noise and clipping that only the model can be at fault."""
+    limits = {name: [-9, 9] for name in ("x1", "x2", "z")} | {"y": [-80, 80]}
+    privacy = {"bounds": "public", "epsilon": 1e5, "limits": limits}
+    plan = plan_with(scenario, n=n, privacy=privacy, simulation={"runs": RUNS, "engine": engine})
+    return dpplan.simulate(plan).summary.set_index("term").loc["x1"]
+
+
+def assert_coverage(row, expected):
+    allowed = 3.5 * math.sqrt(expected * (1 - expected) / RUNS)
+    assert [row["ols_coverage"], row["coverage"]] == pytest.approx([expected] * 2, abs=allowed)
+
+
+def coverage_at(variance_ratio):
+    """Of a 95% interval, where the true variance is this many times the one that it assumes."""
+    return 2 * ndtr(ndtri(0.975) / math.sqrt(variance_ratio)) - 1
+
+
+every_size = pytest.mark.parametrize(
+    "size",
+    [
+        pytest.param({"n": 100_000}, id="fast"),
+        pytest.param({"n": 10**9}, id="huge"),
+        pytest.param({"n": 5000, "engine": "rows"}, id="rows", marks=pytest.mark.slow),
+    ],
+)
+
+
+@every_size
+@pytest.mark.parametrize(
+    ("scenario", "ratio"),
+    [
+        ({"variance_growth": 1}, 3),
+        ({"nonlinearity": 1}, 3),
+        ({"variance_growth": 1} | TWO_STAGES, 1.5),
+    ],
+)
+def test_classical_intervals_miss_and_robust_ones_cover(scenario, ratio, size):
+    assert_coverage(x1_of(scenario, **size), coverage_at(ratio))
+    assert_coverage(x1_of(scenario | {"errors": "robust"}, **size), 0.95)
+
+
+@every_size
+def test_ols_misses_and_2sls_covers_under_endogeneity(size):
+    assert_coverage(x1_of(ENDOGENOUS, **size), 0)
+    assert_coverage(x1_of(ENDOGENOUS | TWO_STAGES, **size), 0.95)
+    assert_coverage(x1_of(EVERYTHING | TWO_STAGES | {"errors": "robust"}, **size), 0.95)
+
+
+@every_size
+def test_only_clustered_intervals_cover_when_clusters_differ(size):
+    for errors in ("classical", "robust"):
+        row = x1_of({"cluster_share": 0.3, "errors": errors}, **size)
+        assert max(row["ols_coverage"], row["coverage"]) < 0.7
+    assert_coverage(x1_of({"cluster_share": 0.3, "errors": "clustered"}, **size), 0.95)
