@@ -139,6 +139,7 @@ def test_other_families_match_statsmodels(panel, text, formula, family, errors):
             ),
             'glm(factor(won) ~ x, binomial(link = "logit"), d)',
         ],
+        ["reghdfe y ib2003.year i.group, a(firm)", "y ~ i(year, ref = 2003) + i(group) | firm"],
         ["prob won x", "glm(won ~ x, binomial(probit))", 'feglm(won ~ x, d, "probit")'],
         [
             "y ~ x",

@@ -48,6 +48,9 @@ def test_lincom(panel, typed, weights, constant):
         ("testparm i.group", [{"group[2]": 1}, {"group[3]": 1}], [0, 0]),
         ("testparm group#c.x", [{"group[2]:x": 1}, {"group[3]:x": 1}], [0, 0]),
         ("testparm i(1/3).group, equal", [{"group[2]": -1, "group[3]": 1}], [0]),
+        ("test [y]x = _b[y:d]", [{"x": 1, "d": -1}], [0]),
+        ("test _Igroup_3", [{"group[3]": 1}], [0]),
+        ("testparm _Igr*", [{"group[2]": 1}, {"group[3]": 1}], [0, 0]),
         ("testparm x-q", [{"x": 1}, {"d": 1}], [0, 0]),
     ],
 )

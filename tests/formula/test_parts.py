@@ -175,6 +175,8 @@ def test_notes(panel, text, note):
         ("reg y x, vce(bootstrap)", "Bootstrap"),
         ("feols(y ~ x, vcov = 'NW')", "correlation over time"),
         ("feols(y ~ x, split = ~group)", "one group at a time"),
+        ("feols(y ~ i(year, member, ref = 2003) | firm)", "a slope in each year"),
+        ("m <- feols(y ~ x)\nsummary(m, cluster = ~firm)", "in the call that fits"),
         ("lm(y ~ x | firm)", "feols()"),
         ("lm(y ~ x, cluster = ~firm)", "feols()"),
         ("summary(lm(y ~ x), vcov = sandwich)", "in the call that fits"),

@@ -13,6 +13,7 @@ from dpplan.data.formula.cells import Term, in_r_order
 from dpplan.data.formula.dialect import Dialect
 from dpplan.data.formula.evaluate import evaluate
 from dpplan.data.formula.intervals import arithmetic_names
+from dpplan.data.formula.method import Family
 from dpplan.data.formula.syntax import Node
 from dpplan.data.formula.terms import Model
 from dpplan.data.formula.values import Labels, Value, as_numbers
@@ -189,3 +190,17 @@ def outcome_recipe(node: Node, factors: Mapping[Node, Labels]) -> Recipe:
             f'category, as in I({node.spelling} == "{levels[-1]}").'
         )
     return Recipe(f"{node.label}[{levels[1]}]", (), ((node, 1),))
+
+
+def check_outcome(family: Family, name: str, outcome: Floats) -> None:
+    if family in ("logit", "probit") and not is_binary(outcome):
+        other = outcome[(outcome != 0) & (outcome != 1)][0]
+        raise InputError(
+            f'The outcome of a {family} model must be 0 or 1, and "{name}" has values such as '
+            f"{other:g}. Make it a condition, as in I(y > 0), or plan a linear model."
+        )
+    if family == "poisson" and outcome.min() < 0:
+        raise InputError(
+            f'The outcome of a Poisson model can\'t be negative, and "{name}" goes down to '
+            f"{outcome.min():g}. Declare such values as missing codes, or plan a linear model."
+        )

@@ -12,7 +12,7 @@ _STATA_PREFIXES = re.compile(
     r"(?:(?:qui(?:e|et|etl|etly)?|noi(?:s|si|sil|sily)?|cap(?:t|tu|tur|ture)?|(?P<xi>xi)"
     r"|eststo(?:\s+\w+(?=\s*:))?)(?:\s*:\s*|\s+))*"
 )
-_ONLY_PRINTS = re.compile(r"(?:summary|print|coef|confint|library)\([\w.]+\)")
+_ONLY_PRINTS = re.compile(r"(?:summary|print|coef|confint|etable|library)\([\w.]+\)")
 _OPERATORS = "+-*/:^~&|,=<>%"
 _SET_UP = ("xtset", "tsset", "iis", "tis")
 _FOLLOW_UP = ("lincom", "te", "tes", "test", "testparm", "margin", "margins")
@@ -102,5 +102,8 @@ def r_command(text: str) -> str:
             start = match.end()
     commands = [single_spaced(command) for command in (*commands, text[start:]) if command.strip()]
     commands = [command for command in commands if not _ONLY_PRINTS.fullmatch(command)]
+    for command in commands[1:]:
+        if re.match(r"summary\([\w.]+ ?,", command):
+            refuse(command[:60], "Give the standard errors in the call that fits the model.")
     remedy = "To go on with a formula on the next line, end the line with +."
     return _only(commands, lambda command: "~" in command, remedy)

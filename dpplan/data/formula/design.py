@@ -1,6 +1,6 @@
 """From a table and a formula to the rows [1, X, Z, y] of a regression. Z are its instruments."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TypeVar
@@ -10,15 +10,16 @@ import pandas as pd
 
 from dpplan.data.formula import notes
 from dpplan.data.formula.answering import answered
-from dpplan.data.formula.coding import Recipe, is_binary, outcome_recipe, recipes
+from dpplan.data.formula.categories import factors_among, logicals_among
+from dpplan.data.formula.coding import Recipe, check_outcome, is_binary, outcome_recipe, recipes
 from dpplan.data.formula.columns import LARGEST_VALUE, parse_condition, read_columns
-from dpplan.data.formula.evaluate import evaluate, is_condition
-from dpplan.data.formula.factors import prepare_factor, stated_reference
+from dpplan.data.formula.evaluate import evaluate
+from dpplan.data.formula.factors import stated_reference
 from dpplan.data.formula.follow_ups import FollowUp, Margin
 from dpplan.data.formula.grouping import Grouping, grouping
 from dpplan.data.formula.intervals import Span, product, span
 from dpplan.data.formula.matrix import build_matrix
-from dpplan.data.formula.method import Family, Method
+from dpplan.data.formula.method import Method
 from dpplan.data.formula.reading import read_model
 from dpplan.data.formula.rows_used import privacy_units, rows_used
 from dpplan.data.formula.spelling_out import spelt_out
@@ -28,10 +29,10 @@ from dpplan.data.formula.values import (
     Labels,
     Value,
     as_codes,
-    is_logical,
     names_of,
     quoted,
     resolve,
+    respelt,
     take,
 )
 from dpplan.data.formula.variables import INTERCEPT, Variable
@@ -142,7 +143,7 @@ class Design:
         """Without those on categories, or on what is no column. The model's spelling is used."""
         return {
             name: ends
-            for name, ends in _respelt(limits, self._columns, self._table_columns).items()
+            for name, ends in respelt(limits, self._columns, self._table_columns).items()
             if name in self.sources or (not self._is_fitted(name) and name in self._table_columns)
         }
 
@@ -251,7 +252,7 @@ class Design:
 
     def _checked(self, limits: Mapping[str, Span]) -> dict[str, Span]:
         """The limits that apply. Those on a column that the model doesn't use are harmless."""
-        limits = _respelt(limits, self._columns, self._table_columns)
+        limits = respelt(limits, self._columns, self._table_columns)
         for name, (low, high) in limits.items():
             if name in self.sources:
                 least, most = self._ranges[name]
@@ -278,18 +279,6 @@ def _numeric_recipes(variables: Iterable[Variable], every: Sequence[Recipe]) -> 
     return {each.columns[0]: every[each.columns[0] - 1] for each in variables if each.numeric}
 
 
-def _respelt(
-    settings: Mapping[str, T], spellings: Collection[str], table_columns: tuple[str, ...]
-) -> dict[str, T]:
-    """Settings by column, under the formula's spelling of each column where it has one."""
-    found: dict[str, T] = {}
-    for name, setting in settings.items():
-        column = resolve(name, table_columns)
-        same = [each for each in spellings if resolve(each, table_columns) == column]
-        found |= dict.fromkeys(same or [name], setting)
-    return found
-
-
 def _bounds(recipe: Recipe, ends: Mapping[str, Span]) -> Span:
     spans = [span(node, ends) for node in recipe.numeric] + [(0.0, 1.0)] * len(recipe.dummies)
     low, high = reduce(product, spans)
@@ -304,56 +293,6 @@ def _bounds(recipe: Recipe, ends: Mapping[str, Span]) -> Span:
             "log(pmax(x, 1))."
         )
     return low + 0.0, high + 0.0  # which turns -0.0 into 0.0
-
-
-def _factors(
-    values: Mapping[Node, Value], references: Mapping[str, str], table_columns: tuple[str, ...]
-) -> dict[Node, Labels]:
-    references = _respelt(references, [node.label for node in values], table_columns)
-    factors = {
-        node: prepare_factor(node, value, references.get(node.label))
-        for node, value in values.items()
-        if isinstance(value, Labels)
-    }
-    known = [node.label for node in factors]
-    for name in references:
-        if name not in known and any(node.label == name for node in values):
-            raise InputError(
-                f'"{name}" has a reference level, but enters the model as a number. Write '
-                f"factor({name}), or remove the reference level."
-            )
-        if resolve(name, table_columns) not in (*known, *table_columns):
-            raise InputError(
-                f'There is a reference level for "{name}", which is not a column.'
-                f"{suggest(name, known) or ' Remove it.'}"
-            )
-    return factors
-
-
-def _logicals(
-    model: Model, frame: pd.DataFrame, values: Mapping[Node, Value]
-) -> dict[Node, Labels]:
-    """R codes a predictor of TRUE and FALSE as a factor, so `(x > 0):z` has two slopes."""
-    return {
-        node: Labels(np.asarray(value, dtype=np.int8), ("FALSE", "TRUE"))
-        for node, value in values.items()
-        if node != model.outcome
-        and (is_condition(node) or (node.kind == "name" and is_logical(frame, node.value)))
-    }
-
-
-def _check_outcome(family: Family, name: str, outcome: Floats) -> None:
-    if family in ("logit", "probit") and not is_binary(outcome):
-        other = outcome[(outcome != 0) & (outcome != 1)][0]
-        raise InputError(
-            f'The outcome of a {family} model must be 0 or 1, and "{name}" has values such as '
-            f"{other:g}. Make it a condition, as in I(y > 0), or plan a linear model."
-        )
-    if family == "poisson" and outcome.min() < 0:
-        raise InputError(
-            f'The outcome of a Poisson model can\'t be negative, and "{name}" goes down to '
-            f"{outcome.min():g}. Declare such values as missing codes, or plan a linear model."
-        )
 
 
 def _method(model: Model, every: Sequence[Recipe]) -> Method:
@@ -403,11 +342,11 @@ def build_design(
     if weight is not None and not options.repeats_rows:
         weighting = Recipe(weight.label, (weight,), ())
         weights = weighting.column({weight: evaluate(weight, columns)})
-    factors = _factors(values, references, table_columns)
-    logicals = _logicals(model, frame, values)
+    factors = factors_among(values, references, table_columns)
+    logicals = logicals_among(model, frame, values)
     coded = factors | logicals
     every = [*recipes(model, coded, logicals, columns), outcome_recipe(model.outcome, factors)]
-    _check_outcome(options.family, every[-1].name, every[-1].column(values | coded))
+    check_outcome(options.family, every[-1].name, every[-1].column(values | coded))
     matrix = build_matrix(model, every, values | coded, used.count, absorbed)
     variables, method = matrix.variables, _method(model, matrix.recipes)
     *predictors, outcome = _predictors(matrix.recipes)

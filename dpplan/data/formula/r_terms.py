@@ -3,9 +3,9 @@
 from dpplan.data.formula import unsupported
 from dpplan.data.formula.cells import Term, in_r_order
 from dpplan.data.formula.evaluate import CONDITIONS
-from dpplan.data.formula.syntax import Node
+from dpplan.data.formula.syntax import Node, parse, quote_text
 from dpplan.data.formula.terms import distinct, not_among
-from dpplan.data.formula.unsupported import refuse
+from dpplan.data.formula.unsupported import refuse, refuse_function
 from dpplan.support.errors import InputError
 
 # Stands among the terms where the last word on the intercept was 0 or - 1.
@@ -18,6 +18,20 @@ def _not_a_term(node: Node) -> InputError:
 
 def _products(left: list[Term], right: list[Term]) -> list[Term]:
     return [tuple(dict.fromkeys(a + b)) for a in left for b in right]
+
+
+def _as_factor(node: Node) -> Node:
+    """fixest's i(year) and i(year, ref = 2019), in which the reference is a value."""
+    if [each.keyword for each in node.args] not in ([""], ["", "ref"]):
+        refuse_function("i")
+    factor = f"factor({node.args[0].spelling})"
+    if not node.args[1:]:
+        return parse(factor)
+    reference = node.args[1]
+    if reference.kind != "text" and reference.constant is None:
+        refuse(node.spelling, "Give one reference level.")
+    level = reference.value if reference.constant is None else f"{reference.constant + 0:.15g}"
+    return parse(f"relevel({factor}, ref = {quote_text(level)})")
 
 
 def expand(node: Node, others: list[Term]) -> list[Term]:
@@ -50,6 +64,8 @@ def expand(node: Node, others: list[Term]) -> list[Term]:
         if {(), NO_INTERCEPT} & {*left, *right}:
             raise _not_a_term(node)
         return distinct((left + right if node.calls("*") else []) + _products(left, right))
+    if node.calls("i"):
+        return [(_as_factor(node),)]
     if node.kind == "call" and not node.value[0].isalpha():
         raise _not_a_term(node)
     if not node.names():

@@ -121,7 +121,8 @@ FUNCTIONS = ESTIMATORS | _by_word(
         "It depends on the confidential rows. Use fixed numbers, as in I((x - 40) / 10).": (
             "scale center standardize mean sd median"
         ),
-        "For dummies, write factor(), as in factor(year).": "i",
+        "It is read only as i(year) or i(year, ref = 2019). For a slope in each year, write "
+        'treated * relevel(factor(year), ref = "2019"): what is absorbed is left out.': "i",
         "For an event study, put the time since treatment in a column, and use factor().": "sunab",
         "Plan one outcome at a time.": "cbind",
         "Plan one model at a time.": "sw sw0 csw csw0 mvsw",

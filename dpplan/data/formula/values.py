@@ -1,8 +1,9 @@
 """A table's columns as the language sees them: numbers, or labels."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from dpplan.display.formatting import listing
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.types import Bools, Floats, Ints
+
+T = TypeVar("T")
 
 # frame.attrs[VALUE_LABELS][column] maps each label of a Stata or SPSS column to its number.
 VALUE_LABELS = "value labels"
@@ -142,6 +145,18 @@ def resolve(name: str, known: Collection[str]) -> str:
     """The column that `name` means. Letter case counts only where it tells two columns apart."""
     alike = [] if name in known else [each for each in known if each.lower() == name.lower()]
     return alike[0] if len(alike) == 1 else name
+
+
+def respelt(
+    settings: Mapping[str, T], spellings: Collection[str], table_columns: tuple[str, ...]
+) -> dict[str, T]:
+    """Settings by column, under the formula's spelling of each column where it has one."""
+    found: dict[str, T] = {}
+    for name, setting in settings.items():
+        column = resolve(name, table_columns)
+        same = [each for each in spellings if resolve(each, table_columns) == column]
+        found |= dict.fromkeys(same or [name], setting)
+    return found
 
 
 def names_of(frame: pd.DataFrame) -> list[str]:

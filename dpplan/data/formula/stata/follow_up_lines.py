@@ -46,8 +46,13 @@ def _refuse_option(option: str, reason: str) -> None:
 
 
 class FollowUpReader:
-    def __init__(self, columns: Sequence[str], terms: TermTranslator, family: Family) -> None:
+    def __init__(
+        self, columns: Sequence[str], terms: TermTranslator, family: Family, outcome: str
+    ) -> None:
         self._columns, self._terms, self._family = columns, terms, family
+        # The equation of a logit, probit or Poisson model is named after its outcome.
+        name = re.escape(outcome)
+        self._equation = re.compile(rf"(?<!\w)\[{name}\] ?|(?<=\[){name}:")
         self.mentioned: list[str] = []
         self.notes: list[str] = []
 
@@ -83,6 +88,9 @@ class FollowUpReader:
         # Stata's own tables mark a base level, as in 1b.region.
         name = re.sub(r"(?<![\w.])(\d+)(?:bn|b|o)\.", r"\1.", typed)
         name = re.sub(r"\A_(?:b|coef)\[ ?(.*?) ?\]\Z", r"\1", name)
+        if name not in self._columns:  # as xi names its dummies
+            name = re.sub(r"\A_I(\w+)_(\d+)\Z", r"\2.\1", name)
+            name = re.sub(r"\A_I(\w+?)_?\*\Z", r"i.\1", name)
         if name == "_cons":
             return Mention(typed, (frozenset(),))
         products = Varlist(self._columns).read(name)
@@ -90,10 +98,11 @@ class FollowUpReader:
         return Mention(typed, tuple(map(frozenset, pieces)))
 
     def _mentions(self, text: str) -> tuple[Mention, ...]:
-        return tuple(map(self._mention, split_outside(r"\s+", re.sub(r" ?([-#]+) ?", r"\1", text))))
+        text = re.sub(r" ?([-#]+) ?", r"\1", self._equation.sub("", text))
+        return tuple(map(self._mention, split_outside(r"\s+", text)))
 
     def _sum(self, text: str, line: str) -> LinearSum:
-        return SumReader(text, line, self._mention).whole()
+        return SumReader(self._equation.sub("", text), line, self._mention).whole()
 
     def _lincom(self, line: str, body: str, options: Sequence[str]) -> SumQuestion:
         for option in options:

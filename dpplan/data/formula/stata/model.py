@@ -74,7 +74,7 @@ def read_estimation(text: str, frame: pd.DataFrame) -> Model:
         Translator(frame, known_only=known_only, complete=listed) for known_only in (False, True)
     )
     where, where_known = (each.condition(condition) if condition else "" for each in (exact, known))
-    asking = FollowUpReader(columns, translator, options.family)
+    asking = FollowUpReader(columns, translator, options.family, products[0][0].column)
     questions = asking.questions(line.follow_ups)
     model = Model(
         outcome,
