@@ -196,3 +196,18 @@ def test_a_plan_by_link_or_upload_opens_no_file_of_the_server(server, page, peop
     opened = [name for name, _ in server.opened()]
     assert any(name.endswith("data.py") for name in opened)  # the record works
     assert not any(path.name in name for name in opened)
+
+
+def test_a_pick_keeps_the_rest_of_a_pasted_command(server, page, people):
+    page.goto(f"{server.url}/data")
+    expect(page.get_by_role("button", name="Try an example table")).to_be_visible()
+    upload(page, "people.dta", as_stata(people[:3000]))
+    expect(page.get_by_text("3,000 rows and 4 columns")).to_be_visible()
+    enter(page, "Or write a formula, or paste a Stata line", "xtset region\nxtreg pay age, fe")
+    expect(page.get_by_text("The model has 1 term,")).to_be_visible()
+    page.get_by_text("Kind of model, errors").click()
+    settle(page)
+    choose(page, "Standard errors", "Robust")
+    settle(page)
+    call = 'feols(pay ~ age | region, vcov = "hetero", fixef.rm = "none")'
+    expect(page.locator("textarea")).to_have_value(call)
