@@ -16,11 +16,12 @@ from packaging.requirements import Requirement
 from starlette.formparsers import MultiPartParser
 from starlette.requests import Request
 from streamlit import net_util
-from streamlit.runtime import Runtime, RuntimeConfig
+from streamlit.runtime import Runtime, RuntimeConfig, media_file_manager
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.uploaded_file_manager import UploadedFileRec
 
+from dpplan.server import hosting
 from dpplan.ui.shell import internals, server
 
 ROOT = Path(__file__).parents[1]
@@ -36,6 +37,7 @@ def run(coroutine):
 def start_dashboard(monkeypatch):
     """Runs what app.py asks for at the server's start, and undoes it afterwards."""
     monkeypatch.setattr(MultiPartParser, "spool_max_size", 1024)
+    monkeypatch.setattr(media_file_manager, "MediaFileMetadata", internals.MediaFileMetadata)
     for lookup in ("get_external_ip", "get_internal_ip"):
         monkeypatch.setattr(net_util, lookup, lambda: pytest.fail("It asked."))
     monkeypatch.setattr("streamlit.App", lambda main, lifespan: lifespan)
@@ -71,6 +73,27 @@ def test_a_large_upload_is_never_moved_to_a_temporary_file(start_dashboard):
     assert run(is_on_disk())
     start_dashboard()
     assert not run(is_on_disk())
+
+
+def test_a_new_download_outlasts_sweeps_but_not_its_visitor(start_dashboard, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0.0)
+    monkeypatch.setattr(internals, "time", clock)
+
+    def is_there_after(seconds):
+        storage = MemoryMediaFileStorage("/down")
+        files = media_file_manager.MediaFileManager(storage)
+        files.execute_deferred(files.add_deferred(lambda: b"1,2", "text/csv", "1"))
+        later = clock.monotonic() + seconds
+        clock.monotonic = lambda: later
+        for _ in range(2):  # as when a session ends
+            files.remove_orphaned_files()
+        return bool(storage._files_by_id)
+
+    assert not is_there_after(0)
+    start_dashboard()
+    assert is_there_after(0)
+    assert is_there_after(hosting.DOWNLOAD_SECONDS - 1)
+    assert not is_there_after(hosting.GRACE_SECONDS)
 
 
 def test_a_disconnected_session_is_found_and_ending_it_drops_its_files(monkeypatch):

@@ -28,6 +28,9 @@ ROOM_ANSWERS_BYTES = 100 * MB
 ROOM_TABLES_BYTES = 250 * MB
 # How long a visitor's connection may be down before they count as gone.
 GRACE_SECONDS = 40.0
+# How long a browser has to ask for a file built on a click. It is less than the grace, so that a
+# visitor's downloads go with their session.
+DOWNLOAD_SECONDS = 30.0
 
 _HOST_NAME = re.compile(r"([a-z0-9][a-z0-9-]{0,62}\.)*[a-z][a-z0-9-]{0,62}", re.IGNORECASE)
 

@@ -10,8 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 from dpplan import RegressionPlan
-from tests.browser.driving import PATIENCE_MS, new_page, running_server, settle
-from tests.browser.plans import address, alert
+from dpplan.plan import Plan
+from tests.browser.driving import PATIENCE_MS, arrive, click, new_page, running_server, settle
+from tests.browser.plans import QUICK, address, alert
 
 # It reports how many objects of each kind are alive, and takes its period of grace from a file.
 # It collects no garbage of its own accord, as a quiet server wouldn't.
@@ -19,9 +20,11 @@ WATCHED_SERVER = """
 import gc, json, os, sys, threading, time, weakref
 from pathlib import Path
 os.environ["DPPLAN_SHARED"] = "1"
-from dpplan import cli, hosting
-from dpplan.regression import rows_engine, simulator
-from dpplan.ui import uploads
+from dpplan import cli
+from dpplan.regression.simulation import simulator
+from dpplan.sampling import rows_engine
+from dpplan.server import hosting
+from dpplan.ui.shared import uploads
 from dpplan.workshop import course
 from streamlit import runtime
 
@@ -117,6 +120,24 @@ def test_an_upload_outlasts_a_dropped_connection_and_goes_when_its_tab_closes(br
     until(server, lambda alive: alive["uploads"] == alive["tables"] == 1)
     first.context.close()
     until(server, lambda alive: not any(alive[kind] for kind in OF_AN_UPLOAD))
+
+
+def test_a_download_on_its_way_outlasts_another_visitor_leaving(browser, page, server):
+    set_grace(server, 0.5)
+    other = new_page(browser)
+    upload(other, server, seed=2)
+    arrive(page, address(server.url, QUICK, "report"))
+    # A slow browser: it has the file's address, and hasn't asked for the file yet.
+    page.evaluate(
+        "() => { HTMLAnchorElement.prototype.click = function () { window.link = this } }"
+    )
+    click(page, "Plan (TOML)")
+    page.wait_for_function("window.link")
+    other.context.close()
+    until(server, lambda alive: not alive["uploads"])
+    with page.expect_download() as download:
+        page.evaluate("HTMLElement.prototype.click.call(link)")
+    assert Plan.from_toml(download.value.path().read_bytes()) == QUICK
 
 
 def test_leaving_a_heavy_plan_frees_its_rows_without_waiting_for_the_session_to_end(page, server):

@@ -3,10 +3,14 @@
 requirements.txt pins both from above, and tests/test_internals.py fails when one of these moves.
 """
 
+import time
 from pathlib import Path
 
 from starlette.formparsers import MultiPartParser
 from streamlit import net_util, runtime
+from streamlit.runtime import media_file_manager
+from streamlit.runtime.media_file_manager import MediaFileMetadata
+from streamlit.runtime.media_file_storage import MediaFileKind
 from streamlit.web import cli
 
 
@@ -26,6 +30,21 @@ def keep_uploads_off_the_disk() -> None:
     # Starlette moves any upload over 1 MB to a temporary file. Zero means never; Streamlit's own
     # maxUploadSize still bounds the memory.
     MultiPartParser.spool_max_size = 0
+
+
+def keep_new_downloads(seconds: float) -> None:
+    # A file built on a click belongs to no session, so Streamlit marks it at one sweep and deletes
+    # it at the next, fetched or not. Anyone's run of a page sweeps, and anyone's leaving.
+    class Kept(MediaFileMetadata):
+        def __init__(self, kind: MediaFileKind = MediaFileKind.MEDIA) -> None:
+            super().__init__(kind)
+            self._kept_until = time.monotonic() + seconds
+
+        @property
+        def is_marked_for_delete(self) -> bool:
+            return super().is_marked_for_delete and time.monotonic() >= self._kept_until
+
+    media_file_manager.MediaFileMetadata = Kept  # type: ignore[misc]
 
 
 def absent_sessions() -> list[str]:

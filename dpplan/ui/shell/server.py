@@ -40,6 +40,7 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     """For `st.App`."""
     internals.keep_address_private()
     internals.keep_uploads_off_the_disk()
+    internals.keep_new_downloads(hosting.DOWNLOAD_SECONDS)
     heap.share_between_threads()
     clearing = asyncio.create_task(_clear_up_after_visitors())
     try:
