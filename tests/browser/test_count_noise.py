@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from dpplan import Plan
 from dpplan.stewardship.variance.example import simulated_counts
-from tests.browser.driving import click, downloaded, settle, shows
+from tests.browser.driving import arrive, click, downloaded, settle, shows
 from tests.browser.plans import kept
 
 
@@ -14,7 +14,7 @@ def give(page, table):
 
 
 def test_the_example_then_a_stewards_tracts_under_both_models(page, url):
-    page.goto(f"{url}/count_noise")
+    arrive(page, f"{url}/count_noise")
     shows(page, "The model for counts")
     shows(page, "A simulated example")
     areas = pd.read_csv(downloaded(page, "Each area's estimate"), dtype={"area": str})

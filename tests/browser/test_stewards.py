@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from dpplan import Plan
 from dpplan.stewardship.valuation.examples import simulated_views
-from tests.browser.driving import downloaded, enter, shows
+from tests.browser.driving import arrive, downloaded, enter, shows
 
 
 def upload(page, label, name, table):
@@ -26,7 +26,7 @@ def type_in_first_row(page, x, text):
 
 
 def test_valuing_tables_and_sending_them_to_the_project(page, url):
-    page.goto(f"{url}/table_value")
+    arrive(page, f"{url}/table_value")
     shows(page, "It gets ε = 0.639 of 1")
     assert pd.read_csv(downloaded(page, "Tables and ε"))["share"].round(3).tolist() == [
         0.361,
