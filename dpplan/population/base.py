@@ -114,7 +114,7 @@ class Population(ABC):
         return np.asarray(self.estimands.at(coefficients[None]).values[0, : len(self.terms)])
 
     def carry(self, changes: Floats) -> Floats:
-        """From small changes in the coefficients, as (coefficients, anything), to each estimand's."""
+        """From changes in the coefficients, as (coefficients, anything), to each estimand's."""
         return np.asarray(
             self.estimands.at(self.estimator.coefficients[None]).carry(changes[None])[0]
         )

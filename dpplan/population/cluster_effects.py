@@ -33,7 +33,7 @@ class ClusterEffects:
 
     @classmethod
     def of_share(cls, estimator: Estimator, shares: Floats, variance: float) -> "ClusterEffects":
-        """Shifts δ, alike in every direction, for which x·δ has this share of the error variance."""
+        """Shifts δ, alike in every direction, for which x·δ has this share of σ²."""
         inverse = estimator.inverse_hessian
         each = variance * estimator.error_variance / len(inverse)
         return cls(shares, each * inverse @ inverse.T)

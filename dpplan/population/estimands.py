@@ -107,7 +107,7 @@ class Estimands:
             if isinstance(each, JointTest):
                 # Any mix of the restrictions is the same test. Uncorrelated ones suffer least from
                 # noise in their covariance.
-                root = np.linalg.qr((each.weights @ estimator.inverse_hessian).T, mode="r").T
+                root = np.linalg.qr((each.weights @ estimator.inverse_hessian).T).R.T
                 mixed = np.linalg.solve(root, np.column_stack([each.weights, -each.values]))
                 start = len(design.terms) + len(derived)
                 derived += [_Linear(row[:-1], row[-1]) for row in mixed]
@@ -116,7 +116,7 @@ class Estimands:
 
     @property
     def rests_on(self) -> tuple[tuple[str, ...], ...]:
-        """For each term, the coefficients that it is a function of. A margin's are those it moves."""
+        """For each term, the coefficients behind it. A margin's are those that it moves."""
         names = self.terms[: self.coefficients]
         derived = [tuple(compress(names, each.involved)) for each in self._derived]
         return (*((name,) for name in names), *derived)[: len(self.terms)]
@@ -154,7 +154,7 @@ class Linearised(NamedTuple):
     gradients: Floats | None  # (runs, those after the coefficients, coefficients)
 
     def carry(self, changes: Floats) -> Floats:
-        """From changes in the coefficients, as (runs, coefficients, anything), to every estimand's."""
+        """From changes in the coefficients, (runs, coefficients, anything), to the estimands'."""
         if self.gradients is None:
             return changes
         derived = self.gradients @ changes

@@ -26,7 +26,7 @@ class Fit:
     se: Floats
     error_sd: Floats
     # In the coordinates of the sums S: a change E in them moves the estimate by
-    # response·E·residual_weights, and its classical variance is error_variance·response·S·responseᵀ.
+    # response·E·residual_weights. Its classical variance is error_variance·response·S·responseᵀ.
     response: Floats
     residual_weights: Floats
     error_variance: Floats
@@ -72,7 +72,7 @@ class Estimator(ABC):
     @property
     def residual_weights(self) -> Floats:
         """A whitened row's residual is its product with these."""
-        return np.eye(len(self.pool))[-1]
+        return np.asarray(np.eye(len(self.pool))[-1])
 
     @property
     def error_variance(self) -> float:
@@ -88,8 +88,9 @@ class Estimator(ABC):
         return columns if rows.weights is None else columns * np.sqrt(rows.weights)
 
     @classmethod
-    def check_fits(cls, rows: Rows, method: Method, names: Sequence[str]) -> None:  # noqa: B027
-        """Raises InputError for a file that can't give the coefficients. `names` are its columns."""
+    def check_fits(cls, rows: Rows, method: Method, names: Sequence[str]) -> None:
+        """Raises InputError if the file can't give the coefficients. `names` are its columns."""
+        return
 
     @classmethod
     def with_coefficients(cls, rows: Rows, method: Method, own: Floats, wanted: Floats) -> Rows:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpplan.data.formula.absorbing import absorbed_rank, lies_within
-from dpplan.data.formula.design import Design, Grouping
+from dpplan.data.formula.design import Design
+from dpplan.data.formula.grouping import Grouping
 from dpplan.display.formatting import number
 from dpplan.population.rows import Rows
 from dpplan.population.structure import Structure

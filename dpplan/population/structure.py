@@ -1,6 +1,6 @@
 """What a model asks of its rows besides their values: weights, units, clusters, fixed effects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -25,7 +25,7 @@ class Feature(StrEnum):
 class Structure:
     """By default, that of ordinary least squares on independent rows."""
 
-    method: Method = Method()
+    method: Method = field(default_factory=Method)
     is_weighted: bool = False
     unit: str = ""  # the privacy unit's column, unless it is the row
     unit_is_stated: bool = False

@@ -169,8 +169,8 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
         for total, own, mean in zip(squares, pulls, mean_squares, strict=True):
             total[runs] = sampler.totals(picks, own.squares, own.size, mean)
         if by_group:
-            for total, of_pool in zip(sums, by_group, strict=True):
-                total[runs] = of_pool.of(picks)
+            for own_sums, of_pool in zip(sums, by_group, strict=True):
+                own_sums[runs] = of_pool.of(picks)
             continue
         singles, bulk = picks.single_rows(population.pool), sampler.bulk_sums(picks)
         sums[0][runs] = bulk + sampler.single_sums(picks, singles)

@@ -1,4 +1,4 @@
-"""Compares each run's private answer with the fit without privacy, and sums that up for each term."""
+"""Compares each run's private answer with the fit without privacy, and sums up each term."""
 
 import math
 from dataclasses import dataclass

@@ -10,7 +10,7 @@ from dpplan.support.types import Floats
 def prediction_coverage(
     population: Population, n: int, estimates: Floats, error_sd: Floats | None, confidence: float
 ) -> Floats:
-    """Each run's, over the population's rows. NaN for a model or release that has no such interval."""
+    """Each run's, over the population's rows. NaN where there is no such interval."""
     if error_sd is None or population.residual_sizes is None:
         return np.full(len(estimates), np.nan)
     estimator, terms = population.estimator, population.estimands.coefficients

@@ -42,14 +42,17 @@ def classical_entries(population: Population, fit: Fit, sums: Floats) -> Floats:
 
 
 def rescaled(population: Population, fit: Fit, sums: Floats, squares: Floats) -> Floats:
-    """Sums of squared pulls are found with the population's H⁻¹. This gives them the fit's own.
+    """Sums of squared pulls are found at the population's fit. This moves them to the run's own.
 
-    Each pull is scaled as the root mean square of H⁻¹x is, over the run's rows.
+    Each is scaled as the run's sums of squares of H⁻¹x, and of the residuals, are.
     """
     estimands, products = population.estimands, sums[:, :-1, :-1]
     own = estimands.at(fit.estimate).carry(fit.response)
     usual = population.carry(population.estimator.inverse_hessian)
     own_size, usual_size = (((each @ products) * each).sum(axis=-1) for each in (own, usual))
+    residuals = fit.residual_weights[:, None], population.estimator.residual_weights[None]
+    own_residuals, usual_residuals = (((each @ sums) * each).sum(axis=-1) for each in residuals)
+    own_size, usual_size = own_size * own_residuals, usual_size * usual_residuals
     known = np.isfinite(fit.estimate[:, :1]) & (own_size > 0) & (usual_size > 0)
     ratio = np.divide(own_size, usual_size, out=np.full_like(own_size, np.nan), where=known)
     return squares * estimands.outer(np.sqrt(ratio))

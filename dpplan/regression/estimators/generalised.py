@@ -111,7 +111,7 @@ class Generalised(LeastSquares):
 
     @classmethod
     def with_coefficients(cls, rows: Rows, method: Method, own: Floats, wanted: Floats) -> Rows:
-        """Each row keeps its standardised residual, about its new mean and with its new variance."""
+        """Each row keeps its standardised residual, at its new mean and variance."""
         x, y, weights = rows.columns[method.first : -1], rows.columns[-1], rows.weights_or_ones
         before, after = own @ x, wanted @ x
         variance = np.maximum(cls.variance(after), 1e-100)

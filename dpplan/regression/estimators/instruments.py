@@ -116,8 +116,8 @@ class TwoStageLeastSquares(Estimator):
         if f >= WEAK_F:
             return {}
         return {
-            "the first stage is weak": f'The first stage is weak: on the file, F for "{names[column]}" '
-            f"is {number(f, 2)}, under the usual {WEAK_F}. The simulation takes the instruments to "
-            "be as strong as they look there. If they are weaker, the real intervals will be much "
-            "wider, and may miss."
+            "the first stage is weak": "The first stage is weak: on the file, F for "
+            f'"{names[column]}" is {number(f, 2)}, under the usual {WEAK_F}. The simulation takes '
+            "the instruments to be as strong as they look there. If they are weaker, the real "
+            "intervals will be much wider, and may miss."
         }

@@ -100,7 +100,7 @@ class Mechanism(Section):
         return self.label
 
     def releaser(self, population: Population, spec: SampleSpec) -> Releaser:
-        """For the rows engine, on a model beyond OLS. It is the definition that `release` matches."""
+        """For the rows engine, on a model beyond OLS. `release` must match it."""
         raise NotImplementedError
 
     def describe_model(self, model: ModelFacts) -> str:

@@ -34,8 +34,7 @@ def _covariates(columns: pd.DataFrame, right: str) -> tuple[Floats, tuple[str, .
 
 
 def _parsed(frame: pd.DataFrame, formula: str) -> tuple[Node, tuple[Term, ...]]:
-    left, _, right = formula.partition("~")
-    read = read_unfinished if right.strip() == "1" else read_model
+    read = read_unfinished if formula.partition("~")[2].strip() == "1" else read_model
     if not (model := read(formula, frame)).is_plain:
         raise InputError(
             "It takes only an outcome and covariates, and always has an intercept. Remove any 0, "

@@ -40,11 +40,11 @@ def _changes(
 
 
 def refitted_changes(population: Population, rows: Rows, subsets: Ints) -> Floats:
-    """For each subset of these rows and each term: its size times the most that one row moves it."""
+    """For each subset of the rows and each term: its size times the most that one row moves it."""
     estimator = population.estimator
     assert isinstance(estimator, Generalised)
     whitening = population.whitening[estimator.columns, estimator.columns]
-    start = np.linalg.solve(whitening.T, population.true_coefficients)
+    start = np.asarray(np.linalg.solve(whitening.T, population.true_coefficients))
     weights, found = rows.weights_or_ones, []
     for some in batches(len(subsets), _BLOCK_VALUES / (subsets.shape[1] * len(whitening)), silent):
         picks = subsets[some]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
-from dpplan.display.formatting import exact, listing, percent
+from dpplan.display.formatting import exact, listing
 from dpplan.plan.remedy import Cause, Remedy
 from dpplan.population.base import Population
 from dpplan.population.model_facts import ModelFacts
@@ -15,7 +15,6 @@ from dpplan.privacy.noise import GAUSSIAN, LAPLACE, Noise
 from dpplan.regression.estimators.instruments import TwoStageLeastSquares
 from dpplan.regression.estimators.least_squares import LeastSquares
 from dpplan.regression.mechanisms.base import COUNT_THE_NOISE, Mechanism, register
-from dpplan.regression.mechanisms.noisy_sums.budget import share_for_errors
 from dpplan.regression.mechanisms.noisy_sums.engines import from_rows, from_sums
 from dpplan.regression.mechanisms.noisy_sums.server import SumsServer
 from dpplan.regression.mechanisms.release import Release, Releaser, SampledRuns
@@ -51,20 +50,16 @@ class NoisySums(Mechanism):
         return partial(from_rows, SumsServer(population, self, self.noise, spec), population)
 
     def describe_model(self, model: ModelFacts) -> str:
-        sentences = []
-        if model.shared:
-            sentences.append(
-                "Part of that budget went on two independent releases of noisy means for each level "
-                f"of {listing(model.shared)}, and the sums were of their residuals."
-            )
-        if model.nested:
-            sentences.append(f"Rows were demeaned within {model.nested}, which costs nothing.")
-        if share := share_for_errors(model.errors, model.has_large_clusters):
-            sentences.append(
-                f"A second release, from {percent(share)} of that budget, gave the "
-                f"{model.errors} standard errors."
-            )
-        return " ".join(sentences)
+        parts = {
+            f"two sets of noisy means for the levels of {listing(model.shared)}": model.shared,
+            f"a further release for the {model.errors} errors": model.errors != "classical",
+        }
+        paid = [words for words, applies in parts.items() if applies]
+        sentences = {
+            f"That budget also paid for {listing(paid)}.": paid,
+            f"Rows were demeaned within {model.nested}, which costs nothing.": model.nested,
+        }
+        return " ".join(words for words, applies in sentences.items() if applies)
 
     def cost(self, epsilon: float, delta: float) -> Cost:
         return self.noise.cost(epsilon, delta)

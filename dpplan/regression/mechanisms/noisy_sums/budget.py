@@ -6,6 +6,7 @@ each composes exactly so. They depend only on the plan and its public file.
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,15 +23,10 @@ from dpplan.regression.mechanisms.noisy_sums.queries import Queries, WithinQueri
 from dpplan.regression.mechanisms.noisy_sums.robust import ErrorRelease
 from dpplan.sampling.samples import SampleSpec
 
-_LEVEL_SHARES = np.arange(1, 15) / 20
+_LEVEL_SHARES = np.arange(1, 17) / 20  # of what the errors leave
 
 
-def share_for_errors(errors: str, has_large_clusters: bool) -> float:
-    """A variance need only be good to a few per cent. Large clusters take a total each."""
-    return 0.0 if errors == "classical" else 0.25 if has_large_clusters else 0.1
-
-
-class Releases:
+class Budget:
     def __init__(
         self, population: Population, privacy: Mechanism, noise: Noise, spec: SampleSpec
     ) -> None:
@@ -45,10 +41,10 @@ class Releases:
         self.units = None  # of each column as the server sums it, if effects are absorbed
         self.levels: LevelRelease | None = None
         self.errors: ErrorRelease | None = None
-        left = 1 - share_for_errors(structure.method.errors, structure.has_large_clusters)
-        sensitivity = weight * reach**2
-        if left < 1:
-            self.errors = ErrorRelease(population, spec.n, noise, self._scale(1, 1 - left))
+        left, sensitivity = 1.0, weight * reach**2
+        if structure.method.errors != "classical":
+            self.errors = ErrorRelease(population, spec.n, noise, partial(self._scale, 1))
+            left -= self.errors.share
         if structure.absorbs and limits is not None:
             self.queries = WithinQueries(population.variables, keeps_factors=not structure.shared)
             half = (limits.upper - limits.lower) / 2
@@ -61,7 +57,8 @@ class Releases:
                 sizes, steps = tuple(map(len, self.expected.counts)), self.expected.steps_needed()
                 unscaled = LevelRelease(sizes, population.width - 1, steps, noise, weight, reach**2)
                 share = min(
-                    _LEVEL_SHARES, key=lambda s: self._variance(unscaled, s, left, sensitivity)
+                    left * _LEVEL_SHARES,
+                    key=lambda s: self._variance(unscaled, s, left, sensitivity),
                 )
                 self.levels, left = self._at(unscaled, share), left - share
         self.sums_scale = self._scale(self.queries.groups, left) * sensitivity

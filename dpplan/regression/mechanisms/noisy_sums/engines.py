@@ -22,12 +22,12 @@ _BATCH_VALUES = 1_000_000  # 8 MB an array
 def working_pair(
     server: SumsServer, population: Population, rows: Rows, effects: list[Floats]
 ) -> list[Floats]:
-    """Whitened working rows, by each of two chains of `effects`. With none, the two are the same."""
-    method, releases = population.structure.method, server.releases
+    """Whitened working rows, by each of two chains of `effects`. With none, they are the same."""
+    method, budget = population.structure.method, server.budget
     if not effects:
         return [population.whitening @ population.estimator.working_rows(rows, method)] * 2
-    assert releases.units is not None
-    boxed, to_white = releases.in_unit_box(rows), (population.whitening * releases.units)[:, 1:]
+    assert budget.units is not None
+    boxed, to_white = budget.in_unit_box(rows), (population.whitening * budget.units)[:, 1:]
     roots = np.sqrt(rows.weights_or_ones)
     return [to_white @ (levels.residuals(boxed, effects, k) * roots) for k in range(levels.CHAINS)]
 
@@ -36,49 +36,50 @@ def from_rows(
     server: SumsServer, population: Population, rows: Rows, bounds: SampleBounds
 ) -> Release:
     """One release from these rows, which lie within the bounds."""
-    releases, effects, spreads = server.releases, [], None
-    if releases.levels is not None:
-        totals = levels.totals_of_rows(releases.in_unit_box(rows))
-        effects, sizes, shapes = releases.levels.run(totals, levels.CHAINS, server.rng)
+    budget, spreads = server.budget, None
+    effects: list[Floats] = []
+    if budget.levels is not None:
+        totals = levels.totals_of_rows(budget.in_unit_box(rows))
+        effects, sizes, shapes = budget.levels.run(totals, levels.CHAINS, server.rng)
         spreads = sizes.mean(axis=1, keepdims=True), shapes.mean(axis=1, keepdims=True)
     first, second = working_pair(server, population, rows, effects)
     sums = first @ second.T
     solved = server.solve((sums + sums.T)[None] / 2, bounds.lower, bounds.upper)
-    if releases.errors is None:
+    if budget.errors is None:
         return server.answer(solved, None, spreads)
     fit = solved.fit
     response = population.estimands.at(fit.estimate).carry(fit.response)[0]
     residuals = fit.residual_weights[0] @ first, fit.residual_weights[0] @ second
     pulls = response @ (first[:-1] * residuals[1] + second[:-1] * residuals[0]) / 2
-    entries, doubt = releases.errors.of_rows(rows, pulls, server.rng)
+    entries, doubt = budget.errors.of_rows(rows, pulls, server.rng)
     return server.answer(solved, (server.correction * entries, doubt), spreads)
 
 
 def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Release:
-    population, samples, releases = runs.population, runs.samples, server.releases
+    population, samples, budget = runs.population, runs.samples, server.budget
     count, squares = len(samples.clipped), samples.clipped_squares
-    if releases.levels is not None and releases.units is not None:
-        drawn, first, second = levels.chain_pairs(releases.levels, count)
-        chains = releases.levels.run(releases.expected.totals, drawn, server.rng)
-        excess = releases.expected.excess(chains.effects, first, second)
-        to_white = (population.whitening * releases.units)[:, 1:]
-    if releases.errors is not None and squares is not None:
+    if budget.levels is not None and budget.units is not None:
+        drawn, first, second = levels.chain_pairs(budget.levels, count)
+        chains = budget.levels.run(budget.expected.totals, drawn, server.rng)
+        excess = budget.expected.excess(chains.effects, first, second)
+        to_white = (population.whitening * budget.units)[:, 1:]
+    if budget.errors is not None and squares is not None:
         pool = typical_limits(population, runs.spec, samples.bounds).pool
-        squares = squares * releases.errors.kept_by_clipping(pool)
+        squares = squares * budget.errors.kept_by_clipping(pool)
     parts = []
-    size = _BATCH_VALUES / (population.estimands.count * len(releases.queries))
+    size = _BATCH_VALUES / (population.estimands.count * len(budget.queries))
     for some in batches(count, max(size, 50), progress):
         sums, robust, spreads = samples.clipped[some], None, None
-        if releases.levels is not None:
+        if budget.levels is not None:
             sums = sums + to_white @ excess[some] @ to_white.T
             sizes, shapes = (
                 (each[:, first[some]] + each[:, second[some]]) / 2 for each in chains[1:]
             )
             spreads = sizes, shapes
         solved = server.solve(sums, samples.bounds.lower[some], samples.bounds.upper[some])
-        if releases.errors is not None and squares is not None:
+        if budget.errors is not None and squares is not None:
             exact = rescaled(population, solved.fit, samples.clipped[some], squares[some])
-            entries, doubt = releases.errors.of_entries(exact, server.rng)
+            entries, doubt = budget.errors.of_entries(exact, server.rng)
             robust = server.correction * entries, doubt
         parts.append(server.answer(solved, robust, spreads))
     return Release.joined(parts)

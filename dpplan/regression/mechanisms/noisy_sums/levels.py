@@ -11,6 +11,7 @@ Here a row leaves out its 1, and has each column rescaled from its limits to [âˆ
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,7 @@ def totals_of_rows(rows: Rows) -> Totals:
         sums = [
             level_sums(residuals(rows, effects, k) * weights, levels, count) for k in range(chains)
         ]
-        return np.bincount(levels, weights, count), np.transpose(sums, (2, 0, 1))
+        return level_sums(weights[None], levels, count)[0], np.transpose(sums, (2, 0, 1))
 
     return totals
 
@@ -126,7 +127,7 @@ class ExpectedLevels:
             links = stacked * weights @ _dummies(levels).T
             gram -= links * (1 / np.maximum(np.bincount(levels, weights), 1e-300)) @ links.T
         ends = np.cumsum([0, *map(len, self.counts)])
-        self._gram = [gram.tocsr()[start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+        self._gram = [gram.tocsr()[start:stop] for start, stop in pairwise(ends)]
 
     def totals(self, factor: int, effects: list[Floats]) -> tuple[Floats, Floats]:
         every = np.concatenate(effects)

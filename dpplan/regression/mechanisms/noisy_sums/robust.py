@@ -10,6 +10,7 @@ norm, which is the sensitivity.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,34 +25,38 @@ from dpplan.support.types import Floats
 # multiples of a typical group's squares, so that it clips little at a small ε, and adds no noise
 # at a large one.
 _NOISE_AIMED_AT = 0.05
-_NARROWEST, _WIDEST = 10.0, 3000.0
+_NORMS = np.array([10.0, 3000.0])
+_SHARES = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # it takes the least that leaves no more noise than that
 _LEAST_VARIANCE = 1e-3
 
 
 class ErrorRelease:
-    def __init__(self, population: Population, n: int, noise: Noise, scale: float) -> None:
-        """`scale` is that of the noise for a sensitivity of 1."""
-        structure, self._estimands = population.structure, population.estimands
-        self._population, self._noise = population, noise
+    def __init__(
+        self, population: Population, n: int, noise: Noise, scale_at: Callable[[float], float]
+    ) -> None:
+        """`scale_at` gives the noise's scale for a sensitivity of 1, at a share of the budget."""
+        structure, estimands = population.structure, population.estimands
+        self._population, self._estimands, self._noise = population, estimands, noise
         self._clusters = int(population.freedom(n).clusters) * structure.has_large_clusters
         groups, self._rows = structure.groups_in(n), population.freedom(n).rows
         own = GroupPulls(population, population.pool)
         squares = sum(weights @ own.squares(some) for some, weights in own.blocks())
-        count = self._estimands.count
-        self.usual_se = np.sqrt(groups * np.asarray(squares)[:count]) / self._rows
-        # Where a privacy unit is only part of a group, it can swap that group's part for another.
-        scale *= 1 if structure.group_is_unit else 2
-        sd = scale * math.sqrt(noise.variance)
+        self.usual_se = np.sqrt(groups * np.asarray(squares)[: estimands.count]) / self._rows
+        # The SD that each release's noise may have, and the least and greatest norm.
+        aim = _NOISE_AIMED_AT
+        ends = _NORMS * len(estimands.first) ** (1 / noise.norm) / groups
         if self._clusters:
-            typical = count ** (1 / noise.norm) / math.sqrt(groups)
-            aim = math.sqrt(_NOISE_AIMED_AT / math.sqrt(self._clusters * (noise.kurtosis - 1))) / sd
-            self.clip = float(np.clip(aim, *(typical * np.sqrt([_NARROWEST, _WIDEST]))))
-        else:
-            typical = len(self._estimands.first) ** (1 / noise.norm) / groups
-            self.clip = float(
-                np.clip(_NOISE_AIMED_AT / sd, _NARROWEST * typical, _WIDEST * typical)
-            )
-        self.scale, self._noise_variance = scale * self.clip, (sd * self.clip) ** 2
+            aim = math.sqrt(aim / math.sqrt(self._clusters * (noise.kurtosis - 1)))
+            ends = np.sqrt(_NORMS / groups) * estimands.count ** (1 / noise.norm)
+        # Where a privacy unit is only part of a group, it can swap that group's part for another.
+        swaps = 1 if structure.group_is_unit else 2
+        for share in _SHARES:
+            self.share, scale = share, swaps * scale_at(share)
+            if (widest := aim / (scale * math.sqrt(noise.variance))) >= ends[0]:
+                break
+        self.clip = float(np.clip(widest, *ends))
+        self.scale = scale * self.clip
+        self._noise_variance = noise.variance * self.scale**2
 
     def _shrinking(self, norms: Floats) -> Floats:
         return np.asarray(self.clip / np.maximum(norms, self.clip))

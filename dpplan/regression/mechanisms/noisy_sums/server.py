@@ -13,12 +13,14 @@ from dpplan.privacy.noise import Noise
 from dpplan.regression.estimators.errors import classical_entries, fit_sums
 from dpplan.regression.estimators.least_squares import read_fit, sweep
 from dpplan.regression.mechanisms.base import Mechanism
-from dpplan.regression.mechanisms.noisy_sums.budget import Releases
+from dpplan.regression.mechanisms.noisy_sums.budget import Budget
 from dpplan.regression.mechanisms.noisy_sums.repair import repair
 from dpplan.regression.mechanisms.release import Release
 from dpplan.sampling.samples import SampleSpec
 from dpplan.sampling.streams import Stream
 from dpplan.support.types import Bools, Floats
+
+_LEAST_FREEDOM = 5  # a noisier variance has a floor, which keeps it from being far too small
 
 
 def _to_unit_box(lower: Floats, upper: Floats, numeric: list[int]) -> tuple[Floats, Floats]:
@@ -51,7 +53,7 @@ class SumsServer:
         self._privacy = privacy
         self._noise = noise
         self._n = spec.n
-        self.releases = Releases(population, privacy, noise, spec)
+        self.budget = Budget(population, privacy, noise, spec)
         self.correction = population.freedom(spec.n).correction
         self.rng = Stream.NOISE.generator(spec.seed)
         self._repair_rng = Stream.REPAIR.generator(spec.seed)
@@ -59,9 +61,9 @@ class SumsServer:
 
     def calibrate(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats]:
         """The map from a row to what the server sums, its inverse, and the sums' sensitivities."""
-        queries, shape = self.releases.queries, (len(lower), lower.shape[1], lower.shape[1])
+        queries, shape = self.budget.queries, (len(lower), lower.shape[1], lower.shape[1])
         ones = np.ones((len(lower), len(queries)))
-        if (units := self.releases.units) is not None:
+        if (units := self.budget.units) is not None:
             return (
                 np.broadcast_to(np.diag(1 / units), shape),
                 np.broadcast_to(np.diag(units), shape),
@@ -73,9 +75,9 @@ class SumsServer:
         return identity, identity, queries.sensitivities(lower, upper)
 
     def solve(self, sums: Floats, lower: Floats, upper: Floats) -> Solved:
-        queries, whitening = self.releases.queries, self._population.whitening
+        queries, whitening = self.budget.queries, self._population.whitening
         to_server, from_server, sensitivities = self.calibrate(lower, upper)
-        scales = self.releases.sums_scale * sensitivities
+        scales = self.budget.sums_scale * sensitivities
         noise = queries.as_matrix(scales * self._noise.draw(self.rng, scales.shape))
         noise_map = whitening @ from_server
         noisy = sums + noise_map @ noise @ noise_map.swapaxes(1, 2)
@@ -88,7 +90,7 @@ class SumsServer:
         if repaired.any():
             change = to_server[repaired] @ self._unwhitening
             seen = change @ sums[repaired] @ change.swapaxes(1, 2) + noise[repaired]
-            scale, rng = self.releases.sums_scale, self._repair_rng
+            scale, rng = self.budget.sums_scale, self._repair_rng
             noisy[repaired] = repair(
                 seen, sensitivities[repaired], scale, queries, self._noise, rng
             )
@@ -129,8 +131,8 @@ class SumsServer:
         return replace(release, covariances=covariances, error_sd=fit.error_sd)
 
     def _of_sums(self, left: Floats, right: Floats, scales: Floats) -> tuple[Floats, Floats]:
-        """For each estimand, the power sums of the variances that the queries add; and covariances."""
-        queries, estimands = self.releases.queries, self._population.estimands
+        """Each estimand's power sums of the variances that the queries add; and covariances."""
+        queries, estimands = self.budget.queries, self._population.estimands
         sds = scales * np.sqrt(self._noise.variance)
         covariances = [np.empty((len(left), 0))]
         for test in estimands.tests:
@@ -151,8 +153,8 @@ class SumsServer:
         return total
 
     def _widening(self, variance: Floats, sampling: Floats, doubt: Floats | float) -> Floats:
-        """t over z, with Satterthwaite's freedom for a variance from few clusters, or with noise."""
+        """t over z, with Satterthwaite's freedom for a noisy variance, or few clusters'."""
         spread = 2 * sampling**2 / self._population.freedom(self._n).of_tests + doubt
-        freedom = np.clip(2 * variance**2 / np.maximum(spread, 1e-300), 3, 1e6)
+        freedom = np.clip(2 * variance**2 / np.maximum(spread, 1e-300), _LEAST_FREEDOM, 1e6)
         confidence = self._privacy.confidence
         return np.asarray(stdtrit(freedom, 0.5 + confidence / 2) / normal_multiplier(confidence))
