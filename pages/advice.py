@@ -62,7 +62,10 @@ with place.container():
                 show(rank, suggestion)
             if not own:
                 caption("None of the changes tried gains anything.")
-    caption("Remedies are ranked by the least total ε at which they pass, then by ESS.")
+    caption(
+        "Remedies that mend the model's own intervals come first. The others are ranked by the "
+        "least total ε at which they pass, then by ESS."
+    )
     if advice.no_gain:
         caption(f"Tried, with no gain: {'; '.join(advice.no_gain)}.")
     if not runner.plan.focus:

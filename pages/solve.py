@@ -17,7 +17,8 @@ draft = RegressionDraft()
 runner = edit_plan()
 unasked = runner_for(runner.plan.with_changes({"solve": None}))
 result = unasked.result()
-ask_question(draft, list(result.terms), result.verdict.term)
+behind = result.setting.model.rests_on[result.terms.index(result.verdict.term)]
+ask_question(draft, list(result.terms), behind[0])
 
 answer, overview = st.empty(), st.empty()
 with answer:

@@ -1,6 +1,7 @@
 """Numbers as people read them, the same on pages, in reports and in the terminal."""
 
 import math
+import re
 from collections.abc import Sequence
 
 MISSING = "–"
@@ -57,6 +58,16 @@ def listing(names: Sequence[str], most: int = 4) -> str:
     if len(shown) < 2:
         return "".join(shown)
     return f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def one_line(commands: str) -> str:
+    """For a sentence. A line that ends in an operator, or in Stata's ///, runs on."""
+    joined = re.sub(r"(?:///|(?<=[-+*:,(~|&]))\s*\n\s*", " ", commands.strip())
+    return re.sub(r"\s*\n\s*", "; ", joined)
 
 
 def round_step(most: float) -> float:

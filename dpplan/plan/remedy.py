@@ -13,6 +13,7 @@ CauseName = Literal[
     "clipping",
     "biased",
     "undercovers",
+    "classical",
     "noise",
     "model",
     "small file",
@@ -35,3 +36,4 @@ class Remedy:
     how: str
     caution: str = ""  # a change to the guarantee, or to the model
     keeps_the_fit: bool = False  # it only writes the model in another way
+    mends_the_model: bool = False  # it is for the model's own coverage, and may well cost ε

@@ -12,7 +12,8 @@ class ModelFacts:
     label: str  # in full
     is_plain: bool  # ordinary least squares on independent rows, with classical errors
     coefficients: int  # the terms after them are derived
-    tests: tuple[str, ...]
+    is_linear: bool
+    has_instruments: bool
     errors: str
     cluster: str
     has_large_clusters: bool
@@ -36,7 +37,8 @@ class ModelFacts:
             population.estimator.label,
             structure.is_plain,
             estimands.coefficients,
-            tuple(test.name for test in estimands.tests),
+            structure.method.family == "linear",
+            bool(structure.method.instruments),
             structure.method.errors,
             structure.cluster,
             structure.has_large_clusters,
@@ -54,6 +56,15 @@ class ModelFacts:
         )
 
     @property
+    def title(self) -> str:
+        """Its name, to start a heading."""
+        return self.name[0].upper() + self.name[1:]
+
+    @property
+    def full_name(self) -> str:
+        return self.label + " (OLS)" * (self.name == "OLS")
+
+    @property
     def description(self) -> str:
         """As in "logit, with weights and robust errors"."""
         absorbed = [*filter(None, [self.nested]), *self.shared]
@@ -65,5 +76,4 @@ class ModelFacts:
             f"errors clustered by {self.cluster or 'cluster'}": self.errors == "clustered",
         }
         present = [words for words, applies in parts.items() if applies]
-        label = self.label + " (OLS)" * (self.name == "OLS")
-        return f"{label}, with {listing(present, 5)}" if present else label
+        return f"{self.full_name}, with {listing(present, 5)}" if present else self.full_name

@@ -70,6 +70,7 @@ class TablePopulation(Population):
         self.design, self.rows, self.column_names = design, rows, design.column_names
         self.estimands = Estimands.of(design, self.estimator) if self._is_moved else as_on_file
         self.file, self.file_freedom = file, freedom.of_tests
+        self.file_fit = fitted, covariance
         gradients = as_on_file.at(fitted[None]).carry(np.eye(len(fitted))[None])[0]
         self.file_se = np.sqrt(((gradients @ covariance) * gradients).sum(axis=1))[
             : len(self.terms)

@@ -16,10 +16,9 @@ from dpplan.data.tables.cells import Cells
 from dpplan.data.tables.layout import ROW_NAMES
 from dpplan.data.tables.load import load_table
 from dpplan.data.tables.source import TableSource
-from dpplan.display.formatting import listing
+from dpplan.display.formatting import counted, listing
 from dpplan.plan.base import Section
 from dpplan.plan.fields import LARGEST_LIMIT, Text
-from dpplan.stewardship.wording import counted
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.types import Bools, Floats
 

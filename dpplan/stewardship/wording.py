@@ -5,10 +5,6 @@ import pandas as pd
 from dpplan.display.formatting import number
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def shown(table: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
     """Those of the columns that the table has, as text under their headings."""
 

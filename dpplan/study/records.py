@@ -60,7 +60,7 @@ def _mean(values: np.ndarray) -> np.ndarray:
 
 def record(result: Result) -> bytes:
     """One cell's rows, as JSON columns."""
-    verdict, summary, terms = result.verdict, result.summary, range(len(result.terms))
+    verdict, summary, terms = result.verdict, result.term_summary, range(len(result.terms))
     runs = result.run_columns()
     std_error, its_error = np.where(result.metrics.valid, median_with_error(runs["se"]), np.nan)
     own_cause = verdict.cause.brief if verdict.cause else "; ".join(verdict.caveats)

@@ -47,7 +47,7 @@ class Terms:
             term: " ".join(
                 [design.outcome, *(own[0] for n, own in design.levels.items() if f"{n}[" in term)]
             )
-            for term in design.terms
+            for term in (*design.terms, *design.derived_terms)
         }
         return cls(
             meanings,

@@ -15,7 +15,7 @@ from dpplan.data.formula.coding import Recipe, check_outcome, is_binary, outcome
 from dpplan.data.formula.columns import LARGEST_VALUE, parse_condition, read_columns
 from dpplan.data.formula.evaluate import evaluate
 from dpplan.data.formula.factors import stated_reference
-from dpplan.data.formula.follow_ups import FollowUp, Margin
+from dpplan.data.formula.follow_ups import FollowUp, JointTest, Margin
 from dpplan.data.formula.grouping import Grouping, grouping
 from dpplan.data.formula.intervals import Span, product, span
 from dpplan.data.formula.matrix import build_matrix
@@ -87,6 +87,10 @@ class Design:
     def ranges(self) -> dict[str, Span]:
         """Each source's least and greatest value: its limits where none are stated."""
         return {name: self._ranges[name] for name in self.sources}
+
+    @property
+    def derived_terms(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.follow_ups if not isinstance(each, JointTest))
 
     @property
     def columns_used(self) -> list[str]:

@@ -48,7 +48,24 @@ class Assessment:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """One row a term. Where a term's intervals are invalid, `ess` and `ci_ratio` are empty."""
+        """One row a term, and then one for each joint test."""
+        if not self.setting.tests:
+            return self.term_summary
+        return pd.concat([self.term_summary, self.test_summary], ignore_index=True)
+
+    @cached_property
+    def test_summary(self) -> pd.DataFrame:
+        tests, names = self.metrics.tests, [test.name for test in self.setting.tests]
+        passes = tests.valid & tests.keeps_power & self.metrics.can_judge
+        return pd.DataFrame(
+            {"term": names, "total_epsilon": self.total_epsilon}
+            | tests.figures
+            | {"valid": tests.valid, "passes": passes}
+        )
+
+    @cached_property
+    def term_summary(self) -> pd.DataFrame:
+        """Where a term's intervals are invalid, `ess` and `ci_ratio` are empty."""
         metrics = self.metrics
         valid, figures = metrics.valid, dict(metrics.figures)
         for name in ("ess", "ess_se", "ci_ratio", "ci_ratio_se"):

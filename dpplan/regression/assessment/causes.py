@@ -5,6 +5,7 @@ from dpplan.plan.remedy import Cause
 from dpplan.population.tails import TOO_FEW_REMEDY
 from dpplan.regression.assessment.draws import Setting
 from dpplan.regression.assessment.metrics import Metrics
+from dpplan.regression.assessment.model_miss import why_the_model_misses
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.presets import preset_name
 
@@ -19,6 +20,7 @@ class Diagnosis:
     def __init__(self, plan: RegressionPlan, setting: Setting, metrics: Metrics, term: int) -> None:
         self._plan = plan
         self._setting = setting
+        self._model = setting.model
         self._metrics = metrics
         self._index = term
         self._term = setting.terms[term]
@@ -44,6 +46,16 @@ class Diagnosis:
         if not privacy.is_unbiased and abs(own_bias) > max(harmful, abs(bias)):
             reason = f"{missing}: the mechanism shifts the estimate by {number(own_bias, 2)}."
             return Cause("biased", "the mechanism's bias", reason, "Change its settings, or ε.")
+        is_narrower = self._metrics.private_se[self._index] < self._metrics.se[self._index]
+        if privacy.only_classical_errors and self._model.errors != "classical" and is_narrower:
+            return Cause(
+                "classical",
+                "only classical errors",
+                f"{missing}, because {privacy.label} gives only classical standard errors, and "
+                f"here those are smaller than the {self._model.errors} ones.",
+                "More ε won't widen them. Use a mechanism that gives such errors, with a linear "
+                "model if need be.",
+            )
         if privacy.ignores_noise and not biased:
             return Cause(
                 "naive",
@@ -67,6 +79,9 @@ class Diagnosis:
         bias, unseen = setting.clipping_bias[self._index], setting.unseen_bias[self._index]
         shift = f"Clipping values to the bounds shifts the estimate by {number(bias, 2)}"
         remedy = "Widen the limits." if is_public else "Use wider, public limits."
+        if self._model.unit and self._plan.data and self._plan.data.unit_rows:
+            shift = shift.replace("bounds", f"bounds, and units to {self._model.unit_rows} rows,")
+            remedy = "Widen the limits, or let a unit count for more rows."
         if 2 * abs(unseen) > abs(bias):
             missing = f"The intervals for {self._term} could hold the right value in {held} of runs"
             clipped = [each.name for each in setting.bounds if each.clipped_share]
@@ -116,12 +131,12 @@ class Diagnosis:
             return self._failed()
         if self._figures["escaped"] > 0.15:
             return self._escaped()
-        tolerances, name = self._plan.tolerances, missed[0]
+        tolerances, name, own = self._plan.tolerances, missed[0], self._model.name
         claim = {
-            "meets_ci_ratio": f"interval is within {tolerances.ci_ratio:g} times OLS's width",
-            "significance_match": "test agrees with OLS on significance",
-            "meets_error": f"estimate is within {percent(tolerances.relative_error)} of OLS's",
-            "sign_match": "estimate has the same sign as OLS's",
+            "meets_ci_ratio": f"interval is within {tolerances.ci_ratio:g} times {own}'s width",
+            "significance_match": f"test agrees with {own} on significance",
+            "meets_error": f"estimate is within {percent(tolerances.relative_error)} of {own}'s",
+            "sign_match": f"estimate has the same sign as {own}'s",
         }[name]
         share, floor = self._figures[name], float(checks[name].floor)
         decimals = int(percent(share) == percent(floor))
@@ -135,22 +150,13 @@ class Diagnosis:
         )
 
     def of_model_missing(self) -> Cause:
-        setting = self._setting
-        omitted = bool(self._plan.scenario and self._plan.scenario.omit_x2) and (
-            abs(setting.ols_target[self._index] - setting.truth[self._index]) > 1e-9
-        )
-        why = (
-            "the omitted x2 is correlated with it"
-            if omitted
-            else "the errors' variance is far from constant, which OLS's standard errors assume"
-        )
+        miss = why_the_model_misses(self._plan, self._setting, self._metrics, self._index)
         return Cause(
             "model",
-            "OLS itself misses",
+            f"{self._model.name} itself misses",
             f"Even without privacy, the intervals for {self._term} hold the truth in "
-            f"{percent(self._figures['ols_coverage'])} of runs, because {why}.",
-            "No ε fixes that: "
-            + ("put x2 back in the model." if omitted else "transform the outcome, as by a log."),
+            f"{percent(self._figures['ols_coverage'])} of runs, because {miss.why}.",
+            f"No ε fixes that: {miss.remedy}",
         )
 
     def _empty_category_chance(self) -> float:
@@ -180,10 +186,9 @@ class Diagnosis:
         tied = [each for each in escaping if each.tied and each.escaped_share > 0.5]
         effect = "The noise grows with the bounds"
         if figures["repaired"] > 0.005:
-            effect += (
-                f", and swamps the data in {percent(figures['repaired'])} of runs, whose repaired "
-                "intervals can look narrow but are wrong"
-            )
+            effect += f", and swamps the data in {percent(figures['repaired'])} of runs"
+            if self._model.is_plain:
+                effect += ", whose repaired intervals can look narrow but are wrong"
         if tied and self._plan.privacy.bounds == "dp-range":
             worst = tied[0]
             return Cause(
@@ -206,11 +211,14 @@ class Diagnosis:
         )
 
     def _noisy(self) -> Cause:
+        result = (
+            "the server must repair the sums to fit at all. Repaired intervals can look narrow, "
+            "but they are wrong"
+        )
         return Cause(
             "repaired",
             "noise swamps the data",
-            f"In {percent(self._figures['repaired'])} of runs the noise swamps the data, and the "
-            "server must repair the sums to fit at all. Repaired intervals can look narrow, but "
-            "they are wrong.",
+            f"In {percent(self._figures['repaired'])} of runs the noise swamps the data, and "
+            f"{result if self._model.is_plain else 'leaves nothing to fit'}.",
             "Raise ε or n, or tighten the bounds.",
         )

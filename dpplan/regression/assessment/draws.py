@@ -17,7 +17,12 @@ from dpplan.population.model_facts import ModelFacts
 from dpplan.population.table import TablePopulation
 from dpplan.population.tails import too_few_rows
 from dpplan.privacy.bounds.rules import NO_BOUNDS
-from dpplan.regression.assessment.joint_tests import p_values
+from dpplan.regression.assessment.joint_tests import (
+    TEST_FIGURES,
+    StatedTest,
+    p_values,
+    stated_tests,
+)
 from dpplan.regression.assessment.predictions import prediction_coverage
 from dpplan.regression.estimators.errors import StatedFit, fit_sums
 from dpplan.regression.mechanisms.release import Release
@@ -60,6 +65,7 @@ class Setting:
     file_se: tuple[float, ...]
     too_few_rows: str  # why the file is too small for a verdict, if it is
     model: ModelFacts
+    tests: tuple[StatedTest, ...]
 
 
 def _is_tied(population: Population, column: int, n: int) -> bool:
@@ -130,6 +136,7 @@ def describe_setting(
         file_se=tuple(population.file_se.tolist()),
         too_few_rows=too_few_rows(population.file.rows) if has_tails else "",
         model=ModelFacts.of(population, spec.n),
+        tests=stated_tests(population),
     )
     return setting, unseen
 
@@ -177,7 +184,7 @@ class Draws:
         estimate, low, high = (
             each + moved for each in (release.estimate, release.low, release.high)
         )
-        tests = np.empty((len(ols), 0, 4))
+        tests = np.full((len(ols), len(estimands.tests), len(TEST_FIGURES)), np.nan)
         if estimands.tests and release.covariances is not None:
             targets = estimands.at(population.estimator.coefficients[None]).values[0]
             both = (estimate, np.hstack([release.se**2, release.covariances])), (ols, entries)

@@ -1,12 +1,16 @@
 """Wald tests of several restrictions at once, and their size and power."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import fdtrc
 
+from dpplan.population.base import Population
 from dpplan.population.estimands import Estimands
+from dpplan.population.table import TablePopulation
 from dpplan.support.types import Floats
 
-# In the order of `p_values`' last axis, for the private test and then for that without privacy.
+# In the order of a draw's last axis: the private test's, and then those without privacy.
 TEST_FIGURES = ("power", "size", "ols_power", "ols_size")
 
 
@@ -26,8 +30,26 @@ def p_values(
     return found
 
 
-def rejection_rates(p: Floats, confidence: float) -> Floats:
-    """(tests, figures). A failed run finds nothing, and has no part in a size."""
-    rejected, ran = (p < 1 - confidence).sum(axis=0), np.isfinite(p).sum(axis=0)
-    among = np.where([name.endswith("size") for name in TEST_FIGURES], ran, len(p))
-    return np.asarray(rejected / np.where(among > 0, among, np.nan))
+@dataclass(frozen=True)
+class StatedTest:
+    name: str
+    file_p_value: float
+    rests_on: tuple[str, ...]  # the coefficients that it restricts
+
+
+def stated_tests(population: Population) -> tuple[StatedTest, ...]:
+    estimands = population.estimands
+    if not (estimands.tests and isinstance(population, TablePopulation)):
+        return ()
+    coefficients, covariance = population.file_fit
+    on_file = estimands.at(coefficients[None])
+    gradients = on_file.carry(np.eye(len(coefficients))[None])
+    entries = estimands.entries(gradients @ covariance, gradients)
+    values, freedom = on_file.values, population.file_freedom
+    found = p_values(estimands, values, entries, values[0], freedom)[0, :, 0]
+    names = np.array(estimands.terms[: estimands.coefficients])
+    involved = (gradients[0, test.start : test.stop].any(axis=0) for test in estimands.tests)
+    return tuple(
+        StatedTest(test.name, float(p), tuple(names[own].tolist()))
+        for test, p, own in zip(estimands.tests, found, involved, strict=True)
+    )

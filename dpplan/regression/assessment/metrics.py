@@ -8,6 +8,7 @@ from scipy.special import bdtrik, stdtrit
 
 from dpplan.privacy.margins import USUAL_POWER
 from dpplan.regression.assessment.draws import Draws, Setting
+from dpplan.regression.assessment.joint_tests import TEST_FIGURES
 from dpplan.regression.plan import RegressionPlan, Tolerances
 from dpplan.support.types import Bools, Floats
 
@@ -22,6 +23,9 @@ NEAR_ZERO_POWER = 0.5
 _CHANCE = 1e-5
 _ROUNDING = 1e-12
 _SDS_A_MAD = 1.4826  # a normal's SD over its median absolute deviation, 1/Φ⁻¹(3/4)
+
+# The model's, and so the same for every term.
+PREDICTION_FIGURES = ("prediction_coverage", "ols_prediction_coverage")
 
 # One array for each column, of shape (runs, terms).
 RunColumns = dict[str, np.ndarray]
@@ -138,6 +142,15 @@ def _all_hold(*checks: Check) -> Bools:
 
 
 @dataclass(frozen=True)
+class JointMetrics:
+    """Each array has one value for each joint test."""
+
+    figures: dict[str, Floats]
+    valid: Bools  # it rejects a true hypothesis about as seldom as it should
+    keeps_power: Bools
+
+
+@dataclass(frozen=True)
 class Metrics:
     """Each term's figures, with `ess` and `ci_ratio` still in place where it is invalid."""
 
@@ -154,6 +167,7 @@ class Metrics:
     margin: Floats
     detectable_effect: Floats  # the smallest that the private test finds with the usual power
     effect_is_known: Bools  # it is assumed, or the file can tell it from 0
+    tests: JointMetrics
     can_judge: bool
     fault: str | None  # the mechanism's own word on its first failed run
 
@@ -183,6 +197,27 @@ def _detectable_effect(columns: RunColumns, target: Floats) -> Floats:
     return np.asarray(ordered[:, math.ceil(USUAL_POWER * room.shape[1]) - 1].max(axis=0))
 
 
+def _measure_tests(draws: Draws, plan: RegressionPlan) -> JointMetrics:
+    """A failed run finds nothing, and has no part in a size."""
+    setting, confidence, runs = draws.setting, plan.privacy.confidence, len(draws.escaped)
+    known = [
+        not setting.file.is_sample
+        or test.file_p_value < 0.05
+        or plan.effects.keys() >= set(test.rests_on)
+        for test in setting.tests
+    ]
+    figures: dict[str, Floats] = {}
+    for name, p in zip(TEST_FIGURES, np.moveaxis(draws.test_p_values, -1, 0), strict=True):
+        is_size = name.endswith("size")
+        share, error = _share(p < 1 - confidence, np.isfinite(p) if is_size else None)
+        blank = np.where(np.logical_or(known, is_size), 0, np.nan)
+        figures |= {name: share + blank, f"{name}_se": error + blank}
+    allowed = coverage_allowance(MAX_COVERAGE_LOSS, confidence, runs)
+    valid = figures["size"] <= np.fmax(figures["ols_size"], 1 - confidence) + allowed
+    lost = np.nan_to_num(figures["ols_power"] - figures["power"])
+    return JointMetrics(figures, valid, lost <= plan.tolerances.significance_mismatch)
+
+
 def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
     runs, confidence, tolerances = len(draws.escaped), plan.privacy.confidence, plan.tolerances
     known = _known_effects(plan, draws.setting)
@@ -202,6 +237,8 @@ def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
         "relative_bias": (bias / nonzero_truth, bias_se / np.abs(nonzero_truth)),
         **{name: _share(columns[name]) for name in (*shares, "escaped", "repaired", "failed")},
     }
+    for name, own in zip(PREDICTION_FIGURES, draws.predictions.T, strict=True):
+        estimates[name] = _mean(own[:, None] + np.zeros(len(truth)))
     figures: dict[str, Floats] = {}
     for name, (value, error) in estimates.items():
         blank = np.where(known | (name not in ("power", "ols_power")), 0, np.nan)
@@ -249,6 +286,7 @@ def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
         margin=median_with_error(columns["high"] - columns["low"])[0] / 2,
         detectable_effect=_detectable_effect(columns, target),
         effect_is_known=known,
+        tests=_measure_tests(draws, plan),
         can_judge=not draws.setting.too_few_rows,
         fault=draws.release.fault,
     )

@@ -9,10 +9,10 @@ from dpplan.display.document import Tone
 from dpplan.display.formatting import listing, number, percent, plus_or_minus, ratio
 from dpplan.plan.remedy import Cause
 from dpplan.population.file_facts import qualified
-from dpplan.privacy.margins import USUAL_POWER
 from dpplan.regression.assessment.causes import Diagnosis
 from dpplan.regression.assessment.draws import Setting
 from dpplan.regression.assessment.metrics import Metrics
+from dpplan.regression.assessment.notes import doubts_on_tests, verdict_notes
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
 from dpplan.support.types import Floats
@@ -81,6 +81,10 @@ def _answer(setting: Setting, metrics: Metrics, term: int) -> str:
     return f"{name} {seen}, against {plus_or_minus(None, own)} without privacy; {finds}."
 
 
+def _terms_of_release(privacy: Mechanism) -> str:
+    return f"With {privacy.long_label} at a total ε of {number(privacy.total_epsilon, 4)}"
+
+
 def _cost(plan: RegressionPlan, n: int, term: str, ess: float, ci_ratio: float) -> str:
     if ci_ratio >= 2:
         width = f"{ratio(ci_ratio)} times as wide"
@@ -90,51 +94,9 @@ def _cost(plan: RegressionPlan, n: int, term: str, ess: float, ci_ratio: float) 
         width = "no wider"
     worth = f"work like {number(ess)}" if ess < 0.995 * n else "lose next to no precision"
     return (
-        f"At a total ε of {number(plan.privacy.total_epsilon, 4)}, your {n:,} records {worth} "
-        f"for {term}, and its intervals are {width}."
+        f"{_terms_of_release(plan.privacy)}, your {n:,} records {worth} for {term}, and its "
+        f"intervals are {width}."
     )
-
-
-def _setting_notes(privacy: Mechanism, n: int) -> list[str]:
-    notes = [privacy.warning]
-    if privacy.uses_delta and privacy.delta * n > 1:
-        notes.append(
-            f"δ = {privacy.delta:g} is above 1/n, so the guarantee would allow some records to be "
-            f"exposed outright. Servers usually ask for well under {1 / n:.1g}."
-        )
-    if privacy.limits and not privacy.uses_limits:
-        notes.append("The plan's limits are not used: they count only with public bounds.")
-    return notes
-
-
-def _notes(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[int]) -> list[str]:
-    notes = [*setting.file.notes, *_setting_notes(plan.privacy, setting.n)]
-    if plan.privacy.ignores_noise and metrics.valid[focus].all():
-        notes.append(
-            "Asymptotic intervals leave out the privacy noise, so their width hides its cost. The "
-            "effective sample size counts it."
-        )
-    known, counts = metrics.effect_is_known, np.asarray(metrics.tolerances["sign_match"].counts)
-    if unknown := [i for i in focus if not known[i]]:
-        sizes = [
-            f"{number(metrics.detectable_effect[i], 2)} for {setting.terms[i]}"
-            for i in unknown
-            if metrics.valid[i]
-        ]
-        finds = f"The smallest effect detectable with {percent(USUAL_POWER)} power is "
-        notes.append(
-            f"The file can't tell the effect of {listing([setting.terms[i] for i in unknown])} "
-            "from 0, so there is no power to report, and only the intervals' width is judged. "
-            f"{f'{finds}{listing(sizes)}. ' * bool(sizes)}Assume an effect to get its power."
-        )
-    if near_zero := [
-        setting.terms[i] for i in focus if metrics.valid[i] and known[i] and not counts[i]
-    ]:
-        notes.append(
-            f"Even OLS detects {listing(near_zero)} in under half of runs. Sign and relative error "
-            "mean little so near zero, and don't count towards the verdict there."
-        )
-    return [note for note in notes if note]
 
 
 def _outcome(
@@ -168,12 +130,12 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
         sentence = f"The file is too small to stand for {setting.n:,} confidential records."
         return Verdict(outcome, sentence, name, cause, tuple(setting.file.notes), -np.inf)
 
-    notes, caveats = _notes(plan, setting, metrics, focus), list(setting.file.caveats)
+    notes, caveats = verdict_notes(plan, setting, metrics, focus), list(setting.file.caveats)
     invalid = [setting.terms[i] for i in focus if not metrics.valid[i]]
     if invalid:
         sentences = [
-            f"At a total ε of {number(plan.privacy.total_epsilon, 4)} and {setting.n:,} records, "
-            f"the intervals for {listing(invalid)} can't be trusted."
+            f"{_terms_of_release(plan.privacy)} and {setting.n:,} records, the intervals for "
+            f"{listing(invalid)} can't be trusted."
         ]
     else:
         cost = _cost(plan, setting.n, name, figures["ess"][term], figures["ci_ratio"][term])
@@ -184,7 +146,12 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
     if short and outcome in (Outcome.PASSES, Outcome.TOO_NOISY):
         worst = min(short, key=lambda i: figures["ols_coverage"][i])
         sentences.append(Diagnosis(plan, setting, metrics, worst).of_model_missing().reason)
-        caveats.append(f"OLS's own intervals cover only {percent(figures['ols_coverage'][worst])}")
+        covered = percent(figures["ols_coverage"][worst])
+        caveats.append(f"{setting.model.name}'s own intervals cover only {covered}")
+    if not invalid:
+        doubts = doubts_on_tests(setting, metrics)
+        caveats += dict(doubts)
+        notes += [sentence for _, sentence in doubts]
 
     if others := [t for i, t in enumerate(setting.terms) if not (metrics.valid[i] or invalid)]:
         notes.append(f"Outside the verdict's focus, intervals are invalid for {listing(others)}.")

@@ -69,6 +69,7 @@ class Mechanism(Section):
     can_fit: ClassVar[tuple[type[Estimator], ...]] = (LeastSquares,)
     allows: ClassVar[frozenset[Feature]] = frozenset()  # with any, it has a `releaser`
     is_unbiased: ClassVar[bool] = False  # but for clipping, so that no miss is blamed on a bias
+    only_classical_errors: ClassVar[bool] = False  # whichever kind the model asks for
     flaw: ClassVar[str] = ""  # why it is not formally private, if it isn't
     advantage: ClassVar[str] = ""  # with one, the advice offers it in place of other mechanisms
     references: ClassVar[Mapping[str, str]] = {}  # each in full, by the words that cite it

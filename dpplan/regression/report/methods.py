@@ -1,7 +1,16 @@
 """A plan's assumptions and method in words, for a reader who has never seen dpplan."""
 
 from dpplan.data.tables.examples import EXAMPLES
-from dpplan.display.formatting import exact, exact_percent, exact_span, listing, number
+from dpplan.display.formatting import (
+    counted,
+    exact,
+    exact_percent,
+    exact_span,
+    listing,
+    number,
+    one_line,
+)
+from dpplan.population.model_facts import ModelFacts
 from dpplan.population.scenario import Scenario
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
@@ -26,6 +35,13 @@ _UNSEEN = (
 )
 
 
+def _unit(request: RegressionPlan) -> str:
+    if (data := request.data) is None or not (data.unit_column and data.unit_rows):
+        return ""
+    most = counted(data.unit_rows, "row")
+    return f'The rows with one "{data.unit_column}", which together count for at most {most}'
+
+
 def request_terms(request: RegressionPlan) -> list[tuple[str, str]]:
     """What a result's request fixes, besides its model, n and ε."""
     privacy, references = request.privacy, request.data.references if request.data else {}
@@ -38,13 +54,15 @@ def request_terms(request: RegressionPlan) -> list[tuple[str, str]]:
         "Server's settings": f"{listing(settings, 20)} at {exact_percent(privacy.confidence)}",
         "Assumed effects": _effects(request),
         "Limits": "; ".join(f"{name}: {exact_span(ends)}" for name, ends in limits.items()),
+        "Privacy unit": _unit(request),
         "Reference levels": "; ".join(f"{name}: {level}" for name, level in references.items()),
     }
     return [(name, value) for name, value in pairs.items() if value]
 
 
-def blind_spots(plan: RegressionPlan) -> str:
+def blind_spots(result: Result) -> str:
     """What the verdict can't see."""
+    plan, model = result.plan, result.setting.model
     if plan.data is None:
         data = "How the confidential data differ from this simulated scenario"
     elif plan.data.is_sample:
@@ -54,7 +72,14 @@ def blind_spots(plan: RegressionPlan) -> str:
         )
     else:
         data = "Any value beyond the file's own, since it is taken as the whole population"
-    return f"{data}; rows that aren't independent; and a server whose mechanism differs"
+    groups = "clusters" if model.errors == "clustered" else "units" if model.group else "rows"
+    instruments = "instruments that aren't valid; " * (
+        plan.data is not None and model.has_instruments
+    )
+    return (
+        f"{data}; {groups} that aren't independent; {instruments}and a server whose mechanism "
+        "differs"
+    )
 
 
 def _violations(scenario: Scenario) -> list[str]:
@@ -91,7 +116,7 @@ def _population(result: Result) -> str:
         only = f", keeping rows where {data.where}" if data.where else ""
         return (
             f"with replacement from a planning table of {result.setting.file.rows:,} usable "
-            f"rows{only}, and fitted {data.formula}"
+            f"rows{only}, and fitted {one_line(data.formula)}"
         )
     assert scenario is not None
     departures = _violations(scenario)
@@ -116,21 +141,37 @@ def _effects(plan: RegressionPlan) -> str:
     return "; ".join(f"{term} = {exact(effect)}" for term, effect in plan.effects.items())
 
 
+def _groups(model: ModelFacts) -> str:
+    whole = f'Rows with one value of "{model.group}" were drawn together.' * bool(model.group)
+    large = "The clusters kept their number as n grew." * model.has_large_clusters
+    return f"{whole} {large}".strip()
+
+
+def _guarantee(privacy: Mechanism, model: ModelFacts) -> str:
+    if not (model.unit and privacy.is_formally_private):
+        return ""
+    return f"The guarantee is {privacy.guarantee_for(model.unit)}."
+
+
 def methods_paragraph(result: Result) -> str:
-    plan, verdict = result.plan, result.verdict
+    plan, verdict, model = result.plan, result.verdict, result.setting.model
+    fit = model.description + "," * (model.description != model.full_name)
     preset = preset_name(plan.tolerances)
     sentences = [
         f"We assessed the request by simulation with dpplan {__version__}, following Williams et "
         "al. (2024).",
         f"Each of {plan.simulation.runs:,} runs (seed {plan.simulation.seed}) drew {result.n:,} "
-        f"records {_population(result)}, both by ordinary least squares (OLS) and as a validation "
-        "server would release it.",
+        f"records {_population(result)}, both by {fit} and as a validation server would "
+        "release it.",
+        _groups(model),
         _UNSEEN if plan.data is not None and plan.data.is_sample else "",
         f"We assumed these true coefficients: {_effects(plan)}." if plan.effects else "",
         plan.privacy.describe_release(),
+        plan.privacy.describe_model(model),
+        _guarantee(plan.privacy, model),
         f"The {exact_percent(plan.privacy.confidence)} confidence intervals "
         f"{plan.privacy.describe_intervals()}.",
-        f"Against OLS on the same records, we required {tolerances_in_words(plan)}.",
+        f"Against {model.name} on the same records, we required {tolerances_in_words(plan)}.",
         f"The four tolerances are those of the {preset.lower()} in the survey of Williams et al. "
         "(2023)."
         if preset
@@ -156,15 +197,15 @@ def table_name(plan: RegressionPlan) -> str:
 
 
 def assumptions(result: Result) -> tuple[tuple[str, str], ...]:
-    plan, privacy = result.plan, result.plan.privacy
+    plan, privacy, model = result.plan, result.plan.privacy, result.setting.model
     pairs: dict[str, str] = {}
     if plan.data is not None:
         pairs |= {
-            "Model": plan.data.formula,
+            "Model": one_line(plan.data.formula),
             "Planning table": table_name(plan),
             "Rows kept where": plan.data.where,
-            "True coefficients": "Those of OLS on the planning table, which is assumed to "
-            "resemble the confidential data",
+            "True coefficients": f"Those of {model.name} on the planning table, which is assumed "
+            "to resemble the confidential data",
         }
     elif plan.scenario is not None:
         snr = plan.scenario.snr
@@ -175,10 +216,11 @@ def assumptions(result: Result) -> tuple[tuple[str, str], ...]:
             "Departures from the textbook case": "; ".join(_violations(plan.scenario)) or "None",
         }
     pairs |= {
+        "Fitted by": model.description * (not model.is_plain),
         "Assumed effects": _effects(plan),
         "Confidential records, n": f"{result.n:,}",
         "Terms that the verdict is about": listing([result.terms[i] for i in result.focus], 12),
-        "Release": privacy.describe_release(),
+        "Release": f"{privacy.describe_release()} {privacy.describe_model(model)}".strip(),
         "Intervals": f"{exact_percent(privacy.confidence)}, and they "
         f"{privacy.describe_intervals()}",
     }

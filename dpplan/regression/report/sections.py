@@ -17,7 +17,7 @@ from dpplan.display.document import (
     Picture,
     Table,
 )
-from dpplan.display.formatting import exact, listing, percent
+from dpplan.display.formatting import exact, listing, one_line, percent
 from dpplan.regression.assessment.curve import Curve
 from dpplan.regression.assessment.verdict import Outcome
 from dpplan.regression.mechanisms.base import Mechanism
@@ -75,9 +75,10 @@ def _to_ask_for(advice: Advice) -> str:
 
 def _request(evidence: Evidence) -> Facts:
     result, plan = evidence.result, evidence.plan
-    privacy, data = plan.privacy, plan.data
+    privacy, data, model = plan.privacy, plan.data, result.setting.model
     scenario = f"y on {listing(result.terms[1:], 8)}, in a simulated scenario"
-    pairs = [("Regression", data.formula if data else scenario)]
+    scenario += f", by {model.description}" * (not model.is_plain)
+    pairs = [("Regression", one_line(data.formula) if data else scenario)]
     if data is not None:
         name = EXAMPLES[data.example].title if data.example else data.file or "Given in memory"
         size = f"{evidence.table_rows:,} rows, of which the model uses {result.setting.file.rows:,}"
@@ -89,9 +90,9 @@ def _request(evidence: Evidence) -> Facts:
         *methods.request_terms(result.request),
         ("Budget to request", _to_ask_for(evidence.advice)),
         ("Simulated here", f"{result.n:,} records. Noise: {mechanism}. Total {_total(privacy)}"),
-        ("Guarantee", privacy.guarantee),
-        ("Tolerances", f"Against OLS, {methods.tolerances_in_words(plan)}"),
-        ("The verdict can't see", methods.blind_spots(plan)),
+        ("Guarantee", privacy.guarantee_for(model.unit)),
+        ("Tolerances", f"Against {model.name}, {methods.tolerances_in_words(plan)}"),
+        ("The verdict can't see", methods.blind_spots(result)),
     ]
     if evidence.solution is not None:
         pairs.append(("Solved", evidence.solution.sentence))
@@ -136,7 +137,7 @@ def _first_page(evidence: Evidence) -> list[Block]:
             + "The verdict is about the terms in focus. Each ± is half a typical confidence "
             "interval. ESS, the effective sample size, is the "
             "number of records that would be as precise with no noise. The CI ratio is the private "
-            "confidence interval's width over that of OLS. “Meets all” "
+            f"confidence interval's width over that of {result.setting.model.name}. “Meets all” "
             "is the share of simulated runs that meet every tolerance.",
         ),
     ]
@@ -155,7 +156,9 @@ def _main_chart(evidence: Evidence) -> list[Block]:
 def _remedies(evidence: Evidence) -> list[Block]:
     advice = evidence.advice
     # A table's request is longer, and may have moved the chart to the second page already.
-    heading = Heading("What would lower the ε needed", new_page=evidence.plan.data is None)
+    mends = any(each.remedy.mends_the_model for each in advice.suggestions)
+    title = "What to change" if mends else "What would lower the ε needed"
+    heading = Heading(title, new_page=evidence.plan.data is None)
     blocks: list[Block] = [heading, Paragraph(advice.sentence)]
     # What the applicant can change comes first, and a remedy that gives up privacy is left out.
     private = [
@@ -169,7 +172,7 @@ def _remedies(evidence: Evidence) -> list[Block]:
                 "Remedy": f"{remedy.title}: {each.gain}",
                 "Up to": who,
                 "How": remedy.how,
-                "Model": each.formula,
+                "Model": one_line(each.formula),
                 "Caution": remedy.caution,
             }
             blocks.append(Facts(tuple((name, text) for name, text in facts.items() if text)))
@@ -195,15 +198,13 @@ def _model(evidence: Evidence) -> list[Block]:
 
 
 def _details(evidence: Evidence) -> list[Block]:
-    result, figures = evidence.result, evidence.result.metrics.figures
+    result = evidence.result
     blocks: list[Block] = [
         Heading("Results for each term"),
         Paragraph(
             "Each ± is one Monte Carlo standard error: how far a figure would move with another "
-            f"seed. In {percent(figures['repaired'][0], 1)} of runs the noise made the sums "
-            "impossible for any data, so that they had to be repaired, "
-            f"and {percent(figures['failed'].max(), 1)} of runs gave no answer. Where "
-            "intervals are invalid their width misleads, so no ESS or CI ratio is given."
+            f"seed. {tables.failures_line(result)} Where intervals are invalid their width "
+            "misleads, so no ESS or CI ratio is given."
         ),
         Table(tables.key_table(result, errors=True), "ESS and CI ratio are medians."),
         Table(
@@ -213,9 +214,13 @@ def _details(evidence: Evidence) -> list[Block]:
         Table(
             tables.inference_table(result, errors=True),
             "Coverage is the share of intervals that hold the true value. Power is the share that "
-            "exclude 0: where the true value is 0, it is the false-positive rate.",
+            "exclude 0: where the true value is 0, it is the false-positive rate. "
+            + tables.prediction_line(result),
         ),
     ]
+    if result.setting.tests:
+        table = tables.joint_test_table(result, errors=True)
+        blocks.append(Table(table, tables.JOINT_TESTS_CAPTION))
     if (rates := evidence.false_positives) is not None:
         blocks += [
             Heading("False positives"),
@@ -308,7 +313,7 @@ def evidence_document(evidence: Evidence) -> Document:
         "A validation server runs a regression on confidential data, and adds noise to protect "
         "the people in it. It charges a privacy budget, ε: more ε means less noise and less "
         "protection. This report simulates one request before any budget is spent, and compares "
-        "it with ordinary least squares (OLS) on the same records.",
+        f"it with {evidence.result.setting.model.full_name} on the same records.",
         tuple(block for section in sections for block in section(evidence)),
     )
 

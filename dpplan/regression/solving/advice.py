@@ -35,6 +35,8 @@ class Standing:
     verdict: Verdict
     ess: float  # of the worst focus term; 0 where intervals are invalid
     cheapest: RegressionPlan | None
+    model_coverage: float  # of the worst focus term, without privacy
+    model_is_sound: bool  # its own intervals cover, and it allows for any id that repeats
 
     @property
     def needed_epsilon(self) -> float:
@@ -50,6 +52,9 @@ class Standing:
         if self.cheapest or other.cheapest:
             return self.needed_epsilon < (1 - LEAST_GAIN) * other.needed_epsilon
         return self.ess > (1 + LEAST_GAIN) * other.ess
+
+    def mends(self, other: "Standing") -> bool:
+        return self.model_is_sound or self.model_coverage > other.model_coverage + LEAST_GAIN
 
     def to_dict(self) -> dict[str, Any]:
         needed = self.needed_epsilon if self.cheapest else None
@@ -157,9 +162,19 @@ def _standing(simulator: Simulator, result: Result, progress: Progress) -> Stand
         epsilon = plan.privacy.epsilon
     invalid = verdict.outcome is Outcome.INVALID
     ess = 0.0 if invalid else min(result.metrics.figures["ess"][result.focus].min(), result.n)
-    return Standing(
-        plan, verdict, float(ess), with_value(plan, "epsilon", epsilon) if epsilon else None
+    cheapest, metrics = with_value(plan, "epsilon", epsilon) if epsilon else None, result.metrics
+    coverage = float(np.nan_to_num(metrics.figures["ols_coverage"][result.focus]).min())
+    is_sound = (
+        metrics.model_covers_well.holds[result.focus].all() and not result.setting.file.repeats
     )
+    return Standing(plan, verdict, float(ess), cheapest, coverage, bool(is_sound))
+
+
+def _mended(standing: Standing) -> str:
+    gain = f"without privacy, its intervals cover {percent(standing.model_coverage)}"
+    if standing.cheapest:
+        return f"{gain}, and it passes from a total ε of {number(standing.needed_epsilon)}"
+    return gain
 
 
 def _gain(standing: Standing, current: Standing) -> str:
@@ -204,13 +219,16 @@ def advise(simulator: Simulator, plan: RegressionPlan, progress: Progress = sile
         except InputError:  # the remedy doesn't apply to this model
             progress(index / count)  # raises again if it was the work that was stopped
             continue
-        if not remedy.keeps_the_fit and _moves_the_answer(simulator, outcome, result):
+        may_bias = not (remedy.keeps_the_fit or remedy.mends_the_model)
+        if may_bias and _moves_the_answer(simulator, outcome, result):
             tried[f"{remedy.title} (it would bias your estimate)"] = None
             continue
         tried[remedy.title] = None
         standing = _standing(simulator, outcome, own_step)
         rival = best.get(remedy.title)
-        if standing.beats(current) and (rival is None or standing.rank < rival.standing.rank):
-            best[remedy.title] = Suggestion(remedy, standing, _gain(standing, current))
-    ranked = sorted(best.values(), key=lambda suggestion: suggestion.standing.rank)
+        helps = standing.mends(current) if remedy.mends_the_model else standing.beats(current)
+        if helps and (rival is None or standing.rank < rival.standing.rank):
+            gain = _mended(standing) if remedy.mends_the_model else _gain(standing, current)
+            best[remedy.title] = Suggestion(remedy, standing, gain)
+    ranked = sorted(best.values(), key=lambda s: (not s.remedy.mends_the_model, s.standing.rank))
     return Advice(current, tuple(ranked), tuple(title for title in tried if title not in best))

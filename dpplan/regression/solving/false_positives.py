@@ -9,7 +9,7 @@ from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
-from dpplan.regression.views.charts import drawn_terms
+from dpplan.regression.views.charts import MOST_TERMS_DRAWN, drawn_terms
 from dpplan.support.blas import one_thread
 from dpplan.support.progress import Progress, silent, step
 
@@ -17,9 +17,11 @@ from dpplan.support.progress import Progress, silent, step
 def false_positive_rates(
     simulator: Simulator, plan: RegressionPlan, progress: Progress = silent
 ) -> pd.DataFrame:
-    """For each focus term, with its true coefficient set to 0: the share of significant runs."""
+    """The share of significant runs for each coefficient behind the focus, were it really 0."""
     result = simulator.run(plan, step(progress, 0, 10))
-    terms = drawn_terms(result)
+    rests_on = dict(zip(result.terms, result.setting.model.rests_on, strict=True))
+    behind = dict.fromkeys(each for term in drawn_terms(result) for each in rests_on[term])
+    terms = list(behind)[:MOST_TERMS_DRAWN]
     null = plan.with_changes({("effects", term): 0.0 for term in terms})
     asymptotic, bootstrap = (
         simulator.run(null.with_changes({"privacy.interval": interval}), step(progress, index, 2))
@@ -40,13 +42,13 @@ def false_positive_rates(
 
 
 def _by_released_p_value(simulator: Simulator, null: Result, term: str) -> float:
-    """The server adds noise to OLS's p-value itself, apart from that on the estimate."""
-    plan, index, terms = null.plan, null.terms.index(term), len(null.terms)
+    """The server adds noise to the classical p-value itself, apart from that on the estimate."""
+    plan, index = null.plan, null.terms.index(term)
     with one_thread():
         population, spec = simulator.population(plan), plan.sample_spec(null.n)
         noise_sd = plan.privacy.p_value_noise(population, spec, index)
-    t = null.draws.ols_estimate[:, index] / null.draws.ols_se[:, index]
-    room = 1 - plan.privacy.confidence - 2 * stdtr(null.n - terms, -np.abs(t))
+    t = null.draws.ols_estimate[:, index] / null.draws.release.se[:, index]
+    room = 1 - plan.privacy.confidence - 2 * stdtr(null.setting.model.freedom, -np.abs(t))
     return float(np.nan_to_num(ndtr(room[:, None] / np.maximum(noise_sd, 1e-300))).mean())
 
 
@@ -55,7 +57,7 @@ def false_positive_table(rates: pd.DataFrame) -> pd.DataFrame:
         "p_value": "The released p-value",
         "reported": "Estimate over standard error",
         "with_noise": "With the noise counted",
-        "ols": "OLS, no privacy",
+        "ols": "Without privacy",
     }
     return pd.DataFrame(
         {"Term": rates["term"]}

@@ -17,7 +17,7 @@ MAP_EPSILONS = (0.05, 0.1, 0.2, 0.5, 1, 2, 3, 5, 10, 20, 50, 100)
 _KINDS = {
     Outcome.PASSES: TileKind("passes", "#009E73", "✓"),
     Outcome.TOO_NOISY: TileKind("too noisy", "#F0E442", "△"),
-    Outcome.MODEL_MISSES: TileKind("OLS itself misses", "#56B4E9", "○"),
+    Outcome.MODEL_MISSES: TileKind("the model itself misses", "#56B4E9", "○"),
     Outcome.CANT_TELL: TileKind("can't tell: too few rows", "#8C8C8C", "?"),
 }
 _INVALID_KINDS = {
@@ -25,6 +25,7 @@ _INVALID_KINDS = {
     "ties": TileKind("invalid: bounds escape", "#D55E00", "E"),
     "clipping": TileKind("invalid: clipping bias", "#CC79A7", "C"),
     "biased": TileKind("invalid: the mechanism's bias", "#CC79A7", "B"),
+    "classical": TileKind("invalid: only classical errors", "#CC79A7", "S"),
     "failed": TileKind("invalid: runs fail", "#8C8C8C", "F"),
 }
 _INVALID_BY_NOISE = TileKind("invalid: noise", "#E69F00", "N")

@@ -9,7 +9,7 @@ import numpy as np
 
 from dpplan.data.formula.reading import read_model
 from dpplan.data.formula.terms import Model
-from dpplan.display.formatting import listing, number, three_figures
+from dpplan.display.formatting import counted, listing, number, three_figures
 from dpplan.plan.remedy import Remedy
 from dpplan.population.scenario import CORE_TERMS, Scenario, ScenarioPopulation
 from dpplan.regression.mechanisms.base import MECHANISMS, PUBLIC_ONLY, Mechanism
@@ -17,6 +17,7 @@ from dpplan.regression.plan import RegressionData, RegressionPlan
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.solving.limit_trade import trimmed_limits
+from dpplan.regression.solving.mending import model_remedies
 from dpplan.regression.solving.rewrites import Centres, Rewriter, with_factors
 from dpplan.support.errors import InputError
 
@@ -81,6 +82,17 @@ def _limits_remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
     ):
         how = f"Limits at {name} cost no ε, and can't escape."
         yield Remedy(title, "analyst", public | {"privacy.limits": limits}, how, PUBLIC_ONLY)
+
+
+def _unit_remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
+    if (units := simulator.population(result.plan).rows.units) is None:
+        return
+    sizes = np.quantile(np.bincount(units), [0.5, 0.9, 0.99], method="nearest")
+    for size in np.unique(sizes[sizes < result.setting.model.unit_rows]).tolist():
+        how = f"The noise grows with the largest unit. Let each count for {counted(size, 'row')}."
+        caution = "Larger units are weighted down, which shifts the estimate if they differ."
+        changes = {"data.unit_rows": size}
+        yield Remedy("Count large units for less", "analyst", changes, how, caution)
 
 
 def _budget_remedies(privacy: Mechanism) -> Iterator[Remedy]:
@@ -170,7 +182,7 @@ def _rewriting_remedies(
 ) -> Iterator[Remedy]:
     plan, table = result.plan, simulator.table(result.plan)
     model = read_model(data.formula, table)
-    if model.formula is None:
+    if not model.can_be_centred:
         return
     design = simulator.design(plan)
     rewriter = Rewriter(model, table[design.kept])
@@ -223,11 +235,13 @@ def _other_mechanisms(plan: RegressionPlan) -> Iterator[Remedy]:
 def remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
     """Some may change nothing, and several may share a title, of which the best should be kept."""
     plan, privacy = result.plan, result.plan.privacy
+    yield from model_remedies(simulator, result)
     yield from _control_remedies(simulator, result)
     if privacy.takes_bounds:
         if plan.data is not None:
             yield from _rewriting_remedies(simulator, result, plan.data)
         yield from _limits_remedies(simulator, result)
+        yield from _unit_remedies(simulator, result)
     if privacy.pays_for_bounds:
         yield from _budget_remedies(privacy)
     yield from privacy.remedies()

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dpplan.display.formatting import number, three_figures
-from dpplan.population.base import term_index
+from dpplan.display.formatting import listing, number, three_figures
+from dpplan.population.base import Population, term_index
 from dpplan.regression.assessment.assessment import focus_terms
 from dpplan.regression.assessment.curve import Curve, Point
 from dpplan.regression.plan import Goal, RegressionPlan
@@ -28,6 +28,7 @@ from dpplan.support.progress import Progress, silent
 EPSILON_GRID = (0.01, 0.03, 0.1, 0.3, 1.0, 2.0, 4.0, 8.0, 16.0, 40.0, 100.0, 300.0, 1000.0)
 _SIZES = (3e3, 3e4, 3e5, 3e6, 3e7)
 _EFFECTS_IN_STANDARD_ERRORS = (0.1, 1, 2, 4, 10, 100, 1000, 10_000)
+_WIDEST_SPREAD_OF_INDEX = 6.0  # in xβ: odds or counts that differ 400-fold
 _INTERVAL_ERRORS = 2.0  # Monte Carlo errors, for a 95% interval
 _CONFIRMATIONS = 4
 _TYPICAL_TRIALS = 22  # for the progress bar alone
@@ -48,6 +49,15 @@ class _Unknown:
         return with_value(self.plan, self.goal.unknown, self.sign * value, self.term)
 
 
+def _largest_effect(population: Population, term: int) -> float:
+    """Beyond it, a model that isn't linear predicts some rows all but perfectly."""
+    method = population.structure.method
+    if method.family == "linear":
+        return math.inf
+    values = population.rows.columns[method.first + term]
+    return _WIDEST_SPREAD_OF_INDEX / (float(np.ptp(np.quantile(values, [0.01, 0.99]))) or 1.0)
+
+
 def _unknown(simulator: Simulator, plan: RegressionPlan, goal: Goal) -> _Unknown:
     population = simulator.population(plan)
     if goal.term is not None:
@@ -63,8 +73,17 @@ def _unknown(simulator: Simulator, plan: RegressionPlan, goal: Goal) -> _Unknown
     if len(focus) > 1:
         names = ", ".join(population.terms[index] for index in focus[:8])
         raise InputError(f"To solve for an effect, name one term, such as one of {names}.")
+    if focus[0] >= population.estimands.coefficients:
+        raise InputError(
+            f'"{population.terms[focus[0]]}" is worked out from the coefficients. Solve for the '
+            f"effect of one of them: {listing(population.estimands.rests_on[focus[0]])}."
+        )
     se = population.standard_errors(simulator.sample_size(plan))[focus[0]]
-    grid = tuple(three_figures(se * multiple) for multiple in _EFFECTS_IN_STANDARD_ERRORS)
+    effects, most = (
+        se * np.array(_EFFECTS_IN_STANDARD_ERRORS),
+        _largest_effect(population, focus[0]),
+    )
+    grid = tuple(dict.fromkeys(map(three_figures, np.minimum(effects, most).tolist())))
     sign = -1.0 if population.truth[focus[0]] < 0 else 1.0
     return _Unknown(plan, goal, grid, 0.02, population.terms[focus[0]], sign)
 

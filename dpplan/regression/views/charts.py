@@ -142,10 +142,8 @@ def _off_chart(series: Series) -> str:
 def estimates_chart(result: Assessment, term: str) -> Chart:
     index = result.terms.index(term)
     truth, columns = result.setting.truth[index], result.run_columns()
-    series = _histograms(
-        {"Private": columns["estimate"][:, index], "OLS": columns["ols_estimate"][:, index]},
-        [truth],
-    )
+    named = {"Private": "estimate", result.setting.model.title: "ols_estimate"}
+    series = _histograms({label: columns[name][:, index] for label, name in named.items()}, [truth])
     return Chart(
         f"Estimates of {term} over runs{_off_chart(series[0])}",
         Axis("Estimate"),
@@ -161,7 +159,7 @@ def ratio_spread_chart(result: Assessment, term: str) -> Chart:
     series = _histograms({"CI ratio": ratios}, [tolerance])
     return Chart(
         f"CI ratio of {term} over runs{_off_chart(series[0])}",
-        Axis("Private interval's width over OLS's"),
+        Axis(f"Private interval's width over {result.setting.model.name}'s"),
         _share_axis(series),
         series,
         (Rule("x", tolerance, f"tolerance {tolerance:g}"),),

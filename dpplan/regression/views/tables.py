@@ -4,13 +4,28 @@ import math
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from dpplan.display.formatting import MISSING, number, percent, plus_or_minus, ratio
+from dpplan.display.formatting import (
+    MISSING,
+    exact_percent,
+    number,
+    one_line,
+    percent,
+    plus_or_minus,
+    ratio,
+)
 from dpplan.regression.assessment.assessment import Assessment
 from dpplan.regression.assessment.causes import Diagnosis
+from dpplan.regression.assessment.metrics import PREDICTION_FIGURES
+
+JOINT_TESTS_CAPTION = (
+    "Size is the share of runs that reject a true hypothesis. Power is the share that reject the "
+    "stated one, and is left out where the file itself can't reject it."
+)
 
 
 @dataclass(frozen=True)
@@ -24,10 +39,13 @@ class KeyFigure:
 def model_line(result: Assessment) -> str:
     """What the terms are."""
     data, scenario = result.plan.data, result.plan.scenario
+    model = result.setting.model
+    fitted = f" It is fitted by {model.description}." * (not model.is_plain)
     if data is not None:
         taken = "a sample" if data.is_sample else "the whole population"
         rows = f"{result.setting.file.rows:,} rows"
-        return f"{data.formula}, resampled from a table of {rows}, which is taken as {taken}."
+        formula = one_line(data.formula)
+        return f"{formula}, resampled from a table of {rows}, which is taken as {taken}.{fitted}"
     line = (
         "y is regressed on x1 and x2 (normal), x3 and x4 (dummies of one factor) and x5 (0 or 1)."
     )
@@ -35,7 +53,29 @@ def model_line(result: Assessment) -> str:
         line += " x2 is left out of the fit."
     if scenario is not None and scenario.extra_predictors:
         line += " Terms from x6 on are normal controls with no effect."
-    return line
+    return line + fitted
+
+
+def failures_line(result: Assessment) -> str:
+    figures = result.metrics.figures
+    failed, repaired = percent(figures["failed"].max(), 1), figures["repaired"][0]
+    if not (repaired and result.setting.model.is_plain):
+        return f"{failed} of runs gave no answer."
+    return (
+        f"In {percent(repaired, 1)} of runs the noise made the sums impossible for any data, so "
+        f"that they had to be repaired, and {failed} of runs gave no answer."
+    )
+
+
+def prediction_line(result: Assessment) -> str:
+    """Empty for a release with no prediction interval, or with invalid intervals."""
+    private, own = (result.metrics.figures[name][0] for name in PREDICTION_FIGURES)
+    if np.isnan(private) or not result.metrics.valid.all():
+        return ""
+    return (
+        f"A {exact_percent(result.plan.privacy.confidence)} prediction interval holds a new "
+        f"outcome {percent(private, 1)} of the time, against {percent(own, 1)} without privacy."
+    )
 
 
 def _diagnosis(result: Assessment, term: int) -> Diagnosis:
@@ -44,7 +84,7 @@ def _diagnosis(result: Assessment, term: int) -> Diagnosis:
 
 def key_figures(result: Assessment) -> tuple[KeyFigure, KeyFigure, KeyFigure]:
     """ESS, CI ratio and the share of runs that meet every tolerance, for the verdict's term."""
-    term = result.verdict.term
+    term, model = result.verdict.term, result.setting.model
     row = result.summary.iloc[result.terms.index(term)]
     if row["valid"]:
         ess = number(min(row["ess"], result.n))
@@ -69,7 +109,7 @@ def key_figures(result: Assessment) -> tuple[KeyFigure, KeyFigure, KeyFigure]:
             f"CI ratio, {term}",
             width,
             width_detail,
-            "The private confidence interval's width over that of ordinary least squares (OLS).",
+            f"The private confidence interval's width over that of {model.full_name}.",
         ),
         KeyFigure(
             f"Runs meeting all tolerances, {term}",
@@ -77,13 +117,14 @@ def key_figures(result: Assessment) -> tuple[KeyFigure, KeyFigure, KeyFigure]:
             f"of {result.plan.simulation.runs:,} simulated requests"
             if row["valid"]
             else "but the intervals are invalid",
-            "Runs with OLS's sign and significance, and an error and CI ratio within tolerance.",
+            f"Runs with {model.name}'s sign and significance, and an error and CI ratio within "
+            "tolerance.",
         ),
     )
 
 
 def term_status(result: Assessment, term: int) -> str:
-    metrics = result.metrics
+    metrics, own = result.metrics, result.setting.model.name
     if not metrics.can_judge:
         return "? too few rows"
     if not metrics.valid[term]:
@@ -91,14 +132,16 @@ def term_status(result: Assessment, term: int) -> str:
     if not metrics.passes[term]:
         return "△ too noisy"
     if not metrics.model_covers.holds[term]:
-        return "△ OLS itself misses"
+        return f"△ {own} itself misses"
     if not metrics.model_covers_well.holds[term]:
-        return f"✓ passes; OLS covers {percent(metrics.figures['ols_coverage'][term])}"
+        return f"✓ passes; {own} covers {percent(metrics.figures['ols_coverage'][term])}"
     return "✓ passes"
 
 
-def _cells(result: Assessment, name: str, spell: Callable[[float], str], errors: bool) -> list[str]:
-    values = result.summary[name]
+def _cells(
+    summary: pd.DataFrame, name: str, spell: Callable[[float], str], errors: bool
+) -> list[str]:
+    values = summary[name]
     if not errors:
         return [spell(value) for value in values]
 
@@ -109,7 +152,7 @@ def _cells(result: Assessment, name: str, spell: Callable[[float], str], errors:
 
     return [
         MISSING if pd.isna(value) else f"{spell(value)} ± {spell_error(se)}"
-        for value, se in zip(values, result.summary[f"{name}_se"], strict=True)
+        for value, se in zip(values, summary[f"{name}_se"], strict=True)
     ]
 
 
@@ -135,9 +178,9 @@ def key_table(result: Assessment, errors: bool = False) -> pd.DataFrame:
             "In focus": ["yes" if i in result.focus else "no" for i in range(len(result.terms))],
             "Verdict": [term_status(result, i) for i in range(len(result.terms))],
             **({} if errors else _answers(result)),
-            "ESS": _cells(result, "ess", number, errors),
-            "CI ratio": _cells(result, "ci_ratio", ratio, errors),
-            "Meets all": _cells(result, "meets_all", percent, errors),
+            "ESS": _cells(result.term_summary, "ess", number, errors),
+            "CI ratio": _cells(result.term_summary, "ci_ratio", ratio, errors),
+            "Meets all": _cells(result.term_summary, "meets_all", percent, errors),
         }
     )
 
@@ -159,22 +202,36 @@ def tolerance_table(result: Assessment, errors: bool = False) -> pd.DataFrame:
         if name == "meets_ci_ratio":  # a wrong interval is often a narrow one
             marks = marks.where(result.metrics.valid, " (invalid)")
         heading = f"{label} (need {100 * float(check.floor):g}%)"
-        table[heading] = _cells(result, name, percent, errors) + marks
+        table[heading] = _cells(result.term_summary, name, percent, errors) + marks
     return table
 
 
 def inference_table(result: Assessment, errors: bool = False) -> pd.DataFrame:
-    """Coverage and power beside OLS's."""
+    """Coverage and power beside those without privacy."""
+    summary, model = result.term_summary, result.setting.model
     shares = {
         "Coverage": "coverage",
-        "OLS coverage": "ols_coverage",
+        f"{model.title} coverage": "ols_coverage",
         "Power": "power",
-        "OLS power": "ols_power",
+        f"{model.title} power": "ols_power",
     }
     return pd.DataFrame(
         {"Term": result.terms, "True value": [number(value) for value in result.setting.truth]}
-        | {label: _cells(result, name, percent, errors) for label, name in shares.items()}
-        | {"Bias against OLS": _cells(result, "bias", lambda value: number(value, 2), errors)}
+        | {label: _cells(summary, name, percent, errors) for label, name in shares.items()}
+        | {f"Bias against {model.name}": _cells(summary, "bias", partial(number, digits=2), errors)}
+    )
+
+
+def joint_test_table(result: Assessment, errors: bool = False) -> pd.DataFrame:
+    summary, own = result.test_summary, result.setting.model.title
+    status = np.select(
+        [~summary["valid"], ~summary["passes"]], ["✗ invalid", "△ loses power"], "✓ passes"
+    )
+    shares = {"Size": "size", f"{own} size": "ols_size", "Power": "power"}
+    shares[f"{own} power"] = "ols_power"
+    return pd.DataFrame(
+        {"Joint test": summary["term"], "Verdict": status}
+        | {label: _cells(summary, name, percent, errors) for label, name in shares.items()}
     )
 
 
@@ -207,6 +264,8 @@ def describe(result: Assessment) -> str:
     paragraphs = [result.plan.title, str(result.verdict), *result.verdict.notes]
     paragraphs.append(f"Total ε: {result.plan.privacy.budget_line}")
     tables = [key_table(result), tolerance_table(result), inference_table(result)]
+    if result.setting.tests:
+        tables.append(joint_test_table(result))
     if not result.metrics.can_judge:
         tables = []
     return "\n\n".join(

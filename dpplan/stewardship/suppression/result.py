@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dpplan.display.formatting import listing, percent
+from dpplan.display.formatting import counted, listing, percent
 from dpplan.stewardship.suppression.costs import CellCosts
 from dpplan.stewardship.suppression.links.finding import Links
 from dpplan.stewardship.suppression.plan import SuppressionPlan
@@ -18,7 +18,7 @@ from dpplan.stewardship.suppression.structure import marks
 from dpplan.stewardship.suppression.structure.layout import Layout, in_full
 from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.stewardship.valuation.values import CELL_COLUMNS
-from dpplan.stewardship.wording import counted, paragraphs
+from dpplan.stewardship.wording import paragraphs
 from dpplan.support.types import Bools, Floats
 
 HIDDEN = "x"

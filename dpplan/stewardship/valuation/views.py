@@ -7,12 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from dpplan.display.formatting import listing, number
+from dpplan.display.formatting import counted, listing, number
 from dpplan.plan.fields import Flag, Text
 from dpplan.stewardship.columns import Columns, FromFile, plain_name
 from dpplan.stewardship.valuation import logit
 from dpplan.stewardship.valuation.preferences import CONSTANT, NEST_TERM, Preferences
-from dpplan.stewardship.wording import counted
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats, Ints
 

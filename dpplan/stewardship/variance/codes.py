@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from dpplan.display.formatting import counted
 from dpplan.stewardship.columns import Columns, plain_name
-from dpplan.stewardship.wording import counted
 from dpplan.support.errors import InputError
 
 _NAMES = ("area", "area_code", "geoid", "geocode", "gisjoin", "fips", "code", "id")

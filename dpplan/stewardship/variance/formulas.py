@@ -11,8 +11,8 @@ from dpplan.data.formula.design import build_design
 from dpplan.data.formula.reading import read_model, read_unfinished
 from dpplan.data.formula.syntax import Node
 from dpplan.data.formula.values import column_named
+from dpplan.display.formatting import counted
 from dpplan.stewardship.columns import EMPTY, Columns
-from dpplan.stewardship.wording import counted
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from dpplan.display.charts.spec import Axis, Chart, Series
-from dpplan.display.formatting import number, percent
+from dpplan.display.formatting import counted, number, percent
 from dpplan.stewardship.variance.areas import PreparedAreas
 from dpplan.stewardship.variance.fit import ESTIMATES, AreaFit
 from dpplan.stewardship.variance.initial import percent_errors
 from dpplan.stewardship.variance.plan import ModelName
-from dpplan.stewardship.wording import counted, paragraphs, shown
+from dpplan.stewardship.wording import paragraphs, shown
 
 _CLEARLY_WORSE = 0.02  # of the RMSE: the margin that benchmarks/count_noise.py allows
 _UNLIKE = 2  # two releases whose errors differ this many times over aren't alike

@@ -1,5 +1,6 @@
 """The sidebar in which every regression page edits the visitor's plan."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Literal, get_args, get_origin
 
@@ -201,7 +202,7 @@ def _tolerance_inputs(draft: RegressionDraft) -> None:
             return
         number_box("Widest CI ratio", draft.bind("tolerances.ci_ratio"), step=0.05)
         for label, name in (
-            ("Largest error against OLS", "relative_error"),
+            ("Largest error from privacy", "relative_error"),
             ("Runs with the wrong sign", "sign_mismatch"),
             ("Runs with changed significance", "significance_mismatch"),
         ):
@@ -247,7 +248,7 @@ def _expert_inputs(draft: RegressionDraft) -> None:
     )
 
 
-def _term_inputs(draft: RegressionDraft, truth: dict[str, float]) -> None:
+def _term_inputs(draft: RegressionDraft, terms: Sequence[str], truth: dict[str, float]) -> None:
     def assume(chosen: list[str]) -> dict[str, Any]:
         sizes = {t: draft.get(("effects", t), float(f"{truth.get(t, 0):.3g}")) for t in chosen}
         return {"effects": sizes}
@@ -255,7 +256,7 @@ def _term_inputs(draft: RegressionDraft, truth: dict[str, float]) -> None:
     effects = draft.get("effects")
     multiselect(
         "Terms you care about",
-        truth,
+        terms,
         draft.bind("focus"),
         placeholder="All predictors",
         help="The verdict is about these terms alone.",
@@ -267,17 +268,20 @@ def _term_inputs(draft: RegressionDraft, truth: dict[str, float]) -> None:
             number_box(f"Effect of {literal(term)}", draft.bind(("effects", term)), step=0.01)
 
 
-def _model_facts(plan: RegressionPlan) -> tuple[dict[str, float], dict[str, Any], int]:
-    """Each term's truth, the limits in force and the default n: whatever else may not fit."""
+def _model_facts(
+    plan: RegressionPlan,
+) -> tuple[Sequence[str], dict[str, float], dict[str, Any], int]:
+    """The terms, the true coefficients, the limits and the default n: whatever else may not fit."""
     model = {key: value for key, value in plan.to_dict().items() if key in ("scenario", "data")}
     for effects, limits in ((plan.effects, plan.privacy.limits), ({}, {})):
         with suppress(InputError):
             runner = runner_for(RegressionPlan.from_dict(model | {"effects": effects}))
             population = runner.simulator.population(runner.plan)
-            truth = dict(zip(population.terms, population.truth.tolist(), strict=True))
+            terms, coefficients = population.terms, population.true_coefficients.tolist()
+            truth = dict(zip(terms, coefficients, strict=False))
             n = plan.n or population.file.rows or MIN_N
-            return truth, population.limits_in_force(limits, max(n, MIN_N)), n
-    return {}, {}, MIN_N
+            return terms, truth, population.limits_in_force(limits, max(n, MIN_N)), n
+    return (), {}, {}, MIN_N
 
 
 def show_what_is_set_aside() -> None:
@@ -291,7 +295,7 @@ def edit_plan() -> Runner:
     draft = RegressionDraft()
     with st.sidebar:
         _population_choice(draft)
-    truth, limits, n = _model_facts(draft.last_valid)
+    terms, truth, limits, n = _model_facts(draft.last_valid)
     with st.sidebar:
         is_scenario = draft.source == SCENARIO
         with st.container():
@@ -314,7 +318,7 @@ def edit_plan() -> Runner:
                 _violation_inputs(draft)
         show_what_is_set_aside()
         _tolerance_inputs(draft)
-        _term_inputs(draft, truth)
+        _term_inputs(draft, terms, truth)
         with st.expander("Expert options", key="expert options"):
             if not is_scenario:
                 population_toggle(draft)

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from dpplan.display.formatting import percent
 from dpplan.regression.assessment.curve import Curve
+from dpplan.regression.assessment.model_miss import why_the_model_misses
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.solving.curves import curve
 from dpplan.regression.solving.goal import check_target
@@ -39,8 +39,10 @@ def _one_click_fix(result: Result) -> tuple[str, Mapping[str, Any]] | None:
     cause, plan = result.verdict.cause, result.plan
     if cause and cause.name == "clipping" and plan.data and plan.privacy.limits:
         return "Use the default limits", {"privacy.limits": {}, "privacy.bounds": "public"}
-    if cause and cause.name == "model" and plan.scenario and plan.scenario.omit_x2:
-        return "Put x2 back", {"scenario.omit_x2": False}
+    if cause and cause.name == "model":
+        term = result.terms.index(result.verdict.term)
+        miss = why_the_model_misses(plan, result.setting, result.metrics, term)
+        return (miss.title, miss.scenario_changes) if miss.scenario_changes else None
     return _ONE_CLICK_FIXES.get(cause.name) if cause else None
 
 
@@ -69,7 +71,9 @@ def show_verdict(result: Result) -> None:
 
 def _ask_for_effects(result: Result) -> None:
     known = result.metrics.effect_is_known | (not result.metrics.can_judge)
-    for term in [result.terms[i] for i in result.focus if not known[i]][:_MOST_EFFECTS_ASKED]:
+    rests_on = result.setting.model.rests_on
+    asked = dict.fromkeys(term for i in result.focus if not known[i] for term in rests_on[i])
+    for term in list(asked)[:_MOST_EFFECTS_ASKED]:
         field = RegressionDraft().bind(("effects", term), name=f"asked effect of {literal(term)}")
         number_box(
             f"Assume an effect of {literal(term)}", field, blank="None", step=0.01, width=240
@@ -96,25 +100,26 @@ def show_terms(result: Result) -> None:
     with tabs[0]:
         show_table(tables.key_table(result, errors))
         caption(tables.model_line(result))
+        if result.setting.tests and result.metrics.can_judge:
+            show_table(tables.joint_test_table(result, errors))
+            caption(tables.JOINT_TESTS_CAPTION)
     with tabs[1]:
         show_table(tables.tolerance_table(result, errors))
-        caption("Each figure is a share of runs, judged against OLS on the same rows.")
+        own = result.setting.model.name
+        caption(f"Each figure is a share of runs, judged against {own} on the same rows.")
     with tabs[2]:
         show_table(tables.inference_table(result, errors))
         caption(
             "Coverage is the share of intervals that hold the true value, and should be near "
             f"{100 * result.plan.privacy.confidence:g}%. Power is the share that exclude 0: where "
             "the true value is 0, it is the false-positive rate. It is left out where the file "
-            "can't tell the effect from 0, and you have assumed none."
+            "can't tell the effect from 0, and you have assumed none. "
+            + tables.prediction_line(result)
         )
     with tabs[3]:
         if result.setting.bounds:
             show_table(tables.bounds_table(result))
-        figures = result.metrics.figures
-        caption(
-            f"The noisy sums had to be repaired in {percent(figures['repaired'][0], 1)} of runs, "
-            f"and {percent(figures['failed'].max(), 1)} of runs failed."
-        )
+        caption(tables.failures_line(result))
     st.toggle("Show simulation error (± one standard error)", key="show simulation errors")
 
 

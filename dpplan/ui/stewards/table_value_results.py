@@ -4,12 +4,12 @@ import pandas as pd
 import streamlit as st
 
 from dpplan.display.document import Tone
-from dpplan.display.formatting import percent
+from dpplan.display.formatting import counted, percent
 from dpplan.project import editing
 from dpplan.stewardship.suppression.result import HIDDEN, MARKS, Suppression
 from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.stewardship.valuation.result import Valuation, coefficient_chart
-from dpplan.stewardship.wording import counted, shown
+from dpplan.stewardship.wording import shown
 from dpplan.ui.budget.project import change_project
 from dpplan.ui.shared.display import callout, caption, download_csv, literal, show_chart, show_table
 from dpplan.ui.shared.tab import current_tab

@@ -68,7 +68,7 @@ class MaximumObservedSensitivity(Mechanism):
     allows = frozenset(Feature) - {Feature.ABSORBED, Feature.UNIT}
     options = ("mos_fraction", "interval")
     flaw = "MOS scales its noise by the confidential data."
-    is_unbiased = noises_p_values = True
+    is_unbiased = noises_p_values = only_classical_errors = True
     references = {
         "Chetty and Friedman": "Chetty, R. and J. N. Friedman (2019). A practical method to "
         "reduce privacy loss when disclosing statistics based on small samples. AEA Papers and "

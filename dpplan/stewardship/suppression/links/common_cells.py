@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dpplan.display.formatting import listing
+from dpplan.display.formatting import counted, listing
 from dpplan.stewardship.suppression.equations import Equations
 from dpplan.stewardship.suppression.links.relation import (
     Match,
@@ -18,7 +18,6 @@ from dpplan.stewardship.suppression.links.relation import (
 from dpplan.stewardship.suppression.links.subtables import comparable
 from dpplan.stewardship.suppression.links.tables import TableSet
 from dpplan.stewardship.suppression.structure.layout import NO_CELL, Layout
-from dpplan.stewardship.wording import counted
 from dpplan.support.types import Bools, Floats, Ints
 
 _SMALL = 100  # tables of different people share figures under this by chance

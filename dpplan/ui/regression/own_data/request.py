@@ -26,7 +26,7 @@ def _effect_inputs(draft: RegressionDraft, fitted: Mapping[str, float]) -> None:
 
 def _fit(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> dict[str, float]:
     population = simulator.population(plan)
-    return dict(zip(population.terms, population.truth.tolist(), strict=True))
+    return dict(zip(population.terms, population.true_coefficients.tolist(), strict=False))
 
 
 def edit_request(draft: RegressionDraft, design: Design) -> None:
@@ -34,7 +34,7 @@ def edit_request(draft: RegressionDraft, design: Design) -> None:
     with focus:
         multiselect(
             "Which coefficient do you care about?",
-            design.terms,
+            [*design.terms, *design.derived_terms],
             draft.bind("focus"),
             placeholder="All predictors",
             select_all=False,
