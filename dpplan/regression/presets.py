@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dpplan.data.tables.examples.starters import STARTERS
 from dpplan.regression.plan import RegressionPlan, Tolerances
 
 # Quartiles of the weighted "sacrifice access" answers in the survey of economists by Williams,
@@ -40,8 +41,9 @@ def changes_for_table(data: dict[str, Any]) -> dict[str, Any]:
     return dict.fromkeys(_OF_ONE_POPULATION) | {"data": data, "privacy.bounds": "public"}
 
 
-def changes_for_example() -> dict[str, Any]:
-    """Changes that turn any plan into one on the CPS example, at an n where it passes."""
-    data = {"example": "cps", "formula": "re78 ~ educ + age + marr + black"}
-    limits = {"re78": [0, 26_000], "educ": [0, 18], "age": [16, 55]}
-    return changes_for_table(data) | {"n": 200_000, "privacy.limits": limits}
+def changes_for_example(name: str = "cps") -> dict[str, Any]:
+    """Changes that turn any plan into the first one on an example table."""
+    starter = STARTERS[name]
+    data = {"example": name, "formula": starter.formula}
+    asked = {"n": starter.n, "focus": list(starter.focus), "privacy.limits": dict(starter.limits)}
+    return changes_for_table(data) | asked

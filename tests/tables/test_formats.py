@@ -202,7 +202,8 @@ def test_a_plans_file_must_be_there_and_be_the_same(tmp_path):
         load_table(source, tmp_path)
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", sorted(EXAMPLES.keys() - {"nsw-panel"}))
 def test_the_examples_are_causaldatas_tables(name):
-    original = pd.read_stata(files("causaldata") / f"{name}_mixtape" / f"{name}_mixtape.dta")
+    table = "close_college" if name == "card" else f"{name}_mixtape"
+    original = pd.read_stata(files("causaldata") / table / f"{table}.dta")
     pd.testing.assert_frame_equal(load_table(TableSource(example=name), None), original)

@@ -30,7 +30,7 @@ class TableSource(Section):
     )
 
     file: Text | None = None
-    example: Literal["cps", "nsw"] | None = None
+    example: Literal["cps", "nsw", "nsw-panel", "card"] | None = None
     fingerprint: Text | None = None
     where: StrictStr = ""
     treat_as: Literal["sample", "population"] = "sample"

@@ -52,7 +52,7 @@ _LABELS = {
 _CHOICES = {
     "scenario.estimator": ESTIMATOR_LABELS,
     "privacy.bounds": BOUNDS_LABELS,
-    "data.example": {"cps": "CPS", "nsw": "NSW"},
+    "data.example": {"cps": "CPS", "nsw": "NSW", "nsw-panel": "NSW panel", "card": "Card"},
     "data.treat_as": {"sample": "a sample", "population": "the whole population"},
 }
 _PREFIXES = {

@@ -43,7 +43,15 @@ _SOURCES = {
     "described": "A described distribution",
     "cps": "Example: earnings (CPS)",
     "nsw": "Example: job training (NSW)",
+    "nsw-panel": "Example: a panel (NSW)",
+    "card": "Example: wages (Card)",
     "own": "Your own table",
+}
+_EXAMPLE_SUBJECTS = {
+    "cps": {"column": "re78", "group": "marr == 1"},
+    "nsw": {"column": "re78", "group": "treat == 1"},
+    "nsw-panel": {"column": "re", "group": "treat == 1"},
+    "card": {"column": "lwage", "group": "nearc4 == 1"},
 }
 _METHODS = {
     "noisy-n": "Private (M2)",
@@ -100,17 +108,13 @@ def _subject(kind: str, column: str | None, group: str | None) -> dict[str, Any]
     }
 
 
-def _example_subject(example: str) -> dict[str, str]:
-    return {"column": "re78", "group": "treat == 1" if example == "nsw" else "marr == 1"}
-
-
 def _carry_subject(draft: StatisticDraft, kind: str) -> dict[str, Any]:
     """What the new type doesn't use leaves the plan, and returns with a type that does."""
     if (data := draft.get("data")) is None:
         return {}
     example = data.get("example")
     note = f"subject of {example or data.get('file')}"
-    kept = dict(draft.note(note, _example_subject(example) if example else {}))
+    kept = dict(draft.note(note, _EXAMPLE_SUBJECTS[example] if example else {}))
     old = draft.get("statistic.type")
     if old != "count":
         kept["column"] = draft.get("statistic.column")
@@ -140,7 +144,7 @@ def _switch_source(draft: StatisticDraft, source: str) -> dict[str, Any]:
     changes: dict[str, Any] = {"distribution": None, "data": None, **_FORGET_THE_TABLE}
     if source != "described":
         changes["data"] = {"example": source}
-        changes |= _subject(draft.get("statistic.type"), **_example_subject(source))
+        changes |= _subject(draft.get("statistic.type"), **_EXAMPLE_SUBJECTS[source])
     return changes
 
 

@@ -9,6 +9,7 @@ import streamlit as st
 from dpplan.data.formula.method import Errors
 from dpplan.data.formula.reading import confidence_of
 from dpplan.data.tables.examples import EXAMPLES
+from dpplan.data.tables.examples.starters import STARTERS
 from dpplan.display.formatting import percent
 from dpplan.plan.fields import MAX_N, MIN_N
 from dpplan.population.scenario import ESTIMATOR_LABELS, Scenario
@@ -51,6 +52,8 @@ _SOURCES = {
     SCENARIO: "Simulated scenario",
     "cps": "Example table (CPS)",
     "nsw": "Example table (NSW)",
+    "nsw-panel": "Example panel (NSW)",
+    "card": "Example 2SLS (Card)",
     OWN_TABLE: "Your own table",
 }
 _CUSTOM, _OWN_TOLERANCES = "Your own", "own tolerances"
@@ -60,7 +63,7 @@ _SNRS = [0.0, *log_steps(0.01, 20, (1, 2, 3, 5))]
 
 
 def _population_choice(draft: RegressionDraft) -> None:
-    fresh = {SCENARIO: changes_for_scenario(), "cps": changes_for_example()}
+    fresh = {SCENARIO: changes_for_scenario()} | {k: changes_for_example(k) for k in STARTERS}
 
     def switch(source: str) -> None:
         draft.switch_source(fresh.get(source) or draft.plan_aside(source) or {})

@@ -27,4 +27,14 @@ EXAMPLES = {
         f"LaLonde (1986) and Dehejia and Wahba (1999), {_THROUGH}",
         "nsw.parquet",
     ),
+    "nsw-panel": Example(
+        "The National Supported Work experiment, with a row for each person and year",
+        f"LaLonde (1986) and Dehejia and Wahba (1999), {_THROUGH}",
+        "nsw-panel.parquet",
+    ),
+    "card": Example(
+        "Schooling and wages in the National Longitudinal Survey of Young Men",
+        f"Card (1995), {_THROUGH}",
+        "card.parquet",
+    ),
 }
