@@ -48,6 +48,15 @@ def method_of(formula: str) -> tuple[Family, bool]:
     return "linear", False
 
 
+def may_be_clustered(formula: str) -> bool:
+    """Whether its errors are, as far as the text alone can tell."""
+    with suppress(InputError):
+        check_length(formula)
+        read = read_line if Dialect.of_model(formula) is Dialect.STATA else read_call
+        return read(formula, []).options.errors == "clustered"
+    return True
+
+
 def with_errors(formula: str, frame: pd.DataFrame, cluster: str | None) -> str:
     """The same model with errors that are clustered on a column or, given None, robust.
 
