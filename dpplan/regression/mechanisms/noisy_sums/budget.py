@@ -41,10 +41,11 @@ class Budget:
         self.units = None  # of each column as the server sums it, if effects are absorbed
         self.levels: LevelRelease | None = None
         self.errors: ErrorRelease | None = None
+        self.shares = {"errors": 0.0, "levels": 0.0}
         left, sensitivity = 1.0, weight * reach**2
         if structure.method.errors != "classical":
             self.errors = ErrorRelease(population, spec.n, noise, partial(self._scale, 1))
-            left -= self.errors.share
+            self.shares["errors"], left = self.errors.share, left - self.errors.share
         if structure.absorbs and limits is not None:
             self.queries = WithinQueries(population.variables, keeps_factors=not structure.shared)
             half = (limits.upper - limits.lower) / 2
@@ -61,6 +62,8 @@ class Budget:
                     key=lambda s: self._variance(unscaled, s, left, sensitivity),
                 )
                 self.levels, left = self._at(unscaled, share), left - share
+                self.shares["levels"] = float(share)
+        self.shares["sums"] = float(left)
         self.sums_scale = self._scale(self.queries.groups, left) * sensitivity
 
     def in_unit_box(self, rows: Rows) -> Rows:

@@ -6,6 +6,7 @@
 import numpy as np
 
 from dpplan.population.base import Population
+from dpplan.population.estimator import Fit
 from dpplan.population.rows import Rows
 from dpplan.regression.estimators.errors import rescaled
 from dpplan.regression.mechanisms.noisy_sums import levels
@@ -32,6 +33,13 @@ def working_pair(
     return [to_white @ (levels.residuals(boxed, effects, k) * roots) for k in range(levels.CHAINS)]
 
 
+def pulls_at(population: Population, fit: Fit, first: Floats, second: Floats) -> Floats:
+    """Each row's pull on each estimand, at one run's released fit."""
+    response = population.estimands.at(fit.estimate).carry(fit.response)[0]
+    residuals = fit.residual_weights[0] @ first, fit.residual_weights[0] @ second
+    return np.asarray(response @ (first[:-1] * residuals[1] + second[:-1] * residuals[0]) / 2)
+
+
 def from_rows(
     server: SumsServer, population: Population, rows: Rows, bounds: SampleBounds
 ) -> Release:
@@ -47,10 +55,7 @@ def from_rows(
     solved = server.solve((sums + sums.T)[None] / 2, bounds.lower, bounds.upper)
     if budget.errors is None:
         return server.answer(solved, None, spreads)
-    fit = solved.fit
-    response = population.estimands.at(fit.estimate).carry(fit.response)[0]
-    residuals = fit.residual_weights[0] @ first, fit.residual_weights[0] @ second
-    pulls = response @ (first[:-1] * residuals[1] + second[:-1] * residuals[0]) / 2
+    pulls = pulls_at(population, solved.fit, first, second)
     entries, doubt = budget.errors.of_rows(rows, pulls, server.rng)
     return server.answer(solved, (server.correction * entries, doubt), spreads)
 
