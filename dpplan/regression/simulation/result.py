@@ -11,6 +11,11 @@ from dpplan.regression.views.tables import describe
 
 
 class Result(Assessment):
+    @property
+    def unit(self) -> str:
+        """The column of the unit that the release protects, or empty for the row."""
+        return self.setting.model.unit if Feature.UNIT in self.plan.privacy.allows else ""
+
     @cached_property
     def request(self) -> RegressionPlan:
         """The plan with its n, terms, limits, reference levels and privacy unit spelt out."""
