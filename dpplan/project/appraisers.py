@@ -11,6 +11,7 @@ import pandas as pd
 from dpplan.display.formatting import number
 from dpplan.plan.fields import MAX_EPSILON, MIN_EPSILON
 from dpplan.population.file_facts import FileFacts
+from dpplan.population.model_facts import ModelFacts
 from dpplan.project.allocation import round_up
 from dpplan.project.items import CountTable
 from dpplan.project.plan import Answer
@@ -32,6 +33,8 @@ class Background(NamedTuple):
 
     request: RegressionPlan | StatisticPlan | None = None
     file: FileFacts = FileFacts()
+    model: ModelFacts | None = None
+    unit: str = ""  # the column of its privacy unit, or empty for the row
 
 
 class Appraiser(Protocol):
@@ -69,7 +72,7 @@ class RegressionAppraiser:
 
     def background(self) -> Background:
         result = self._simulator.run(self._plan)
-        return Background(result.request, result.setting.file)
+        return Background(result.request, result.setting.file, result.setting.model, result.unit)
 
     def need(self, progress: Progress) -> Need:
         epsilon = smallest_passing_epsilon(self._simulator, self._plan, progress)

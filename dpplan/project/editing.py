@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
+from dpplan.display.formatting import one_line
 from dpplan.plan.base import changed
 from dpplan.project.items import Item
 from dpplan.project.plan import Answer, ProjectPlan
@@ -37,7 +38,7 @@ def item_for(plan: RegressionPlan | StatisticPlan) -> Values:
     if isinstance(plan, StatisticPlan):
         name = name_of(plan)
     else:
-        name = plan.data.formula if plan.data else "Regression"
+        name = one_line(plan.data.formula) if plan.data else "Regression"
     return {"name": plan.title.strip() or shorten(name, 60), "plan": plan.to_dict()}
 
 
@@ -93,7 +94,10 @@ def remove(project: ProjectPlan, name: str) -> ProjectPlan:
 
 
 def record(
-    project: ProjectPlan, epsilons: Mapping[str, float], answers: Mapping[str, Sequence[Answer]]
+    project: ProjectPlan,
+    epsilons: Mapping[str, float],
+    answers: Mapping[str, Sequence[Answer]],
+    units: Mapping[str, str] = {},
 ) -> ProjectPlan:
     """Move one batch of items into the ledger, each at its ε."""
     items = [project.items[position(project, name)] for name in epsilons]
@@ -104,6 +108,7 @@ def record(
     entries = [
         {
             "batch": project.batches + 1,
+            "unit": units.get(item.name) or None,
             "answers": [answer.model_dump(exclude_none=True) for answer in answers[item.name]],
             "item": _values(item) | {"epsilon": epsilons[item.name]},
         }

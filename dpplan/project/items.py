@@ -1,11 +1,13 @@
 """The things that a project pays for."""
 
+from functools import lru_cache
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, SkipValidation, model_validator
 
+from dpplan.data.formula.reading import may_be_clustered
 from dpplan.plan.base import Plan, Section
-from dpplan.plan.fields import Confidence, Epsilon, Text, between, whole
+from dpplan.plan.fields import Confidence, Epsilon, Flag, Text, between, whole
 from dpplan.privacy.composition import Charge, Cost
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
@@ -13,6 +15,8 @@ from dpplan.summaries.plan import StatisticPlan, StatisticPrivacy
 
 MIN_WEIGHT, MAX_WEIGHT = 1e-12, 1e12
 _OF_A_TABLE = StatisticPrivacy(mechanism="laplace")
+# A split asks this of every item at every step of its search.
+_may_be_clustered = lru_cache(256)(may_be_clustered)
 
 
 def _tidy(text: Any) -> Any:
@@ -39,6 +43,7 @@ class Item(Section):
     epsilon: Epsilon | None = None
     partition: Label = ""
     subgroup: Label = ""
+    whole_units: Flag = False  # the user's word that no privacy unit has rows in two subgroups
     rerun_of: Label = ""
     plan: SkipValidation[RegressionPlan | StatisticPlan | None] = None
     table: CountTable | None = None
@@ -88,7 +93,27 @@ class Item(Section):
     def is_formally_private(self) -> bool:
         return not isinstance(self.privacy, Mechanism) or self.privacy.is_formally_private
 
+    @property
+    def stated_unit(self) -> str:
+        plan = self.plan
+        return plan.data.unit_column if isinstance(plan, RegressionPlan) and plan.data else ""
+
+    @property
+    def may_protect_a_unit(self) -> bool:
+        """Small clusters are the unit unless one is stated, and only the table shows their size."""
+        data = self.plan.data if isinstance(self.plan, RegressionPlan) else None
+        if data is not None and data.unit is None:
+            return _may_be_clustered(data.formula)
+        return bool(self.stated_unit)
+
+    @property
+    def costs_only_its_subgroup(self) -> bool:
+        """Subgroups that share no row may share a person, as years do."""
+        return bool(self.partition) and (self.whole_units or not self.may_protect_a_unit)
+
     def charge(self, epsilon: float, delta: float) -> Charge:
         """What it costs with `epsilon` for its noise. Private bounds come on top."""
         cost = self.privacy.cost(epsilon, delta) + Cost(self.bounds_epsilon)
+        if not self.costs_only_its_subgroup:
+            return Charge(cost)
         return Charge(cost, self.partition.casefold(), self.subgroup.casefold())

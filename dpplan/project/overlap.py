@@ -1,15 +1,20 @@
-"""Checks that the subgroups of a partition, which cost only their maximum, share no rows."""
+"""Checks that the subgroups of a partition, which cost only their maximum, share no row or unit."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from dpplan.data.formula.columns import condition_values
+from dpplan.data.formula.reading import read_model
+from dpplan.data.formula.values import column_named
 from dpplan.data.tables.source import TableSource
 from dpplan.project.items import Item
+from dpplan.regression.plan import RegressionPlan
 from dpplan.support.errors import InputError
 from dpplan.support.types import Bools
 
@@ -22,6 +27,30 @@ class Footprint:
     source: TableSource
     frame: pd.DataFrame
     rows: Bools
+    unit: tuple[str, ...]  # the columns that name its privacy unit, unless that is the row
+
+    @classmethod
+    def of(cls, item: Item, frame: pd.DataFrame, has_a_unit: bool) -> "Footprint":
+        plan = item.plan
+        unit: tuple[str, ...] = ()
+        assert plan is not None and plan.data is not None
+        if isinstance(plan, RegressionPlan):
+            model = read_model(plan.data.formula, frame)
+            own_filter = model.where
+            if has_a_unit:
+                unit = (item.stated_unit,) if item.stated_unit else model.options.cluster
+        else:
+            own_filter = plan.statistic.group if plan.statistic.type == "count" else ""
+        rows = condition_values(frame, plan.data.where) * condition_values(frame, own_filter) == 1
+        return cls(item, plan.data, frame, rows, unit)
+
+    def units_shared(self, rows: Bools) -> int:
+        """How many of its privacy units also have some of these rows of its table."""
+        if not self.unit:
+            return 0
+        columns = [column_named(self.frame, name) for name in self.unit]
+        units = self.frame.groupby(columns, observed=True).ngroup().to_numpy()
+        return int((np.intersect1d(units[self.rows], units[rows]) >= 0).sum())
 
 
 def _origin(source: TableSource, folder: Path | None) -> Hashable:
@@ -44,6 +73,16 @@ def _same_cells(one: pd.DataFrame, other: pd.DataFrame) -> bool:
     return compared
 
 
+def _overlap(one: Footprint, other: Footprint) -> str:
+    """What two footprints on one table share, in words."""
+    if shared := int((one.rows & other.rows).sum()):
+        return f"{shared:,} rows are"
+    for own, rest in ((one, other), (other, one)):
+        if shared := own.units_shared(rest.rows):
+            return f'{shared:,} values of "{"#".join(own.unit)}" have rows'
+    return ""
+
+
 def check_disjoint(footprints: Sequence[Footprint], folder: Path | None) -> None:
     """A table is known by its cells too, since one file can go by many names."""
     for one, other in combinations(footprints, 2):
@@ -64,10 +103,10 @@ def check_disjoint(footprints: Sequence[Footprint], folder: Path | None) -> None
                     f"{pair}, but they read different numbers of rows from one table, so an "
                     "overlap can't be ruled out. Give them the same reading options."
                 )
-        elif (shared := int((one.rows & other.rows).sum())) and (
+        elif (overlap := _overlap(one, other)) and (
             same_file or _same_cells(one.frame, other.frame)
         ):
             raise InputError(
-                f"{pair}, but {shared:,} rows are in both, so their costs add. Give them row "
-                "filters that don't overlap, or clear the subgroup of one."
+                f"{pair}, but {overlap} in both, so their costs add. Give them row filters that "
+                "don't overlap, or clear the subgroup of one."
             )

@@ -53,6 +53,7 @@ class Entry(Section):
     batch: Annotated[int, whole(1, MAX_ITEMS)]
     released: Flag = False
     deleted: Flag = False
+    unit: Text | None = None  # that it protected, if not the row. Once deleted, it reads no table
     answers: tuple[Answer, ...] = ()
     item: Item
 
@@ -70,7 +71,7 @@ class Entry(Section):
     def may_become(self, later: "Entry") -> bool:
         """An entry can only be released, or have its answers deleted."""
         return (
-            (later.item, later.batch) == (self.item, self.batch)
+            (later.item, later.batch, later.unit) == (self.item, self.batch, self.unit)
             and later.answers == (() if later.deleted else self.answers)
             and later.deleted >= self.deleted
             and later.released >= self.released

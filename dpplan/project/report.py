@@ -14,7 +14,7 @@ from dpplan.display.document import (
     Picture,
     Table,
 )
-from dpplan.display.formatting import exact, exact_span, number
+from dpplan.display.formatting import exact, exact_span, number, one_line
 from dpplan.project.editing import shorten
 from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
@@ -65,7 +65,7 @@ def settings_of(item: Item) -> list[tuple[str, str]]:
             spread = "" if shape.shape == "binary" else f", SD {number(shape.sd, 6)}"
             pairs.append(("Distribution", f"{shape.shape}, mean {number(shape.mean, 6)}{spread}"))
     else:
-        model = plan.data.formula if plan.data else "the simulated scenario"
+        model = one_line(plan.data.formula) if plan.data else "the simulated scenario"
         pairs = [("Regression", model)]
         pairs += [("Judged on", ", ".join(plan.focus))] if plan.focus else []
         pairs += request_terms(plan)
@@ -85,10 +85,13 @@ def _item_blocks(result: ProjectResult, line: BudgetLine) -> list[Block]:
     asked = line.item.model_copy(update={"plan": line.background.request or line.item.plan})
     rows = line.background.file.rows
     size = [("Rows of the table used", f"{rows:,}")] * bool(rows)
+    model = line.background.model
+    fit = [("Fitted by", model.description)] if model and not model.is_plain else []
     blocks: list[Block] = [
         Heading(line.item.name),
         Callout(line.verdict.label, result.explanation(line), line.verdict.tone),
-        Facts((*settings_of(asked), *size, share)),
+        Facts((*settings_of(asked), *fit, *size, share)),
+        *(Paragraph(note, small=True) for note in (model.notes if model else ())),
     ]
     if line.entry and line.entry.answers:
         blocks.append(Table(answers_table(line.entry), f"Rehearsed in batch {line.entry.batch}"))
@@ -103,8 +106,12 @@ def result_document(result: ProjectResult) -> Document:
     blocks: list[Block] = [
         Callout(verdict.label, verdict.text, verdict.tone),
         Facts((*result.facts(), ("Total δ", delta), ("Split", SPLITS[plan.budget.split]))),
-        *map(Paragraph, result.notes),
     ]
+    if (guarantee := result.guarantee).warning:
+        blocks.append(Callout(guarantee.warning, guarantee.text, "caution"))
+    elif guarantee.text:
+        blocks.append(Paragraph(guarantee.text))
+    blocks += map(Paragraph, result.notes)
     if result.lines:
         blocks += [Table(result.table()), Picture(shares_chart(result))]
     if plan.ledger:
@@ -113,10 +120,11 @@ def result_document(result: ProjectResult) -> Document:
         blocks += _item_blocks(result, line)
     blocks.append(
         Paragraph(
-            "Neighbouring data sets differ by one added or removed row. The ε of Laplace noise, "
-            "the exponential mechanism and private bounds add. Gaussian releases compose exactly, "
-            "by summing (Δ/σ)², and disjoint subgroups cost their maximum. Verdicts come from "
-            f"simulation on the planning data, by dpplan {__version__}.",
+            "For each item, neighbouring data sets differ by one added or removed row, or by one "
+            "privacy unit if it has one. The ε of Laplace noise, the exponential mechanism and "
+            "private bounds add. Gaussian releases compose exactly, by summing (Δ/σ)², and "
+            "disjoint subgroups cost their maximum. Verdicts come from simulation on the planning "
+            f"data, by dpplan {__version__}.",
             small=True,
         )
     )

@@ -11,6 +11,7 @@ from dpplan.plan.fields import MAX_EPSILON
 from dpplan.privacy.composition import remaining, remaining_gaussian
 from dpplan.project import allocation
 from dpplan.project.appraisers import Background
+from dpplan.project.guarantee import Guarantee, Spending, guarantee_of, names_of
 from dpplan.project.items import Item
 from dpplan.project.plan import Answer, Entry, ProjectPlan
 from dpplan.summaries.result import BriefVerdict
@@ -24,6 +25,7 @@ PRACTICE_NOTICE = (
 _COLUMNS = (
     *("name", "kind", "mechanism", "status", "partition", "subgroup", "weight", "epsilon"),
     *("bounds_epsilon", "total_epsilon", "needs_epsilon", "verdict", "passes", "caveats"),
+    "unit",
 )
 
 
@@ -51,6 +53,12 @@ class BudgetLine:
         return "deleted" if self.entry.deleted else "rehearsed"
 
     @property
+    def protects(self) -> str:
+        if not self.item.is_formally_private:
+            return "No guarantee"
+        return f"Each {self.background.unit or 'row'}"
+
+    @property
     def bounds_epsilon(self) -> float:
         return self.item.bounds_epsilon if self.epsilon else 0.0
 
@@ -72,6 +80,29 @@ class BudgetLine:
             return MISSING
         bounds = self.item.bounds_epsilon
         return show_epsilon(epsilon) + (f" + {show_epsilon(bounds)} for bounds" if bounds else "")
+
+
+def _subgroup_notes(lines: list[BudgetLine]) -> list[str]:
+    """On items in subgroups that may protect more than a row."""
+    notes = []
+    in_full = [line for line in lines if not line.item.costs_only_its_subgroup]
+    if people := [line.item for line in in_full if line.background.unit]:
+        notes.append(
+            f"Subgroups save nothing for {names_of(people)}, since one person can have rows in "
+            "two, as with years. If nobody can, say so for each item (in a plan file, with "
+            "whole_units = true)."
+        )
+    if clustered := [line.item for line in in_full if not line.background.unit]:
+        notes.append(
+            f"Subgroups save nothing for {names_of(clustered)}, since clusters can become the "
+            'privacy unit. State that it is the row (in a plan file, with unit = "row").'
+        )
+    if vouched := [x.item for x in lines if x.item.whole_units and x.background.unit]:
+        notes.append(
+            f"The cost of {names_of(vouched)} rests on your word that no person has rows in two "
+            "subgroups. The planning data can't prove that of the confidential data."
+        )
+    return notes
 
 
 @dataclass(frozen=True)
@@ -153,7 +184,7 @@ class ProjectResult:
             passing = f"the one item {'fails' if failing else 'passes'}"
         text = f"At a total ε of {total}, {passing}."
         if self.unreachable:
-            names = listing([f'"{line.item.name}"' for line in self.unreachable])
+            names = names_of(line.item for line in self.unreachable)
             text += f" No total is enough for {names}."
         elif self.smallest_total is not None:
             which = "what is not yet rehearsed" if self.plan.ledger else "everything"
@@ -168,6 +199,13 @@ class ProjectResult:
             return BriefVerdict("not everything passes", text, "caution")
         caveats = dict.fromkeys(caveat for line in live for caveat in line.verdict.caveats)
         return BriefVerdict.passing(text, list(caveats), "everything passes")
+
+    @cached_property
+    def guarantee(self) -> Guarantee:
+        """Of all that is spent or allocated. A deleted answer was seen, so it counts."""
+        funded = [line for line in self.lines if line.epsilon]
+        spendings = [Spending(line.item, line.epsilon, line.background.unit) for line in funded]
+        return guarantee_of(spendings, self.plan.budget.delta)
 
     def facts(self) -> list[tuple[str, str]]:
         budget = self.plan.budget
@@ -225,11 +263,7 @@ class ProjectResult:
     def notes(self) -> list[str]:
         budget, notes = self.plan.budget, self.file_notes
         funded = [line for line in self.lines if line.epsilon]
-        if informal := [f'"{x.item.name}"' for x in funded if not x.item.is_formally_private]:
-            notes.append(
-                f"Not formally private: {listing(informal)}. The total is then bookkeeping, and "
-                "no guarantee."
-            )
+        notes += _subgroup_notes([line for line in funded if line.item.subgroup])
         if self.plan.ledger:
             notes.append(f"Rehearsals have spent ε = {show_epsilon(self.plan.spent)}.")
         if budget.reserve:
@@ -242,17 +276,14 @@ class ProjectResult:
         composed = self.cost - fees
         if added - composed > 1e-4 * self.cost:
             reasons = ["Gaussian items compose exactly"] * (gaussian > 1)
-            if any(line.item.subgroup for line in funded):
+            if any(line.item.costs_only_its_subgroup for line in funded):
                 reasons.append("disjoint subgroups cost their maximum")
             notes.append(
                 f"The shares add up to {show_epsilon(added)} but cost {show_epsilon(composed)}, "
                 f"because {listing(reasons)}."
             )
-        if gaussian:
-            note = f"The guarantee holds with δ = {budget.delta:g}."
-            if further := self.remains(gaussian=True):
-                note += f" A further Gaussian item could have ε = {show_epsilon(further)}."
-            notes.append(note)
+        if gaussian and (further := self.remains(gaussian=True)):
+            notes.append(f"A further Gaussian item could have ε = {show_epsilon(further)}.")
         if budget.release_epsilon is not None:
             cost = allocation.cost_to_release(self.plan, self.epsilons)
             notes.append(
@@ -271,6 +302,7 @@ class ProjectResult:
                 *(line.bounds_epsilon, line.epsilon + line.bounds_epsilon),
                 line.need.epsilon if line.need else None,
                 *(line.verdict.outcome, line.verdict.passes, "; ".join(line.verdict.caveats)),
+                line.background.unit or "row",
             )
             for line in self.lines
         ]
@@ -282,6 +314,7 @@ class ProjectResult:
             (
                 line.item.name,
                 line.item.subgroup or MISSING,
+                line.protects,
                 line.status.capitalize(),
                 number(line.item.weight) if line.status == "planned" else MISSING,
                 line.with_bounds(line.epsilon),
@@ -290,10 +323,11 @@ class ProjectResult:
             )
             for line in self.lines
         ]
-        headings = ["Item", "Subgroup", "Status", "Weight", "ε given", "ε needed", "Verdict"]
+        headings = ["Item", "Subgroup", "Protects", "Status", "Weight", "ε given", "ε needed"]
         unused = ["Weight"] * (self.plan.budget.split != "weight")
         unused += ["Subgroup"] * (not any(line.item.subgroup for line in self.lines))
-        return pd.DataFrame(rows, columns=headings).drop(columns=unused)
+        unused += ["Protects"] * (not any(line.background.unit for line in self.lines))
+        return pd.DataFrame(rows, columns=[*headings, "Verdict"]).drop(columns=unused)
 
     def explanation(self, line: BudgetLine) -> str:
         reason = line.need.reason if line.need and line.enough is None else ""
@@ -303,7 +337,8 @@ class ProjectResult:
         text = [self.plan.title or "Project budget", f"{self.verdict.label} {self.verdict.text}"]
         if self.lines:
             text += ["", self.table().to_string(index=False)]
-        text += ["", *(f"{name}: {value}" for name, value in self.facts()), *self.notes, ""]
+        text += ["", *(f"{name}: {value}" for name, value in self.facts())]
+        text += [*filter(None, [str(self.guarantee)]), *self.notes, ""]
         text += [f"{line.item.name}: {self.explanation(line)}" for line in self.lines]
         for entry in self.plan.ledger:
             if entry.answers:

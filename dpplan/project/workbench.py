@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 
-from dpplan.data.formula.columns import condition_values
 from dpplan.population.planning_tables import Given, PlanningTables
 from dpplan.project import editing
 from dpplan.project.allocation import allocate, why_unfunded
@@ -68,7 +67,10 @@ class Workbench:
                 verdict = self._verdict(project, item, epsilon, own)
             else:
                 verdict = BriefVerdict("no budget", why_unfunded(project, epsilons, item), "bad")
-            known = Background() if entry and entry.deleted else self._background(project, item)
+            if entry and entry.deleted:
+                known = Background(unit=entry.unit or item.stated_unit)
+            else:
+                known = self._background(project, item)
             lines.append(BudgetLine(item, entry, epsilon, verdict, needs.get(item.name), known))
         return ProjectResult(project, tuple(lines))
 
@@ -92,7 +94,8 @@ class Workbench:
                 answers[item.name] = self._appraiser(project, item).draw(
                     epsilons[item.name], int(stream.integers(2**53)), own
                 )
-        return editing.record(project, {name: epsilons[name] for name in answers}, answers)
+        units = {item.name: self._background(project, item).unit for item in items}
+        return editing.record(project, {name: epsilons[name] for name in answers}, answers, units)
 
     def _find_needs(
         self, project: ProjectPlan, items: Sequence[Item], progress: Progress
@@ -154,14 +157,11 @@ class Workbench:
     def _check_disjoint(self, project: ProjectPlan) -> None:
         footprints = []
         for item in project.all_items:
-            if item.partition and item.plan and item.plan.data:
-                source, plan = item.plan.data, item.plan
+            if item.costs_only_its_subgroup and item.plan and item.plan.data:
+                has_a_unit = item.may_protect_a_unit and bool(self._background(project, item).unit)
                 with _about(item):
-                    frame = self._frame(project, plan)
-                    rows = condition_values(frame, source.where) == 1
-                    if isinstance(plan, StatisticPlan) and plan.statistic.type == "count":
-                        rows &= condition_values(frame, plan.statistic.group) == 1
-                footprints.append(Footprint(item, source, frame, rows))
+                    frame = self._frame(project, item.plan)
+                    footprints.append(Footprint.of(item, frame, has_a_unit))
         check_disjoint(footprints, project.folder)
 
 

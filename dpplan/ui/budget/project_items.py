@@ -17,7 +17,7 @@ from dpplan.ui.budget.project import change_project, project_draft
 from dpplan.ui.budget.project_editor import PAGE_NAMES, current_item
 from dpplan.ui.shared.display import caption, refuse
 from dpplan.ui.shared.draft import Field, adopt
-from dpplan.ui.shared.inputs import button, number_box, select, text_box
+from dpplan.ui.shared.inputs import button, number_box, select, text_box, toggle
 from dpplan.ui.shared.pages import go_to_plan
 
 _CHOSEN, _TYPED = "project item chosen", "typed for items"
@@ -91,6 +91,13 @@ def _boxes(project: ProjectPlan, at: int) -> None:
             number_box("Target error in a cell", field("table.error"), step=1)
         with rest[1]:
             number_box("Sensitivity", field("table.sensitivity"), step=1)
+    with st.container():
+        if item.partition and item.may_protect_a_unit:
+            about = (
+                "True of birthplace, and not of year. Until you say so, an item that protects a "
+                "person is charged to every subgroup."
+            )
+            toggle("Nobody has rows in two subgroups", field("whole_units"), help=about)
     with st.container():
         if conflict is not None:
             refuse(f"{conflict} Until then, the item stays as it was.")

@@ -32,6 +32,10 @@ def show_project(result: ProjectResult) -> None:
     for column, (label, value) in zip(st.columns(len(facts)), facts, strict=True):
         column.metric(label, value)
     show_table(result.table())
+    if (guarantee := result.guarantee).warning:
+        callout(guarantee.warning, guarantee.text, "caution")
+    elif guarantee.text:
+        caption(guarantee.text)
     for note in result.notes:
         caption(note)
     with st.expander("Each item's verdict in full"):
