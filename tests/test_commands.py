@@ -62,6 +62,7 @@ def test_a_tables_doubts_and_lost_rows_are_told(command, tmp_path):
 def test_csv_is_the_summary_and_nothing_else(command):
     table = pd.read_csv(io.StringIO(command("run", "", "--csv")[1]))
     errors = [f"{name}_se" for name in METRICS]
+    errors += [f"{own}prediction_coverage{end}" for own in ("", "ols_") for end in ("", "_se")]
     errors += ["se", "private_se", "file_se", "detectable_effect"]
     assert set(table) == {"term", "truth", "total_epsilon", "valid", "passes", *METRICS, *errors}
     pd.testing.assert_frame_equal(table, dpplan.simulate(dpplan.RegressionPlan()).summary)

@@ -66,7 +66,7 @@ def counted(count: int, noun: str) -> str:
 
 def one_line(commands: str) -> str:
     """For a sentence. A line that ends in an operator, or in Stata's ///, runs on."""
-    joined = re.sub(r"(?:///|(?<=[-+*:,(~|&]))\s*\n\s*", " ", commands.strip())
+    joined = re.sub(r"(?:\s///|(?<=[-+:,(~|&]))\s*\n\s*", " ", commands.strip())
     return re.sub(r"\s*\n\s*", "; ", joined)
 
 

@@ -26,15 +26,15 @@ def figures(page):
 
 def test_the_planner_opens_on_a_result_and_follows_its_inputs(page, url):
     page.goto(url)
-    expect(verdict(page)).to_contain_text(says("Passes", "At a total ε of 6, your 100,000 records"))
+    expect(verdict(page)).to_contain_text(says("Passes", "at a total ε of 6, your 100,000 records"))
     expect(figures(page).nth(2)).to_be_in_viewport()
     enter(page, "Privacy budget ε", 1)
     expected = plan_of(epsilon=1).run()
-    expect(verdict(page)).to_contain_text(says("Too noisy", "At a total ε of 2"))
+    expect(verdict(page)).to_contain_text(says("Too noisy", "at a total ε of 2"))
     expect(figures(page).nth(1)).to_have_text(f"{expected.summary['ci_ratio'][1:].max():.2f}")
     choose(page, "Tolerances", "Lenient quartile")
     enter(page, "Privacy budget ε", 3)
-    expect(verdict(page)).to_contain_text(says("Passes", "At a total ε of 4"))
+    expect(verdict(page)).to_contain_text(says("Passes", "at a total ε of 4"))
     expect(page.get_by_test_id("stPlotlyChart")).to_have_count(4)
     settle(page)
 
@@ -53,11 +53,11 @@ def test_the_cliff_is_explained_and_one_click_leaves_it(page, url):
 def test_a_bad_input_is_named_and_the_rest_are_kept(page, url):
     page.goto(url)
     choose(page, "Data", "Example table")
-    expect(verdict(page)).to_contain_text(says("Passes", "At a total ε of 5, your 200,000 records"))
+    expect(verdict(page)).to_contain_text(says("Passes", "at a total ε of 5, your 200,000 records"))
     enter(page, "Privacy budget ε", 0)
     expect(verdict(page)).to_contain_text("still uses its last valid value, 5.")
     enter(page, "Privacy budget ε", 4)
-    expect(verdict(page)).to_contain_text("At a total ε of 4, your 200,000 records")
+    expect(verdict(page)).to_contain_text("at a total ε of 4, your 200,000 records")
 
 
 def test_changing_an_input_abandons_long_work(page, url):
@@ -90,7 +90,7 @@ def test_advice_applies_in_one_click(page, url):
     best = page.locator(".st-key-remedy-1")
     expect(best).to_contain_text("Use adaptive bounds and tight calibration")
     best.get_by_role("button", name="Apply", exact=True).click()
-    expect(verdict(page)).to_contain_text(says("Passes", "At a total ε of 6, your 50,000 records"))
+    expect(verdict(page)).to_contain_text(says("Passes", "at a total ε of 6, your 50,000 records"))
 
 
 def test_pinned_plans_are_compared_and_survive_a_refresh(page, url):

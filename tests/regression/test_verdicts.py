@@ -17,7 +17,10 @@ def near(share, expected, runs=1000):
 def test_the_default_plan_passes():
     result = run()
     assert result.verdict.passes
-    assert "At a total ε of 6, your 100,000 records work like" in result.verdict.sentence
+    assert (
+        "With Laplace noise at a total ε of 6, your 100,000 records work like"
+        in result.verdict.sentence
+    )
     assert len(result.runs) == 6000
 
 

@@ -175,6 +175,11 @@ class Metrics:
     def valid(self) -> Bools:
         return _all_hold(*self.validity.values())
 
+    def least_covered(self, check: Check, among: list[int]) -> int | None:
+        """Of the terms that fail this check on the model's own coverage, the worst."""
+        short = [term for term in among if not check.holds[term]]
+        return min(short, key=lambda term: self.figures["ols_coverage"][term], default=None)
+
     @property
     def passes(self) -> Bools:
         return self.can_judge & _all_hold(*self.validity.values(), *self.tolerances.values())

@@ -113,10 +113,9 @@ def _outcome(
         term = min(noisy, key=lambda i: figures["ess"][i])
         cause = Diagnosis(plan, setting, metrics, term).of_missed_tolerance(len(focus))
         return Outcome.TOO_NOISY, term, cause
-    if missing := [i for i in focus if not metrics.model_covers.holds[i]]:
-        term = min(missing, key=lambda i: figures["ols_coverage"][i])
-        cause = Diagnosis(plan, setting, metrics, term).of_model_missing()
-        return Outcome.MODEL_MISSES, term, cause
+    if (worst := metrics.least_covered(metrics.model_covers, focus)) is not None:
+        cause = Diagnosis(plan, setting, metrics, worst).of_model_missing()
+        return Outcome.MODEL_MISSES, worst, cause
     return Outcome.PASSES, min(focus, key=lambda i: figures["ess"][i]), None
 
 
@@ -142,9 +141,8 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
         sentences = [_answer(setting, metrics, term), cost]
     if outcome is Outcome.TOO_NOISY:
         sentences.append(Diagnosis(plan, setting, metrics, term).missed_tolerance())
-    short = [i for i in focus if not metrics.model_covers_well.holds[i]]
-    if short and outcome in (Outcome.PASSES, Outcome.TOO_NOISY):
-        worst = min(short, key=lambda i: figures["ols_coverage"][i])
+    worst = metrics.least_covered(metrics.model_covers_well, focus)
+    if worst is not None and outcome in (Outcome.PASSES, Outcome.TOO_NOISY):
         sentences.append(Diagnosis(plan, setting, metrics, worst).of_model_missing().reason)
         covered = percent(figures["ols_coverage"][worst])
         caveats.append(f"{setting.model.name}'s own intervals cover only {covered}")

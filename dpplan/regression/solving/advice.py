@@ -11,6 +11,7 @@ import numpy as np
 from dpplan.display.formatting import number, percent
 from dpplan.plan.base import Key, differences
 from dpplan.plan.remedy import Remedy
+from dpplan.regression.assessment.causes import Diagnosis
 from dpplan.regression.assessment.verdict import Outcome, Verdict
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
@@ -37,6 +38,7 @@ class Standing:
     cheapest: RegressionPlan | None
     model_coverage: float  # of the worst focus term, without privacy
     model_is_sound: bool  # its own intervals cover, and it allows for any id that repeats
+    obstacle: str  # why it fails: its model's own miss, if it has one
 
     @property
     def needed_epsilon(self) -> float:
@@ -126,7 +128,7 @@ class Advice:
         if current.verdict.outcome is Outcome.CANT_TELL:
             return current.verdict.explanation
         if current.cheapest is None:
-            return f"With its present settings, no ε makes it pass. {current.verdict.explanation}"
+            return f"With its present settings, no ε makes it pass. {current.obstacle}"
         total, needed = (
             number(current.plan.privacy.total_epsilon, 4),
             number(current.needed_epsilon),
@@ -167,7 +169,11 @@ def _standing(simulator: Simulator, result: Result, progress: Progress) -> Stand
     is_sound = (
         metrics.model_covers_well.holds[result.focus].all() and not result.setting.file.repeats
     )
-    return Standing(plan, verdict, float(ess), cheapest, coverage, bool(is_sound))
+    obstacle = verdict.explanation
+    if (worst := metrics.least_covered(metrics.model_covers, result.focus)) is not None:
+        cause = Diagnosis(plan, result.setting, metrics, worst).of_model_missing()
+        obstacle = f"{cause.reason} {cause.remedy}"
+    return Standing(plan, verdict, float(ess), cheapest, coverage, bool(is_sound), obstacle)
 
 
 def _mended(standing: Standing) -> str:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dpplan.data.formula.reading import with_errors
 from dpplan.plan.remedy import Remedy
 from dpplan.regression.assessment.model_miss import why_the_model_misses
+from dpplan.regression.mechanisms.base import PUBLIC_ONLY
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.support.errors import InputError
@@ -36,13 +37,16 @@ def model_remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
         name = setting.file.repeated_id
         how = f'Rows with one "{name}" may be alike. Errors clustered by it allow for that.'
         yield from _with_errors(simulator, result, "Use clustered errors", how, name)
-    if not (short := [i for i in result.focus if not metrics.model_covers_well.holds[i]]):
+    if (worst := metrics.least_covered(metrics.model_covers_well, result.focus)) is None:
         return
-    worst = min(short, key=lambda i: metrics.figures["ols_coverage"][i])
     miss = why_the_model_misses(plan, setting, metrics, worst)
     how = f"The intervals for {result.terms[worst]} miss at any ε, because {miss.why}."
     if miss.scenario_changes:
         yield Remedy(miss.title, "analyst", miss.scenario_changes, how, mends_the_model=True)
+        if plan.privacy.pays_for_bounds and miss.errors is None:  # a further column to bound
+            changes = {**miss.scenario_changes, **plan.privacy.with_bounds("public")}
+            how += " This also uses public limits, which cost no ε."
+            yield Remedy(miss.title, "analyst", changes, how, PUBLIC_ONLY, mends_the_model=True)
     elif miss.errors:
         cluster = setting.model.group * (miss.errors == "clustered")
         yield from _with_errors(simulator, result, miss.title, how, cluster)
