@@ -24,7 +24,7 @@ from dpplan.population.freedom import Freedom
 from dpplan.population.marginal import Marginal
 from dpplan.population.rows import Members, Rows, summed_by
 from dpplan.population.structure import Feature, Structure
-from dpplan.population.whitening import BLOCK_ROWS, whitening_of
+from dpplan.population.whitening import BLOCK_ROWS, whitening_for
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.types import Bools, Floats, Ints
 
@@ -78,7 +78,7 @@ class Population(ABC):
         self.rows = Rows(pool)  # the real ones behind the pool
         self.weights = weights
         self.structure = structure
-        self.whitening = whitening_of(pool, weights, structure.method.first)
+        self.whitening = whitening_for(pool, weights, structure.method)
         self.estimator = estimator(pool, weights, self.whitening, structure.method)
         self.estimands = Estimands(terms)
         self.true_coefficients = truth
@@ -118,6 +118,10 @@ class Population(ABC):
         return np.asarray(
             self.estimands.at(self.estimator.coefficients[None]).carry(changes[None])[0]
         )
+
+    def facts_at(self, n: int) -> FileFacts:
+        """What must be said beside a verdict on n records."""
+        return self.file
 
     def freedom(self, n: int) -> Freedom:
         return self.structure.freedom(n, self.estimands.coefficients)

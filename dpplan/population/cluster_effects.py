@@ -33,10 +33,13 @@ class ClusterEffects:
 
     @classmethod
     def of_share(cls, estimator: Estimator, shares: Floats, variance: float) -> "ClusterEffects":
-        """Shifts δ, alike in every direction, for which x·δ has this share of σ²."""
-        inverse = estimator.inverse_hessian
-        each = variance * estimator.error_variance / len(inverse)
-        return cls(shares, each * inverse @ inverse.T)
+        """Shifts δ, alike in every direction, for which x·δ has this share of σ².
+
+        The rows' errors keep their whole variance, since within a cluster x·δ is part of them.
+        """
+        whitening, x = estimator.whitening, estimator.columns
+        root = whitening[x, x].T / whitening[-1, -1]  # of E[xxᵀ]⁻¹, in units of the residual's
+        return cls(shares, variance * estimator.error_variance / len(root) * root @ root.T)
 
     @classmethod
     def of_file(

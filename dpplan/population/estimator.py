@@ -14,8 +14,11 @@ import numpy as np
 from dpplan.data.formula.absorbing import demeaned
 from dpplan.data.formula.method import Method
 from dpplan.population.rows import Rows
-from dpplan.population.whitening import whitening_of
+from dpplan.population.whitening import whitening_for
 from dpplan.support.types import Floats, Ints
+
+WEAK_F = 10  # the rule of thumb of Staiger and Stock (1997)
+WEAK_FIRST_STAGE = "the first stage is weak"
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Estimator(ABC):
     @classmethod
     def of_pool(cls, pool: Floats, method: Method) -> Self:
         weights = np.full(pool.shape[1], 1 / pool.shape[1])
-        return cls(pool, weights, whitening_of(pool, weights, method.first), method)
+        return cls(pool, weights, whitening_for(pool, weights, method), method)
 
     # What every estimator defines.
 

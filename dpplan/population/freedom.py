@@ -41,10 +41,11 @@ class Freedom:
 
     @property
     def correction(self) -> float:
-        """The factor on a robust variance. That of `terms` is also the mean effect of HC2."""
+        """The factor on a robust variance. HC2 has its mean effect, and HC3 that squared."""
         method, factor = self.method, self.clusters / max(self.clusters - 1, 1)
         if method.correction in ("none", "units"):
             return 1.0 if method.correction == "none" else factor
         # Levels within a cluster cost it no freedom, but for the one that stands for the intercept.
         free = 0.0 if method.counts_nested_levels else max(self.absorbed_in_clusters - 1, 0)
-        return factor * (self.rows - 1) / (self.of_residuals + free)
+        factor *= (self.rows - 1) / (self.of_residuals + free)
+        return factor**2 if method.correction == "hc3" else factor

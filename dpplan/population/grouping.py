@@ -117,9 +117,7 @@ def _notes(design: Design, structure: Structure, choices: GroupChoices) -> tuple
             + " If the confidential data have more, set clusters."
             * (choices.clusters is None)
         )
-    if structure.fixed_groups:
-        notes.append(f'"{group}" has {structure.fixed_groups:,} values at any n, as stated.')
-    elif group:
+    if group:
         overruled = not structure.unit_is_stated and (cluster is None or cluster.name == group)
         notes.append(
             f'More data is taken to mean more values of "{group}", each drawn whole with '
@@ -141,6 +139,13 @@ def arrange(design: Design, choices: GroupChoices) -> tuple[Structure, Rows]:
     if design.unit is not None:
         _check_count(design.unit, "privacy units", "Name a column that identifies each person.")
     small = _small_cluster(design, choices)
+    if small is not None and choices.clusters:
+        raise InputError(
+            f'The clusters of "{small.name}" lie within privacy units, which are drawn whole, so n '
+            f"decides their number: {choices.clusters:,} of them have about "
+            f"{round(choices.clusters * _mean_size(small)):,} rows. Remove clusters and set n, or "
+            "remove the unit."
+        )
     unit = design.unit or (None if choices.by_row else small)
     group = _drawn_group(design, small, choices)
     nested, shared = _split_effects(design, group)
@@ -171,7 +176,6 @@ def arrange(design: Design, choices: GroupChoices) -> tuple[Structure, Rows]:
         group=group.name if group else "",
         group_rows=len(rows) / groups,
         group_is_unit=rows.units is rows.groups,
-        fixed_groups=choices.clusters if small and rows.clusters is rows.groups else None,
         nested=nested[0].name if nested else "",
         nested_per_group=nested_levels / groups,
         shared=tuple(effect.name for effect in shared),

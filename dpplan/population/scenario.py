@@ -6,6 +6,7 @@ It adds the violations that they leave as future work, each of which is off by d
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -14,10 +15,12 @@ from scipy.special import ndtr
 from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.method import Errors, Method
 from dpplan.data.formula.variables import INTERCEPT, Variable
+from dpplan.display.formatting import number
 from dpplan.plan.base import Section
 from dpplan.plan.fields import Flag, between, whole
 from dpplan.population.base import Population, PublicLimits, term_index
-from dpplan.population.estimator import Estimator
+from dpplan.population.estimator import WEAK_F, WEAK_FIRST_STAGE, Estimator
+from dpplan.population.file_facts import FileFacts
 from dpplan.population.marginal import Continuous, Marginal
 from dpplan.population.normal_quadrature import clipped_normal, normal_nodes
 from dpplan.population.shocks import Shocks, ShockShape, standard_square
@@ -155,6 +158,19 @@ class ScenarioPopulation(Population):
         )
         truth = self._coefficients[self._fitted]
         super().__init__(terms, ordered, truth, pool, weights, estimator, structure)
+
+    def facts_at(self, n: int) -> FileFacts:
+        scenario = self._scenario
+        # An omitted x2 leaves its part of x1 in the first stage's error.
+        explained = scenario.instrument**2 * (1 - scenario.omit_x2 * scenario.correlation**2)
+        f = 1 + n * explained / (1 - explained)
+        if not scenario.fits_2sls or f >= WEAK_F:
+            return self.file
+        words = (
+            f"The first stage is weak: with {n:,} records, F for x1 is about {number(f, 2)}, under "
+            f"the usual {WEAK_F}. 2SLS is then biased towards OLS, and its intervals may miss."
+        )
+        return replace(self.file, shaky={WEAK_FIRST_STAGE: words})
 
     def _x1_given_x2(self, x1: Floats, own_x2: Floats) -> Floats:
         """The part of x1 that x2 doesn't predict, with variance 1."""

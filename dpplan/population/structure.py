@@ -1,5 +1,6 @@
 """What a model asks of its rows besides their values: weights, units, clusters, fixed effects."""
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -33,7 +34,6 @@ class Structure:
     group: str = ""  # the column whose rows are drawn together
     group_rows: float = 1.0  # on average
     group_is_unit: bool = True
-    fixed_groups: int | None = None  # how many there are at any n, if that is stated
     nested: str = ""  # an absorbed effect within the groups
     nested_per_group: float = 0.0
     shared: tuple[str, ...] = ()  # absorbed effects that keep their levels as n grows
@@ -84,9 +84,15 @@ class Structure:
         }
         return [feature for feature, is_present in present.items() if is_present]
 
+    @property
+    def fewest_rows(self) -> int:
+        """That give each cluster one group, where their number is fixed."""
+        shares = self.cluster_shares
+        return 0 if shares is None else math.ceil(len(shares) * self.group_rows)
+
     def groups_in(self, n: int) -> int:
         """With no groups, each row is one."""
-        return self.fixed_groups or max(round(n / self.group_rows), 2)
+        return max(round(n / self.group_rows), 2)
 
     def shared_levels_in(self, n: int) -> float:
         """The degrees of freedom that shared levels take. In a small sample some have no row."""
@@ -94,7 +100,7 @@ class Structure:
         return max(self.shared_rank - float(empty), 0.0)
 
     def freedom(self, n: int, terms: int) -> Freedom:
-        """In a typical sample. A stated number of whole groups keep the sizes of the file's."""
+        """In a typical sample."""
         groups = self.groups_in(n)
         rows, nested = groups * self.group_rows, groups * self.nested_per_group
         absorbed = nested + self.shared_levels_in(n)

@@ -17,6 +17,7 @@ from dpplan.population.estimator import Estimator
 from dpplan.population.file_facts import FileFacts
 from dpplan.population.freedom import Freedom
 from dpplan.population.grouping import GroupChoices, arrange
+from dpplan.population.leverage import check_leverage
 from dpplan.population.marginal import Marginal
 from dpplan.population.rows import Rows
 from dpplan.population.unseen import ModelTails, UnseenRows
@@ -38,6 +39,7 @@ class TablePopulation(Population):
     ) -> None:
         structure, rows = arrange(design, choices)
         method, variables = design.method, design.variables
+        check_leverage(rows, method)
         estimator.check_fits(rows, method, design.column_names)
         on_file = estimator.of_pool(estimator.working_rows(rows, method), method)
         pool, fitted = on_file.pool, on_file.coefficients
@@ -84,8 +86,7 @@ class TablePopulation(Population):
     def allow_for(self, ids: Ints) -> None:
         """The id that repeats in the file is no fault if the model keeps its rows together."""
         groups, clusters = self.rows.groups, self.rows.clusters
-        if len(ids) != len(self.rows):
-            return
+        ids = ids.repeat(self.design.copies)
         is_cluster = (
             clusters is not None and lies_within(ids, clusters) and lies_within(clusters, ids)
         )

@@ -62,6 +62,7 @@ class Design:
     incomplete_rows: int
     filtered_rows: int
     kept: Bools  # which of the table's rows these are
+    copies: Ints | int  # of each of those, under frequency weights
     conditions: tuple[Node, ...]  # the filters that they meet
     notes: tuple[str, ...]  # what a reader should know about how the model was read
     levels: dict[str, tuple[str, ...]]  # of each factor that has a reference level, that first
@@ -387,6 +388,7 @@ def build_design(
         incomplete_rows=used.incomplete,
         filtered_rows=used.filtered,
         kept=used.kept,
+        copies=np.unique(used.picks, return_counts=True)[1] if options.repeats_rows else 1,
         conditions=tuple(parse_condition(each, frame) for each in filters),
         notes=tuple(dict.fromkeys(remarks)),
         levels={name: each for name, each in levels.items() if name not in one_level},

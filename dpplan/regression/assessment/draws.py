@@ -132,7 +132,7 @@ def describe_setting(
         limits=limits,
         references={name: levels[0] for name, levels in design.levels.items()} if design else {},
         formula=design.spelt_out if design else "",
-        file=population.file,
+        file=population.facts_at(spec.n),
         file_se=tuple(population.file_se.tolist()),
         too_few_rows=too_few_rows(population.file.rows) if has_tails else "",
         model=ModelFacts.of(population, spec.n),

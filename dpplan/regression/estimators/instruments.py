@@ -1,5 +1,6 @@
 """Two-stage least squares from sums of products, for many runs at once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,15 +11,15 @@ from scipy.linalg import solve_triangular
 from dpplan.data.formula.method import Method
 from dpplan.display.formatting import listing, number
 from dpplan.population.covariance import stated_covariance
-from dpplan.population.estimator import Estimator, Fit
+from dpplan.population.estimator import WEAK_F, WEAK_FIRST_STAGE, Estimator, Fit
 from dpplan.population.freedom import Freedom
 from dpplan.population.rows import Rows
 from dpplan.regression.estimators.least_squares import LeastSquares, sweep
 from dpplan.support.errors import InputError
-from dpplan.support.types import Floats
+from dpplan.support.types import Bools, Floats
 
-WEAK_F = 10  # the rule of thumb of Staiger and Stock (1997)
 _LEAST_CORRELATION = 1e-6  # as in the test for collinear columns
+_PERFECT_FIT = 1e-3  # of a predictor's spread, which its first stage leaves
 
 
 class TwoStageLeastSquares(Estimator):
@@ -39,6 +40,20 @@ class TwoStageLeastSquares(Estimator):
     def _instruments(self) -> Floats:
         """An orthonormal basis of them, in a whitened row's coordinates but its last."""
         return np.asarray(np.linalg.qr(self._unwhitening[self._exogenous, :-1].T)[0])
+
+    @cached_property
+    def _second_stage(self) -> Floats:
+        """An orthonormal basis of the predictors and the outcome, in a whitened row's."""
+        return np.asarray(np.linalg.qr(self._unwhitening[np.r_[self.columns, -1]].T)[0])
+
+    def _are_usable(self, sums: Floats, n: float) -> Bools:
+        """Each stage is judged alone, as instruments may add up to a sum of predictors."""
+        z, x = self._instruments, self._second_stage
+        first, second = (
+            sweep(each, least_pivot=1e-9 * n)[1]
+            for each in (z.T @ sums[:, :-1, :-1] @ z, x.T @ sums @ x)
+        )
+        return first & second & (n > self.columns.stop - self.columns.start)
 
     @cached_property
     def _own(self) -> Fit:
@@ -63,8 +78,7 @@ class TwoStageLeastSquares(Estimator):
 
     def fit(self, sums: Floats, n: float) -> Fit:
         """The whitened x span the same as x, so the slopes γ on them give β = Wᵀγ."""
-        first, x, z = self.method.first, self.columns, self._instruments
-        usable = sweep(sums[:, first:, first:], least_pivot=1e-9 * n)[1] & (n > x.stop - x.start)
+        x, z, usable = self.columns, self._instruments, self._are_usable(sums, n)
         sums = np.where(usable[:, None, None], sums, np.eye(len(self.pool)))
         with_z = z.T @ sums[:, :-1]
         first_stage = np.linalg.solve(with_z[..., :-1] @ z, with_z[..., x]).swapaxes(1, 2)
@@ -103,7 +117,10 @@ class TwoStageLeastSquares(Estimator):
     def _first_stage_f(self, rows: Rows, column: int) -> float:
         """Of the excluded instruments, with the model's own kind of standard error."""
         method = replace(self.method, endogenous=(), instruments=(), correction="terms")
-        kept = [0] * method.first + self._exogenous + [column]
+        kept, own = [0] * method.first + self._exogenous + [column], self._unwhitening[column, :-1]
+        unexplained = own - self._instruments @ (own @ self._instruments)
+        if np.linalg.norm(unexplained) < _PERFECT_FIT * abs(own[column]):
+            return math.inf
         stage, count = LeastSquares.of_pool(self.pool[kept], method), len(self.method.instruments)
         freedom = Freedom.of(rows, method, len(self._exogenous))
         covariance = stated_covariance(stage, rows, freedom)[-count:, -count:]
@@ -116,7 +133,7 @@ class TwoStageLeastSquares(Estimator):
         if f >= WEAK_F:
             return {}
         return {
-            "the first stage is weak": "The first stage is weak: on the file, F for "
+            WEAK_FIRST_STAGE: "The first stage is weak: on the file, F for "
             f'"{names[column]}" is {number(f, 2)}, under the usual {WEAK_F}. The simulation takes '
             "the instruments to be as strong as they look there. If they are weaker, the real "
             "intervals will be much wider, and may miss."

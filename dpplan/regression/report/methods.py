@@ -104,7 +104,7 @@ def _violations(scenario: Scenario) -> list[str]:
             scenario.has_first_stage
         ),
         f"the rows fall in {scenario.clusters:,} equal clusters": scenario.has_clusters,
-        f"the clusters' own intercepts and slopes add {exact_percent(scenario.cluster_share)} to "
+        f"the clusters' own intercepts and slopes make {exact_percent(scenario.cluster_share)} of "
         "the errors' variance": scenario.cluster_share,
     }
     return [words for words, applies in present.items() if applies]

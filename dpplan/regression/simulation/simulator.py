@@ -51,8 +51,8 @@ class _Stage:
     readings: dict[Probe, Readings]
 
 
-def smallest_n(terms: int) -> int:
-    return max(MIN_N, terms + 2)
+def smallest_n(population: Population) -> int:
+    return max(MIN_N, len(population.terms) + 2, population.structure.fewest_rows)
 
 
 def _draws_every_row(plan: RegressionPlan, n: int, width: int) -> bool:
@@ -181,10 +181,13 @@ class Simulator:
 
     def sample_size(self, plan: RegressionPlan) -> int:
         population = self.population(plan)
-        n, least = plan.n or len(population.weights), smallest_n(len(population.terms))
+        n, least = plan.n or len(population.weights), smallest_n(population)
         if n < least:
             cause = f"n = {n}" if plan.n else f"The table's count of usable rows, {n},"
-            raise InputError(f"{cause} is too small for this model. Set n to {least} or more.")
+            shares, what = population.structure.cluster_shares, "this model"
+            if shares is not None and n < population.structure.fewest_rows:
+                what = f"{len(shares):,} clusters"
+            raise InputError(f"{cause} is too small for {what}. Set n to {least} or more.")
         return n
 
     def largest_n(self, plan: RegressionPlan) -> int:

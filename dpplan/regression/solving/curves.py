@@ -34,7 +34,8 @@ def sizes_for(simulator: Simulator, plan: RegressionPlan) -> list[float]:
     """The standard sizes, as far as the plan's mechanism can go."""
     if (most := simulator.largest_n(plan)) < MAX_N:  # it draws every row, so its time grows with n
         most = min(most, max(10 * simulator.sample_size(plan), 10_000))
-    return [size for size in CURVE_SIZES if size <= most]
+    least = smallest_n(simulator.population(plan))
+    return [size for size in CURVE_SIZES if least <= size <= most]
 
 
 def curve(
@@ -52,7 +53,7 @@ def curve(
             own_value,
             *(CURVE_EPSILONS if varies == "epsilon" else sizes_for(simulator, plan)),
         ]
-    least = smallest_n(len(own.terms)) if varies == "n" else 0
+    least = smallest_n(simulator.population(plan)) if varies == "n" else 0
     chosen = np.unique([value for value in values if value >= least]).tolist()
     if not chosen:
         raise InputError(f"A curve over n needs a size of at least {least}.")

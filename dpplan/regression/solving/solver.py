@@ -66,8 +66,8 @@ def _unknown(simulator: Simulator, plan: RegressionPlan, goal: Goal) -> _Unknown
     if goal.unknown == "epsilon":
         return _Unknown(plan, goal, EPSILON_GRID, tolerance=0.002)
     if goal.unknown == "n":
-        least, most = smallest_n(len(population.terms)), float(simulator.largest_n(plan))
-        sizes = (least, *(size for size in _SIZES if size < most), most)
+        least, most = smallest_n(population), float(simulator.largest_n(plan))
+        sizes = (least, *(size for size in _SIZES if least < size < most), most)
         return _Unknown(by_auto_engine(plan), goal, sizes, tolerance=0.02)
     focus = focus_terms(plan, population.terms)
     if len(focus) > 1:

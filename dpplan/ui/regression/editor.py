@@ -81,7 +81,7 @@ def _scenario_inputs(draft: RegressionDraft) -> None:
     log_slider("Signal-to-noise ratio (SNR)", draft.bind("scenario.snr"), _SNRS, 0.5, about)
     if (scenario := draft.last_valid.scenario) is not None:
         explained = percent(scenario.snr / (1 + scenario.snr))
-        moves_r2 = scenario.nonlinearity or scenario.endogeneity or scenario.cluster_share
+        moves_r2 = scenario.nonlinearity or scenario.endogeneity
         subject = "Without the violations, the model" if moves_r2 else "The model"
         caption(f"{subject} explains {explained} of the variance in y (R²).")
 
@@ -96,7 +96,7 @@ def _scenario_fit_inputs(draft: RegressionDraft, scenario: Scenario) -> None:
 
     box("Non-linearity", "nonlinearity", "0 to 2: y bends with x1², which the fit leaves out.")
     box("Variance growth", "variance_growth", "0 to 1: errors spread more at both ends of x1.")
-    shifts = "0 to 0.5: what each cluster's own intercept and slopes add to the errors' variance."
+    shifts = "0 to 0.5: the share of the errors' variance that is each cluster's own coefficients."
     box("Cluster share", "cluster_share", shifts, step=0.05)
     select(
         "Standard errors",
