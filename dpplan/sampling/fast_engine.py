@@ -12,11 +12,12 @@ from dpplan.sampling.pulls import GroupPulls, draw_large_clusters
 from dpplan.sampling.rows_engine import widen_range
 from dpplan.sampling.samples import SampleBounds, Samples, SampleSpec, batches, sums_of_products
 from dpplan.sampling.streams import Stream
-from dpplan.support.progress import Progress, portion
+from dpplan.support.progress import Progress, portion, silent
 from dpplan.support.types import Floats, Ints
 
 # Below both sizes, a stand-in pool errs on clipping bias by a tenth of a standard error or so.
 _POOL_SUFFICES_TO_N, _POOL_SUFFICES_TO_CLIPPED_ROWS = 200_000, 1000
+_BLOCK_VALUES = 500_000  # 4 MB an array
 
 
 def typical_limits(population: Population, spec: SampleSpec, bounds: SampleBounds) -> PublicLimits:
@@ -75,9 +76,12 @@ class _Clipping:
         if self._bounds is None:
             return np.asarray(change + weighted_sums(fluctuation, typical))
         expected = picks.bulk_count[:, None] * picks.point_shares[touched]
-        own = whitening @ self._bounds.clip(rows, runs)
-        own_sums = (own * (expected + fluctuation)[:, None]) @ own.swapaxes(1, 2)
-        return np.asarray(change + own_sums - weighted_sums(expected, typical))
+        counts = expected + fluctuation
+        for some in batches(len(counts), _BLOCK_VALUES / max(rows.size, 1), silent):
+            own_runs = slice(runs.start + some.start, runs.start + some.stop)
+            own = whitening @ self._bounds.clip(rows, own_runs)
+            change[some] += (own * counts[some, None]) @ own.swapaxes(1, 2)
+        return np.asarray(change - weighted_sums(expected, typical))
 
 
 def _fill_extremes(

@@ -22,6 +22,8 @@ from dpplan.support.progress import silent
 from dpplan.support.types import Bools, Floats, Ints
 
 _BLOCK_VALUES = 500_000  # 4 MB an array
+# In a wider model the points' products take most of the time, so as many runs as can share them.
+_WIDEST_WITH_CHEAP_POINTS = 25
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Picks:
     single: Ints  # (runs, most in any run): rows drawn one by one, padded
     is_drawn: Bools  # False for the padding
     bulk_count: Floats
-    points: Ints
+    points: Ints  # in order, and some may repeat
     point_shares: Floats
     fluctuation: Floats  # (runs, points): each point's count, less its expected count
 
@@ -44,17 +46,17 @@ class Picks:
         drawn, places = np.unique(self.single[self.is_drawn], return_inverse=True)
         counts = np.zeros((len(self.single), len(drawn)))
         np.add.at(counts, (np.nonzero(self.is_drawn)[0], places), 1)
-        return np.r_[drawn, self.points], np.hstack([counts, self.fluctuation])
+        points, starts = np.unique(self.points, return_index=True)
+        fluctuation = np.add.reduceat(self.fluctuation, starts, axis=1)
+        return np.r_[drawn, points], np.hstack([counts, fluctuation])
 
 
 def weighted_sums(counts: Floats, white: Floats) -> Floats:
     """Each run's Σ count·row·rowᵀ, over rows that all the runs share."""
-    first, second = np.triu_indices(len(white))
     sums = np.empty((len(counts), len(white), len(white)))
     # All the pairs at once would take memory that grows with the cube of the columns.
-    for pairs in batches(len(first), _BLOCK_VALUES / max(white.shape[1], 1), silent):
-        i, j = first[pairs], second[pairs]
-        sums[:, i, j] = sums[:, j, i] = counts @ (white[i] * white[j]).T
+    for i, column in enumerate(white):
+        sums[:, i, i:] = sums[:, i:, i] = counts @ (column * white[i:]).T
     return sums
 
 
@@ -93,8 +95,10 @@ class PoolSampler:
         self._importance_totals = np.where(self.is_single, 0, weights * self._importance).cumsum()
         # A batch's points misjudge a variance by about 1/√count, which averages out over batches.
         self._point_count = max(800, 100 * population.width) if self.bulk_share else 0
-        values_a_run = population.width * (n * (1 - self.bulk_share) + self._point_count / 2)
-        self.batch_runs = int(np.clip(3e6 / values_a_run, 10, 100))
+        rows_a_run = n * (1 - self.bulk_share)
+        if population.width <= _WIDEST_WITH_CHEAP_POINTS:
+            rows_a_run += self._point_count / 2
+        self.batch_runs = int(np.clip(3e6 / (population.width * max(rows_a_run, 1)), 10, 100))
 
     def bulk_products(self, pool: Floats) -> Floats:
         """The mean, over the bulk, of the whitened products in this version of the pool."""

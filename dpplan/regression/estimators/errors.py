@@ -27,8 +27,10 @@ class StatedFit(NamedTuple):
 def fit_sums(population: Population, sums: Floats, n: int) -> Fit:
     """With the degrees of freedom that the command would use."""
     freedom = population.freedom(n)
-    is_plain = population.structure.is_plain
-    return population.estimator.fit(sums, n if is_plain else freedom.of_residuals + freedom.terms)
+    rows = n if population.structure.is_plain else freedom.of_residuals + freedom.terms
+    some = batches(len(sums), _BATCH_VALUES / population.width**2, silent)
+    fits = [vars(population.estimator.fit(sums[runs], rows)).values() for runs in some]
+    return Fit(*map(np.concatenate, zip(*fits, strict=True)))
 
 
 def classical_entries(population: Population, fit: Fit, sums: Floats) -> Floats:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_ndtr, ndtr, ndtri
+from scipy.special import erfcx, expit, ndtr, ndtri
 
 from dpplan.data.formula.method import Method
 from dpplan.population.estimator import Fit
@@ -178,8 +178,10 @@ class Probit(Generalised):
     @classmethod
     def derivatives(cls, y: Floats, index: Floats) -> tuple[Floats, Floats]:
         """From the inverse Mills ratios φ/Φ and φ/(1 − Φ). W is the observed one, as in Stata."""
-        log_density = -(index**2) / 2 - np.log(2 * np.pi) / 2
-        up, down = (np.exp(log_density - log_ndtr(side * index)) for side in (1, -1))
+        # The less likely side's ratio gives its chance too, and so the other side's ratio.
+        density, unlikely = cls.slope(index), np.sqrt(2 / np.pi) / erfcx(np.abs(index) / np.sqrt(2))
+        likely, is_positive = density / (1 - density / unlikely), index > 0
+        up, down = np.where(is_positive, likely, unlikely), np.where(is_positive, unlikely, likely)
         share = y.clip(0, 1)  # an assumed effect can move it a little outside
         curvature = share * up * (up + index) + (1 - share) * down * (down - index)
         return y * up - (1 - y) * down, np.maximum(curvature, 1e-100)

@@ -1,12 +1,41 @@
 """The queries behind a private regression: the distinct entries of AᵀA, and their Δ."""
 
+import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from dpplan.data.formula.variables import Variable
-from dpplan.privacy.margins import power_sums
 from dpplan.support.types import Floats
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.einsum("...k,...k->...", first, second))
+
+
+def _scaled(values: Floats) -> tuple[Floats, Floats]:
+    """The values over their largest size on the last axis, and that size."""
+    size = np.abs(values).max(axis=-1, keepdims=True)
+    return values / np.maximum(size, 1e-300), size
+
+
+def _powers_off_diagonal(left: Floats, right: Floats, variances: Floats) -> Floats:
+    """Σ (vᵢⱼ·(lᵢrⱼ + lⱼrᵢ)²)ᵖ over i < j, for p = 1, 2 and 3. `variances` has a diagonal of 0.
+
+    Each term of the binomial expansion is a product of matrices. Swapping i and j pairs them off,
+    so only half are needed.
+    """
+    lefts, rights = (
+        list(accumulate([each] * 6, np.multiply, initial=np.ones_like(each)))
+        for each in (left, right)
+    )
+    sums = np.zeros((3, *left.shape[:-1]))
+    for p, powered in enumerate(accumulate([variances] * 3, np.multiply), start=1):
+        for k in range(p + 1):
+            terms = _dot((lefts[k] * rights[2 * p - k]) @ powered, lefts[2 * p - k] * rights[k])
+            sums[p - 1] += math.comb(2 * p, k) / (1 + (k == p)) * terms
+    return sums
 
 
 class Queries:
@@ -60,11 +89,28 @@ class Queries:
         return np.asarray(weights)
 
     def power_sums(self, left: Floats, right: Floats, sds: Floats) -> Floats:
-        """Of the variances that noises of these SDs give left·E·right."""
-        variances = self.weights_in(left, right)
-        variances *= sds[:, None]
-        variances *= variances
-        return power_sums(variances)
+        """Of the variances that noises of these SDs give left·E·right.
+
+        That is `margins.power_sums` of (weight·SD)², without a weight for every query and estimand.
+        """
+        matrix, diagonal, dummies = self.as_matrix(sds), np.arange(self.width), self.dummies
+        own_sds, right = matrix[:, None, diagonal, diagonal], right[:, None]
+        on_diagonal = left * right
+        on_diagonal[..., dummies] += left[..., :1] * right[..., dummies]
+        on_diagonal[..., dummies] += left[..., dummies] * right[..., :1]
+        on_diagonal *= own_sds
+        matrix[:, diagonal, diagonal] = matrix[:, 0, dummies] = matrix[:, dummies, 0] = 0
+        # Every factor is brought to a size of about 1, so that its sixth power can't overflow.
+        units = np.sqrt(np.where(own_sds > 0, own_sds, 1.0))
+        matrix /= units * units.swapaxes(1, 2)
+        (left, left_size), (right, right_size) = _scaled(left * units), _scaled(right * units)
+        size = left_size * right_size
+        on_diagonal /= np.maximum(size, 1e-300)
+        squares = on_diagonal * on_diagonal
+        own = np.array([each.sum(axis=-1) for each in accumulate([squares] * 3, np.multiply)])
+        first, second, third = own + _powers_off_diagonal(left, right, matrix * matrix)
+        total = np.maximum(first, 1e-100)
+        return np.array([first * size[..., 0] ** 2, second / total**2, third / total**3])
 
 
 class WithinQueries(Queries):
