@@ -197,4 +197,7 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
         clusters = draw_large_clusters(population, spec, pools)
         samples = replace(samples, shifts=clusters.shifts)
         squares = clusters.squares if structure.has_large_clusters else squares
+    if structure.shared:  # a sample's own means shrink each residual, as well as costing it rows
+        left = sampler.n / structure.groups_in(spec.n)
+        squares = [each * left ** (1 + structure.has_large_clusters) for each in squares]
     return replace(samples, squares=squares[0], clipped_squares=squares[-1]) if squares else samples
