@@ -98,6 +98,51 @@ def regressions() -> Iterator[tuple[str, Table, Work]]:
             yield f"{name}: {mechanism}", table, partial(regression, values)
 
 
+def panel(rows: int, columns: int) -> pd.DataFrame:
+    """With all that a model beyond OLS may name."""
+    rng, table = np.random.default_rng(1), skewed_table(rows, columns)
+    others = {
+        "works": rng.integers(2, size=rows),
+        "z": table["x0"] + rng.normal(size=rows),
+        "w": rng.uniform(0.5, 2, rows),
+        "person": np.arange(rows) // 5,
+        "year": np.arange(rows) % 5,
+        "county": rng.integers(rows // 6, size=rows),
+        "state": rng.integers(50, size=rows),
+    }
+    return pd.concat([table, pd.DataFrame(others)], axis=1)
+
+
+def other_models() -> Iterator[tuple[str, Table, Work]]:
+    commands = {
+        "weights": "reg y x0 {x} [pw = w]",
+        "small clusters": "reg y x0 {x}, cluster(person)",
+        "large clusters": "reg y x0 {x}, cluster(state)",
+        "two effects": "reghdfe y x0 {x}, absorb(person year) cluster(person)",
+        "many levels": "reghdfe y x0 {x} [aw = w], absorb(county year) vce(robust)",
+        "2SLS": "ivregress 2sls y (x0 = z) {x}, robust",
+        "joint test": "reg y x0 {x}, robust\ntestparm x0 {x}",
+        "probit": "probit works x0 {x}",
+        "margins": "logit works x0 {x}\nmargins, dydx(*)",
+    }
+    shapes = {
+        "fast, 300,000 × 12": ((300_000, 12), 10**7, 200),
+        "fast, 20,000 runs": ((6000, 3), 10**8, 20_000),
+        "fast, 60 columns": ((12_000, 60), 10**6, 1000),
+        "fast, 60 columns at a small n": ((12_000, 60), 5000, 50),
+        "rows, n = 500,000": ((6000, 3), 500_000, 20),
+        "rows, 40 columns": ((6000, 40), 50_000, 20),
+    }
+    for name, (size, n, runs) in shapes.items():
+        simulation = {"runs": runs, "engine": "rows" if name.startswith("rows") else "auto"}
+        for model, command in commands.items():
+            data = {"formula": command.format(x=f"x1-x{size[1] - 1}")}
+            # A limit that clips, so that there are two of every sum.
+            privacy = {} if "works" in command else {"limits": {"y": [0, 10]}}
+            values = {"n": n, "data": data, "simulation": simulation, "privacy": privacy}
+            yield f"model: {name}: {model}", partial(panel, *size), partial(regression, values)
+
+
 def other_kinds() -> Iterator[tuple[str, Table, Work]]:
     yield "kind: report, 3,000 runs", no_table, partial(report, {"simulation": {"runs": 3000}})
     for kind in ("mean", "sd", "difference", "histogram", "quantile"):
@@ -125,7 +170,9 @@ def no_table() -> None:
     return None
 
 
-CASES = {name: (table, work) for name, table, work in (*regressions(), *other_kinds())}
+CASES = {
+    name: (table, work) for name, table, work in (*regressions(), *other_models(), *other_kinds())
+}
 
 
 def measure(name: str) -> tuple[float, float]:
@@ -150,7 +197,7 @@ def main() -> None:
                 asked, peak = pool.submit(measure, name).result()
             shares.append(peak / asked)
             note = "  refused on a shared server" * (asked > hosting.ROOM_JOB_MEMORY.a_job)
-            print(f"{name:<56} asks {asked / MB:5.0f} MB, takes {peak / MB:5.0f}{note}", flush=True)
+            print(f"{name:<60} asks {asked / MB:5.0f} MB, takes {peak / MB:5.0f}{note}", flush=True)
     met = "met" if max(shares) <= 1 else "MISSED"
     print(f"Work takes {min(shares):.0%} to {max(shares):.0%} of what it asks. Target 100%: {met}")
 

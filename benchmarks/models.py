@@ -1,18 +1,24 @@
 """The time and memory that each kind of model takes: 1,000 runs at n = 1,000,000, uncached.
 
-python benchmarks/models.py
+    python benchmarks/models.py [WORD ...]
+
+Each case runs in a process of its own. A WORD picks the cases whose names hold it.
 """
 
+import resource
 import sys
-import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 from timing import seconds, show
 
 import dpplan
+from dpplan.support.memory import MB
 
 ROWS, LEVELS = 30_000, 5000
+MOST_MB = 1000
 
 
 def table() -> pd.DataFrame:
@@ -62,31 +68,32 @@ ABSORBED = {
 }
 
 
-def measure(frame: pd.DataFrame, label: str, formula: str, mechanism: str, target: float) -> None:
+def measure(formula: str, mechanism: str) -> tuple[float, float]:
+    """The seconds taken, and the process's peak resident bytes, with Python and the table."""
+    frame = table()
     values = {"data": {"formula": formula}, "privacy": {"mechanism": mechanism, "epsilon": 50}}
     plan = dpplan.Plan.from_dict({"n": 10**6} | values)
-
-    def work() -> object:
-        return dpplan.simulate(plan, data=frame).verdict
-
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
-    show(f"{label}, in {peak:,.0f} MB", seconds(work, repeats=1), target)
+    took = seconds(lambda: dpplan.simulate(plan, data=frame).verdict, repeats=1)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return took, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 def main() -> None:
-    frame, wanted = table(), sys.argv[1:]
+    wanted, peaks = sys.argv[1:], [0.0]
     cases = [
         (f"{terms} terms: {label}", formula, mechanism, target)
         for terms, target in ((10, 3), (100, 15))
         for label, (formula, mechanism) in commands(terms).items()
     ]
     cases += [(f"Absorbing {label}", formula, "laplace", 10) for label, formula in ABSORBED.items()]
-    for case in cases:
-        if not wanted or any(word in case[0] for word in wanted):
-            measure(frame, *case)
+    for label, formula, mechanism, target in cases:
+        if not wanted or any(word in label for word in wanted):
+            with ProcessPoolExecutor(1, get_context("fork")) as pool:
+                took, peak = pool.submit(measure, formula, mechanism).result()
+            peaks.append(peak / MB)
+            show(f"{label}, in {peak / MB:,.0f} MB", took, target)
+    met = "met" if max(peaks) < MOST_MB else "MISSED"
+    print(f"The largest peak is {max(peaks):,.0f} MB. Target {MOST_MB:,} MB: {met}")
 
 
 if __name__ == "__main__":

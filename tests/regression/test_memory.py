@@ -2,12 +2,14 @@
 
 import re
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 
 from dpplan import RegressionPlan
 from dpplan.plan import Plan
+from dpplan.population.table import TablePopulation
 from dpplan.regression.mechanisms.mos import sensitivity as mos
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.sampling import order_statistics, pool_sampler, rows_engine
@@ -19,6 +21,7 @@ from dpplan.support.errors import InputError
 from dpplan.support.memory import MB, granted_by
 from dpplan.support.progress import silent
 from tests.regression.plans import Rows
+from tests.regression.test_shortcuts import panel
 
 ROWS = {"simulation.engine": "rows", "simulation.runs": 20}
 CPS = {"scenario": None, "data": {"example": "cps", "formula": "re78 ~ educ + age + re74"}}
@@ -56,6 +59,65 @@ def test_a_simulation_asks_for_at_least_what_it_takes_and_under_five_times_as_mu
     with granted_by(lambda size, remedy: asked.append(size)):
         peak = peak_of(lambda: plan_with(changes).run().verdict)
     assert peak < max(asked) < 5 * peak
+
+
+PANEL = {
+    "weights": "reg y x z [pw = w]",
+    "small clusters": "reg y x z, cluster(person)",
+    "large clusters": "reg y x z, cluster(state)\ntest x z",
+    "absorbed": "reghdfe y x z, absorb(state person) vce(robust)",
+    "2SLS": "ivregress 2sls y (x = z), robust",
+    "logit": "logit works x z\nmargins, dydx(x)",
+}
+
+
+def on_the_panel(model, changes):
+    return RegressionPlan.from_dict({"data": {"formula": PANEL[model]}}).with_changes(changes)
+
+
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [
+        ("absorbed", {"n": 10**6, "simulation.runs": 5000}),
+        pytest.param("logit", {"n": 10**8, "simulation.runs": 15_000}, marks=pytest.mark.slow),
+        *(pytest.param(model, ROWS | {"n": 400_000}, marks=pytest.mark.slow) for model in PANEL),
+    ],
+)
+def test_a_model_beyond_ols_asks_for_at_least_what_it_takes(model, changes):
+    asked = []
+    with granted_by(lambda size, remedy: asked.append(size)):
+        peak = peak_of(lambda: on_the_panel(model, changes).run(data=panel()).verdict)
+    assert peak < max(asked)
+
+
+@pytest.mark.parametrize("model", PANEL)
+def test_the_fast_engines_work_does_not_grow_with_n(model, monkeypatch):
+    """It draws no real rows, and picks no more of the pool's."""
+    picked, pick = [], pool_sampler.PoolSampler.pick
+
+    def counting(*arguments):
+        picks = pick(*arguments)
+        picked[-1] += picks.single.size + picks.fluctuation.size
+        return picks
+
+    monkeypatch.setattr(pool_sampler.PoolSampler, "pick", counting)
+    monkeypatch.delattr(TablePopulation, "sample")
+    peaks = []
+    for n in (10**7, 10**9):
+        picked.append(0)
+        plan = on_the_panel(model, {"n": n, "simulation.runs": 100})
+        peaks.append(peak_of(partial(plan.run, data=panel())))
+    assert 0 < picked[1] <= picked[0]
+    assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_the_rows_engine_refuses_a_large_model_beyond_ols_before_any_work():
+    plan, simulator = on_the_panel("small clusters", {"n": 10**6}), Simulator(panel())
+    simulator.make_room(plan)
+    by_rows = plan.with_changes({"simulation.engine": "rows"})
+    with pytest.raises(InputError, match=r"too large for the rows engine.* at most n = 500,000\."):
+        simulator.make_room(by_rows)
+    simulator.make_room(by_rows.with_changes({"n": 500_000}))
 
 
 def test_the_rows_engine_holds_a_large_sample_once(monkeypatch):

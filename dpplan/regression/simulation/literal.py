@@ -7,9 +7,18 @@ from dpplan.regression.assessment.draws import Outcomes
 from dpplan.regression.estimators.errors import StatedFit, fit_rows
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.mechanisms.release import Release
+from dpplan.regression.simulation.model_size import ModelSize
 from dpplan.sampling.real_rows import real_samples
 from dpplan.sampling.samples import SampleSpec
 from dpplan.support.progress import Progress
+
+# Lower than for OLS, since each value is copied a dozen times and takes up to ten times as long.
+_MAX_VALUES_A_RUN, _MAX_VALUES = 10**7, 2 * 10**9
+
+
+def most_literal_rows(runs: int, model: ModelSize) -> int:
+    """The largest n. A joint test gives each row a value for every pair of restrictions."""
+    return min(_MAX_VALUES_A_RUN, _MAX_VALUES // runs) // max(model.width, model.entries)
 
 
 def literal_runs(

@@ -14,7 +14,7 @@ from dpplan.population.base import Population
 from dpplan.population.estimator import Fit
 from dpplan.population.file_facts import FileFacts
 from dpplan.population.planning_tables import PlanningTables
-from dpplan.population.scenario import POOL_ROWS, ScenarioPopulation, scenario_width
+from dpplan.population.scenario import ScenarioPopulation
 from dpplan.population.table import TablePopulation
 from dpplan.regression.assessment.assessment import focus_terms
 from dpplan.regression.assessment.draws import Draws, Outcomes, Setting, describe_setting
@@ -22,7 +22,8 @@ from dpplan.regression.estimators.errors import StatedFit, fit_sums, stated_fit
 from dpplan.regression.mechanisms.release import SampledRuns
 from dpplan.regression.plan import RegressionData, RegressionPlan
 from dpplan.regression.simulation.abilities import check_estimator, check_model
-from dpplan.regression.simulation.literal import literal_runs
+from dpplan.regression.simulation.literal import literal_runs, most_literal_rows
+from dpplan.regression.simulation.model_size import ModelSize
 from dpplan.regression.simulation.peak_memory import Shape, population_bytes, result_bytes
 from dpplan.regression.simulation.result import Result
 from dpplan.sampling.fast_engine import sample_fast
@@ -55,10 +56,12 @@ def smallest_n(population: Population) -> int:
     return max(MIN_N, len(population.terms) + 2, population.structure.fewest_rows)
 
 
-def _draws_every_row(plan: RegressionPlan, n: int, width: int) -> bool:
+def _draws_every_row(plan: RegressionPlan, n: int, model: ModelSize) -> bool:
+    if plan.simulation.engine == "rows":
+        return True
     # In a sample this small most rows have real leverage, and drawing them all is no slower.
-    small = n <= max(1000, 40 * width)
-    return plan.simulation.engine == "rows" or small or _probe_needs_rows(plan, n)
+    small = n <= max(1000, 40 * model.width)
+    return model.structure.is_plain and (small or _probe_needs_rows(plan, n))
 
 
 def _probe_needs_rows(plan: RegressionPlan, n: int) -> bool:
@@ -66,12 +69,13 @@ def _probe_needs_rows(plan: RegressionPlan, n: int) -> bool:
     return probe is not None and probe.needs_rows(n)
 
 
-def _check_rows(plan: RegressionPlan, n: int, width: int) -> None:
-    runs = plan.simulation.runs
-    if n <= (most := most_rows(runs, width)):
+def _check_rows(plan: RegressionPlan, n: int, model: ModelSize) -> None:
+    runs, is_plain = plan.simulation.runs, model.structure.is_plain
+    most = most_rows(runs, model.width) if is_plain else most_literal_rows(runs, model)
+    if n <= most:
         return
     subject, remedy = "the rows engine, which draws every row", 'Use engine = "auto", or lower'
-    if _probe_needs_rows(plan, n):
+    if is_plain and _probe_needs_rows(plan, n):
         subject, remedy = f"{plan.privacy.long_label}, which needs every row drawn", "Lower"
     raise InputError(
         f"n = {n:,} is too large for {subject}: with {runs:,} runs of this model it takes at most "
@@ -101,7 +105,7 @@ class Simulator:
         self._cache = cache
         self._tables = PlanningTables(lambda source: data)
         self._designs: Memo[Design] = Memo(_MEMO_BYTES, lambda each: each.rows.nbytes, WORKINGS)
-        self._shapes: Memo[tuple[int, ...]] = Memo(8)
+        self._sizes: Memo[ModelSize] = Memo(8)
         self._facts: Memo[FileFacts] = Memo(8)
         self._populations: Memo[Population] = Memo(
             _MEMO_BYTES, lambda each: 2 * each.pool.nbytes, WORKINGS
@@ -165,7 +169,7 @@ class Simulator:
 
     def population(self, plan: RegressionPlan) -> Population:
         def build() -> Population:
-            need(population_bytes(*self._pool_shape(plan), plan.data is not None), FEWER_ROWS)
+            need(population_bytes(self._size(plan)), FEWER_ROWS)
             with one_thread():
                 if plan.scenario is not None and self._data is None:
                     return ScenarioPopulation(plan.scenario, plan.effects, plan.estimator)
@@ -193,35 +197,37 @@ class Simulator:
     def largest_n(self, plan: RegressionPlan) -> int:
         """By the auto engine."""
         if _probe_needs_rows(plan, MAX_N):
-            return min(MAX_N, most_rows(plan.simulation.runs, self._pool_shape(plan)[1]))
+            return min(MAX_N, most_rows(plan.simulation.runs, self._size(plan).width))
         return MAX_N
 
     @staticmethod
     def _population_key(plan: RegressionPlan) -> object:
         return plan.model_dump_json(include={"scenario", "data", "effects"}), plan.folder
 
-    def _pool_shape(self, plan: RegressionPlan) -> tuple[int, int]:
-        """The population's rows and columns, without building it."""
+    def _size(self, plan: RegressionPlan) -> ModelSize:
         if plan.scenario is not None and self._data is None:
-            return POOL_ROWS, scenario_width(plan.scenario)
+            return ModelSize.of_scenario(plan.scenario)
+        source = _source(plan)
+
+        def find() -> ModelSize:
+            return ModelSize.of_design(self.design(plan), source.group_choices)
+
         # Remembered apart from the design, which a busy server may have dropped.
-        key = _source(plan), plan.folder
-        rows, width = self._shapes.get(key, lambda: self.design(plan).rows.shape)
-        return rows, width
+        return self._sizes.get((source, plan.folder), find)
 
     def make_room(self, plan: RegressionPlan) -> None:
         """Refuse what can't be run anywhere, and then ask for the memory."""
         check_estimator(plan)
-        pool_rows, width = self._pool_shape(plan)
-        n, runs = plan.n or pool_rows, plan.simulation.runs
-        if runs > (most_runs := MAX_STORED_SUMS // width**2):
+        model = self._size(plan)
+        n, runs = plan.n or model.pool_rows, plan.simulation.runs
+        if runs > (most_runs := MAX_STORED_SUMS // model.stored_a_run):
             raise InputError(
-                f"simulation.runs = {runs:,} is too many for a model of {width - 1} terms. Use at "
-                f"most {most_runs:,}."
+                f"simulation.runs = {runs:,} is too many for a model of {model.estimands} terms. "
+                f"Use at most {most_runs:,}."
             )
-        if by_rows := _draws_every_row(plan, n, width):
-            _check_rows(plan, n, width)
-        shape = Shape(plan, n, runs, width, pool_rows, by_rows)
+        if by_rows := _draws_every_row(plan, n, model):
+            _check_rows(plan, n, model)
+        shape = Shape(plan, n, runs, model, by_rows)
         need(shape.peak_bytes(), shape.remedy)
 
     def _draw(
@@ -233,8 +239,8 @@ class Simulator:
         focus_terms(plan, population.terms)  # refuses a misspelt term before the long work
         check_model(plan, population)
         spec, is_plain = plan.sample_spec(self.sample_size(plan)), population.structure.is_plain
-        by_rows = is_plain and _draws_every_row(plan, spec.n, population.width)
-        is_literal = plan.simulation.engine == "rows" and not is_plain
+        every_row = _draws_every_row(plan, spec.n, self._size(plan))
+        by_rows, is_literal = every_row and is_plain, every_row and not is_plain
         probes = frozenset(filter(None, (each.privacy.probe for each in (plan, *alongside))))
         split = 0.05 if is_literal else 0.85
         stage = self._stages.get(
