@@ -4,13 +4,14 @@ A file's clusters also differ by the luck of their few rows, and more rows would
 rows are drawn from the whole file, and only the differences that luck can't explain are added.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtri
 
-from dpplan.data.formula.absorbing import crossed, level_sums
+from dpplan.data.formula.absorbing import crossed, level_sums, lies_within
 from dpplan.population.estimator import Estimator
+from dpplan.population.freedom import Freedom
 from dpplan.population.rows import Rows
 from dpplan.support.types import Floats
 
@@ -24,6 +25,23 @@ def square_root(covariance: Floats) -> Floats:
     sd = np.sqrt(np.diag(covariance))
     values, vectors = np.linalg.eigh(covariance / np.maximum(np.outer(sd, sd), 1e-300))
     return np.asarray(sd[:, None] * vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
+
+
+def _luck_by_cluster(pulls: Floats, rows: Rows) -> Floats:
+    """(terms, clusters): the variance of each total pull, if its groups were independent."""
+    assert rows.clusters is not None
+    cells = np.arange(len(rows)) if rows.groups is None else crossed(rows.groups, rows.clusters)
+    firsts, weights = np.unique(cells, return_index=True)[1], rows.weights_or_ones
+    # Demeaning within a cluster shrinks each residual, but leaves the cluster's total as it was.
+    left = np.ones(len(firsts))
+    for levels in rows.shared:
+        if lies_within(levels, rows.clusters):
+            own = np.bincount(cells, weights / np.bincount(levels, weights)[levels])
+            of_level = np.bincount(levels[firsts], own**2)[levels[firsts]]
+            # The first holds if weights are precisions, and the second if they are of sampling.
+            left = np.minimum(left, np.minimum(1 - own, 1 - 2 * own + of_level))
+    squares = level_sums(pulls, cells) ** 2 / np.maximum(left, 1e-9)
+    return level_sums(squares, rows.clusters[firsts])
 
 
 @dataclass(frozen=True)
@@ -42,16 +60,16 @@ class ClusterEffects:
         return cls(shares, variance * estimator.error_variance / len(root) * root @ root.T)
 
     @classmethod
-    def of_file(
-        cls, estimator: Estimator, rows: Rows, clustered: Floats, shares: Floats
-    ) -> "ClusterEffects":
-        """The file's `clustered` covariance, less what its rows would give on their own."""
+    def of_file(cls, estimator: Estimator, rows: Rows, shares: Floats) -> "ClusterEffects":
+        """The file's clustered covariance, less what its rows would give on their own."""
         assert rows.clusters is not None
-        pulls, clusters = estimator.pulls(estimator.pool) / len(rows), rows.clusters
-        if rows.groups is not None:  # a group's rows go together in any case
-            cells = crossed(rows.groups, clusters)
-            pulls, clusters = level_sums(pulls, cells), clusters[np.unique(cells, True)[1]]
-        by_luck = level_sums(pulls**2, clusters)
+        # A command's own correction may be too large or too small, and would pass for an effect.
+        fair = replace(estimator.method, correction="terms", counts_nested_levels=False)
+        counts = Freedom.of(rows, fair, len(estimator.coefficients))
+        pulls = estimator.pulls(estimator.pool) * np.sqrt(counts.correction) / len(rows)
+        totals = level_sums(pulls, rows.clusters)
+        clustered = totals @ totals.T
+        by_luck = _luck_by_cluster(pulls, rows) * (1 - 1 / counts.clusters)
         luck, seen = by_luck.sum(axis=1), np.maximum(np.diag(clustered), 1e-300)
         # By luck alone, seen/luck is about χ²/df, with Satterthwaite's df.
         freedom = luck**2 / np.maximum((by_luck**2).sum(axis=1), 1e-300)

@@ -78,7 +78,7 @@ class TablePopulation(Population):
             : len(self.terms)
         ]
         if (shares := structure.cluster_shares) is not None:
-            self.cluster_effects = ClusterEffects.of_file(on_file, as_read, covariance, shares)
+            self.cluster_effects = ClusterEffects.of_file(on_file, as_read, shares)
         self.tails = ModelTails(design, file.is_sample)
         self._unseen: Memo[tuple[UnseenRows, Floats] | None] = Memo(2)
         self._limits: Memo[PublicLimits] = Memo(1)

@@ -27,6 +27,7 @@ LARGEST_RESIDUAL = 2.0  # a value and a mean both lie in [−1, 1]
 _MOST_STEPS = 8
 _HARMLESS_LEFTOVER = 0.1  # of the effects, in standard errors of the fit
 _MOST_NOISES = 4_000_000  # drawn by the fast engine
+_CHAINS_FOR_BLUR = 20
 
 # For one factor, given every factor's effects so far as (levels, chains, columns): each level's
 # total weight, and its total of weighted residuals.
@@ -117,6 +118,7 @@ class ExpectedLevels:
         columns = demeaned(rows.columns, nested, weights)
         within = demeaned(rows.columns, rows.absorbed, weights)
         self._n, self._within = n, within**2 @ weights
+        self._unevenness = len(rows) * (weights @ weights) / weights.sum() ** 2
         self._between = (columns * weights) @ columns.T - (within * weights) @ within.T
         dummies = [_dummies(levels) for levels in rows.shared]
         self.counts = [each @ weights for each in dummies]
@@ -149,6 +151,16 @@ class ExpectedLevels:
             [-own[a] @ left[b] - explained[b].T for a, b in zip(first, second, strict=True)]
         )
         return np.asarray(self._between + (excess + excess.swapaxes(1, 2)) / 2)
+
+    def blur(self, effects: list[Floats]) -> Floats:
+        """The covariance that one chain's noise gives a weighted row's residuals, on average.
+
+        Each row counts for its weight once more, as it does in a sum of squared pulls.
+        """
+        some = [each[:, :_CHAINS_FOR_BLUR] for each in effects]
+        own = np.arange(some[0].shape[1])
+        added = self.excess(some, own, own) - self.excess(some, own, np.roll(own, 1))
+        return np.asarray(added.mean(axis=0) * self._unevenness / self._n)
 
     def steps_needed(self) -> int:
         """Without noise, to leave too little of the effects to matter. One factor alone takes 1."""

@@ -13,6 +13,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 
 from dpplan.data.formula.absorbing import crossed, level_sums
 from dpplan.population.base import Population
@@ -23,9 +24,11 @@ from dpplan.support.types import Floats
 
 # The norm is as wide as leaves this much noise in a variance of 1. But it stays within these
 # multiples of a typical group's squares, so that it clips little at a small ε, and adds no noise
-# at a large one.
+# at a large one. Long tails raise each end, until it keeps these shares of the file's variances.
 _NOISE_AIMED_AT = 0.05
 _NORMS = np.array([10.0, 3000.0])
+_KEPT = (0.9, 0.9999)
+_WIDENINGS = 2 ** (np.arange(120) / 4)  # of the least norm, which are tried for that
 _SHARES = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # it takes the least that leaves no more noise than that
 _LEAST_VARIANCE = 1e-3
 
@@ -48,6 +51,9 @@ class ErrorRelease:
         if self._clusters:
             aim = math.sqrt(aim / math.sqrt(self._clusters * (noise.kurtosis - 1)))
             ends = np.sqrt(_NORMS / groups) * estimands.count ** (1 / noise.norm)
+        norms = ends[0] * _WIDENINGS
+        least_kept = self._kept(own, norms).min(axis=1)[:-1]
+        ends = np.maximum(ends, norms[np.searchsorted(least_kept, _KEPT)])
         # Where a privacy unit is only part of a group, it can swap that group's part for another.
         swaps = 1 if structure.group_is_unit else 2
         for share in _SHARES:
@@ -91,18 +97,28 @@ class ErrorRelease:
             noisy[: self._estimands.count] -= self._clusters * self._noise_variance
         return self._read(noisy[None])
 
-    def kept_by_clipping(self, pool: Floats) -> Floats:
-        """The share of each entry that scaling the groups down leaves, in this pool."""
-        own, count = GroupPulls(self._population, pool), self._estimands.count
+    def _kept(self, own: GroupPulls, norms: Floats) -> Floats:
+        """(norms, estimands): the share of each variance that these rising norms would leave."""
+        count, power = self._estimands.count, 2 if self._clusters else 1
         units = self._estimands.outer(self.usual_se * self._rows)
-        kept, whole = np.zeros(count), np.zeros(count)
+        # By the first norm that a group lies within: its squares, and those at a norm of 1.
+        whole, shrunk = np.zeros((2, len(norms) + 1, count))
         for groups, shares in own.blocks():
             squares = own.squares(groups) / units
             parts = np.sqrt(squares[:, :count]) if self._clusters else squares
-            shrinking = self._shrinking(np.linalg.norm(parts, self._noise.norm, axis=1))
-            kept += (shares * shrinking ** (2 if self._clusters else 1)) @ squares[:, :count]
-            whole += shares @ squares[:, :count]
-        return self._estimands.outer(np.sqrt(kept / np.maximum(whole, 1e-300)))
+            sizes = np.linalg.norm(parts, self._noise.norm, axis=1)
+            places = np.searchsorted(norms, sizes), np.arange(len(sizes))
+            for total, factor in (whole, 1), (shrunk, np.maximum(sizes, norms[0]) ** -power):
+                binned = sparse.csr_array((shares * factor, places), (len(total), len(sizes)))
+                total += binned @ squares[:, :count]
+        beyond = shrunk[::-1].cumsum(axis=0)[::-1][1:] * norms[:, None] ** power
+        kept = whole.cumsum(axis=0)[:-1] + beyond
+        return np.asarray(kept / np.maximum(whole.sum(axis=0), 1e-300))
+
+    def kept_by_clipping(self, pool: Floats) -> Floats:
+        """The share of each entry that scaling the groups down leaves, in this pool."""
+        kept = self._kept(GroupPulls(self._population, pool), np.array([self.clip]))[0]
+        return self._estimands.outer(np.sqrt(kept))
 
     def of_entries(self, entries: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """As `of_rows`, for the fast engine: from each run's entries without the noise."""
