@@ -24,8 +24,8 @@ COMPARISON_KEY = (
 GLOSSARY = (
     "A cell is one combination of settings, simulated many times. ε is the privacy budget: more "
     "means less noise. ESS, the effective sample size, is how many records would give the same "
-    "precision with no noise. CI ratio is the private interval's width over that of OLS. SNR is "
-    "the variance that the model explains over that of its error."
+    "precision with no noise. CI ratio is the private interval's width over that of the same fit "
+    "without privacy. SNR is the variance that the model explains over that of its error."
 )
 CHART_KEY = (
     "Bands and bars reach two Monte Carlo standard errors each way. ESS and CI ratio are medians "

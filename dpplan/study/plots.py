@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 
 from dpplan.display.charts.spec import Axis, Chart, Rule, Series
+from dpplan.regression.assessment.metrics import PREDICTION_FIGURES
 from dpplan.study.grid import Cell
-from dpplan.study.labels import METRICS, capitalised, described, setting_name, setting_value
+from dpplan.study.labels import capitalised, described, metric_name, setting_name, setting_value
 from dpplan.study.pooling import Estimate, pooled, worst
-from dpplan.study.records import CELL, PLUGIN, where
+from dpplan.study.records import CELL, MODEL, PLUGIN, where
 
 ERRORS_SHOWN = 2
 _NOT_SHARES = ("ess", "ci_ratio", "bias")
 # The label of the mark that a metric should reach, and the column that holds it.
 _MARKS = {
     "ess": ("no privacy noise", "n"),
-    "coverage": ("nominal level", "confidence"),
+    **dict.fromkeys(
+        ("coverage", "ols_coverage", *PREDICTION_FIGURES), ("nominal level", "confidence")
+    ),
     "ci_ratio": ("tolerance", "tolerances.ci_ratio"),
     "sign_match": ("tolerance", "tolerances.sign_mismatch"),
     "significance_match": ("tolerance", "tolerances.significance_mismatch"),
@@ -69,12 +72,12 @@ def _rules(table: pd.DataFrame, metric: str) -> tuple[Rule, ...]:
     return (Rule("y", 1 - value if column.endswith("_mismatch") else value, label),)
 
 
-def _y_axis(metric: str, lines: Sequence[Series], rules: Sequence[Rule]) -> Axis:
+def _y_axis(metric: str, label: str, lines: Sequence[Series], rules: Sequence[Rule]) -> Axis:
     """One scale for all of a plot's panels, so that they can be compared by eye."""
     ends = [np.ravel([line.low, line.y, line.high]) for line in lines]
     values = np.concatenate([*ends, [rule.value for rule in rules]])
     values = values[np.isfinite(values)]
-    label, percent = METRICS[metric], metric not in _NOT_SHARES
+    percent = metric not in _NOT_SHARES
     if metric == "ci_ratio" or not len(values):
         return Axis(label, log=metric == "ci_ratio", percent=percent)
     low, high = (0.0 if metric.startswith("ess") else values.min()), values.max()
@@ -109,17 +112,22 @@ class Plot:
             for panel, rows in groups(table, panels)
         ]
         every = [line for _, own, _ in drawn for line, _ in own]
-        y_axis = _y_axis(self.y, every, [r for *_, rows in drawn for r in _rules(rows, self.y)])
+        rules = [rule for *_, rows in drawn for rule in _rules(rows, self.y)]
+        y_axis = _y_axis(self.y, self._y_name(table), every, rules)
         x_axis, charts = self._x_axis(table), []
         for panel, own, rows in drawn:
             series, sources = zip(*own, strict=True)
-            chart = Chart(self._title(panel), x_axis, y_axis, series, _rules(rows, self.y))
+            chart = Chart(self._title(panel, rows), x_axis, y_axis, series, _rules(rows, self.y))
             charts.append(Panel(chart, sources))
         return charts
 
-    def _title(self, panel: dict[str, Any]) -> str:
+    def _y_name(self, table: pd.DataFrame) -> str:
+        return metric_name(self.y, table[MODEL])
+
+    def _title(self, panel: dict[str, Any], table: pd.DataFrame) -> str:
         terms = {"mean": "all terms", "worst": "worst term"}.get(str(self.terms), "")
-        return f"{METRICS[self.y]}: {', '.join(filter(None, [terms, described(panel)]))}"
+        parts = filter(None, [terms * (self.y not in PREDICTION_FIGURES), described(panel)])
+        return ": ".join(filter(None, [self._y_name(table), ", ".join(parts)]))
 
     def _is_numeric(self, table: pd.DataFrame) -> bool:
         return not self.evenly_spaced and table[self.x].dtype.kind in "if"
@@ -139,7 +147,7 @@ class Plot:
         x = [at if self._is_numeric(table) else setting_value(self.x, at) for at, _ in points]
         y, error = np.array([self._point(rows) for _, rows in points]).T
         series = Series(
-            described(settings) or METRICS[self.y],
+            described(settings) or self._y_name(table),
             x,
             y,
             "line" if ordered else "points",

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from dpplan.study.grid import Cell
 BLOCKS = 20
 # Columns for the study's own use, which stay out of summary.csv.
 CELL, PLUGIN, FOCUS, FAILED_RUNS = "_cell", "_plugin", "_focus", "_failed_runs"
+MODEL, WORST = "_model", "_worst"  # the fit's name, and whether the verdict names this term
 
 
 def blocks_column(metric: str) -> str:
@@ -59,26 +61,34 @@ def _mean(values: np.ndarray) -> np.ndarray:
 
 
 def record(result: Result) -> bytes:
-    """One cell's rows, as JSON columns."""
-    verdict, summary, terms = result.verdict, result.term_summary, range(len(result.terms))
-    runs = result.run_columns()
+    """One cell's rows, as JSON columns: those of its terms, and then of its joint tests."""
+    verdict, summary, runs = result.verdict, result.summary, result.run_columns()
+    rows = range(len(summary))
+
+    def of_terms(values: np.ndarray) -> list[Any]:
+        blank = np.full((len(rows) - len(values), *values.shape[1:]), np.nan)
+        return list(np.concatenate([values, blank]).tolist())
+
     std_error, its_error = np.where(result.metrics.valid, median_with_error(runs["se"]), np.nan)
     own_cause = verdict.cause.brief if verdict.cause else "; ".join(verdict.caveats)
     for_all_terms = {
         "n": result.n,
+        "privacy_unit": result.unit or "row",
         "verdict": str(verdict.outcome),
         # Our causes speak of a mechanism's workings, and a method `fit` keeps those to itself.
         "cause": own_cause if result.metrics.fault is None else result.metrics.fault,
         FAILED_RUNS: int(runs["failed"].any(axis=1).sum()),
+        MODEL: result.setting.model.name,
     }
     columns = (
         {str(name): values.tolist() for name, values in summary.items()}
         | {f"ess_share{end}": (summary[f"ess{end}"] / result.n).tolist() for end in ("", "_se")}
-        | {"std_error": std_error.tolist(), "std_error_se": its_error.tolist()}
-        | {name: [value for _ in terms] for name, value in for_all_terms.items()}
-        | {FOCUS: [term in result.focus for term in terms]}
+        | {"std_error": of_terms(std_error), "std_error_se": of_terms(its_error)}
+        | {name: [value for _ in rows] for name, value in for_all_terms.items()}
+        | {FOCUS: [row in result.focus for row in rows]}
+        | {WORST: (summary["term"] == verdict.term).tolist()}
         | {
-            blocks_column(name): each.tolist()
+            blocks_column(name): of_terms(each)
             for name, each in _block_figures(result, runs).items()
         }
     )

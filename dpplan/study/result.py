@@ -1,37 +1,38 @@
 """A finished study: its table, its words and its files."""
 
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
-from dpplan.display.formatting import number, percent, ratio
+from dpplan.display.formatting import counted, listing, number, percent, ratio
+from dpplan.regression.assessment.metrics import PREDICTION_FIGURES
 from dpplan.regression.mechanisms.base import MECHANISMS
 from dpplan.regression.mechanisms.plugins.fitting import UNCHECKED
 from dpplan.study.exhibit import ExhibitResult
 from dpplan.study.labels import capitalised, setting_name, setting_value
 from dpplan.study.plan import StudyPlan
 from dpplan.study.plots import groups
-from dpplan.study.pooling import worst
-from dpplan.study.records import CELL, FAILED_RUNS, PLUGIN, varying
+from dpplan.study.records import CELL, FAILED_RUNS, PLUGIN, WORST, varying
 
 _MOST_ROWS_PRINTED = 100
 _RUNS_TO_COMPARE = 1000
 
 
 def cell_table(table: pd.DataFrame) -> pd.DataFrame:
-    """One formatted row a cell, for the focus term with the least ESS. Its index is the cells."""
+    """One formatted row a cell, for the term that its verdict names. Its index is the cells."""
     settings = varying(table)
     if "case" in settings:  # a case's name stands for what it sets
         by_case = table.groupby("case")
         settings = [s for s in settings if s == "case" or by_case[s].nunique().max() > 1]
     rows = {}
-    for _, own in groups(table, [CELL]):
-        row = worst(own, "ess").iloc[0]
+    for _, row in table[table[WORST]].iterrows():
         rows[row[CELL]] = {
             capitalised(setting_name(name)): setting_value(name, row[name]) for name in settings
         } | {
+            "Privacy unit": row["privacy_unit"],
             "Total ε": number(row["total_epsilon"], 7),
             "Verdict": row["verdict"],
             "Worst term": row["term"],
@@ -41,7 +42,8 @@ def cell_table(table: pd.DataFrame) -> pd.DataFrame:
             "Power": percent(row["power"]),
             "Failed runs": percent(row["failed"]),
         }
-    return pd.DataFrame(list(rows.values()), index=list(rows))
+    cells = pd.DataFrame(list(rows.values()), index=list(rows))
+    return cells.drop(columns="Privacy unit") if set(table["privacy_unit"]) == {"row"} else cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,7 @@ class StudyResult:
     exhibits: tuple[ExhibitResult, ...]
     resumed: int  # cells that an earlier run had finished
     skipped: int  # cells of a built-in study with too many rows for a plug-in
+    unfit: Mapping[str, int]  # each reason why a mechanism can't fit a model, with its cells' count
 
     @property
     def title(self) -> str:
@@ -90,7 +93,7 @@ class StudyResult:
         for at, own in groups(cells[cells[PLUGIN]], ["mechanism"]):
             if failed := own[FAILED_RUNS].sum():
                 faults = [cause for cause in own["cause"] if cause]
-                why = faults[0] if faults else "OLS itself had no fit, as with an empty category"
+                why = faults[0] if faults else "the model had no fit, as with an empty category"
                 messages.append(
                     f'The plug-in "{at["mechanism"]}" failed in {failed:,} of '
                     f"{own['runs'].sum():,} runs. The first time, {why}. A failed run meets no "
@@ -106,6 +109,18 @@ class StudyResult:
                 f"{self.skipped:,} cells of plug-ins were left out, as their n is too large to "
                 "draw every row. With fewer runs, a larger n fits."
             )
+        messages += [f"Left out: {counted(n, 'cell')}. {why}" for why, n in self.unfit.items()]
+        if len(units := list(cells["privacy_unit"].unique())) > 1:
+            messages.append(
+                f"The cells protect different units ({listing(units)}), so the same ε is not the "
+                "same guarantee in each."
+            )
+        for metric in dict.fromkeys(c.y for c in self.plan.charts if c.y in PREDICTION_FIGURES):
+            if empty := int(cells[metric].isna().sum()):
+                messages.append(
+                    f"{metric} is empty in {counted(empty, 'cell')}, for lack of a prediction "
+                    "interval in the model or its release."
+                )
         if cells[PLUGIN].any():
             messages.append(UNCHECKED)
         mechanisms = [cell.plan.privacy for cell in cells[CELL]]

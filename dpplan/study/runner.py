@@ -1,5 +1,6 @@
 """Runs a study's cells, skipping those that a store already holds."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -78,6 +79,7 @@ def run_study(
     if (count := len({cell.key for cell in every})) > MAX_CELLS:
         raise InputError(too_many_cells(count))
     work = Workload(every, data)
+    cells = {each: [c for c in own if c.key not in work.unfit] for each, own in cells.items()}
     work.check_terms(chart.term for chart in plan.charts if chart.term)
     if output is not None:
         import dpplan.study.output as files  # loads matplotlib, which workers never need
@@ -88,7 +90,7 @@ def run_study(
         records, resumed = _run_cells(work, chosen, cache, progress)
     shown = tuple(exhibit.show(table_of(own, records)) for exhibit, own in cells.items())
     table = shown[0].table if plan.builtin is None else table_of(work.cells, records)
-    result = StudyResult(plan, table, shown, resumed, len(skipped))
+    result = StudyResult(plan, table, shown, resumed, len(skipped), Counter(work.unfit.values()))
     if output is not None:
         files.write_files(result, Path(output))
     progress(1.0)

@@ -13,9 +13,11 @@ import pandas as pd
 from dpplan.data.tables.load import load_table
 from dpplan.population.base import term_index
 from dpplan.population.scenario import scenario_terms
+from dpplan.population.structure import Feature
 from dpplan.regression.assessment.assessment import focus_terms
 from dpplan.regression.mechanisms.plugins.loading import fingerprint
 from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.simulation.abilities import check_estimator, check_model
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.sampling.samples import SampleSpec
 from dpplan.study.grid import Cell
@@ -78,6 +80,11 @@ class Workload:
         self._table_names: dict[str, str] = {}
         self._simulators: dict[str, Simulator] = {"": Simulator()}  # by table name
         self._terms: dict[str, None] = {}
+        # By a cell's key, why its mechanism can't fit its model. Such a cell is left out.
+        self.unfit = {cell.key: why for cell in self.cells if (why := self._why_unfit(cell.plan))}
+        self.cells = [cell for cell in self.cells if cell.key not in self.unfit]
+        if not self.cells:
+            raise InputError(next(iter(self.unfit.values())))
         self._specs = {cell.key: self._checked_spec(cell) for cell in self.cells}
 
     def check_terms(self, charted: Iterable[str]) -> None:
@@ -114,13 +121,28 @@ class Workload:
             self.tables[name], self._simulators[name] = table, Simulator(table)
         return self._table_names[source]
 
+    def _why_unfit(self, plan: RegressionPlan) -> str:
+        simulator = self._simulators[self._table_name(plan)]
+        # A scenario's population takes time to build, and a large grid has many.
+        fits_any = plan.scenario is not None and plan.privacy.allows == frozenset(Feature)
+        population = None if fits_any else simulator.population(plan)
+        try:
+            check_estimator(plan)
+            if population is not None:
+                check_model(plan, population)
+        except InputError as error:
+            return str(error)
+        return ""
+
     def _checked_spec(self, cell: Cell) -> SampleSpec:
         plan, table_name = cell.plan, self._table_name(cell.plan)
         if plan.scenario is not None and plan.n is not None:
             n, terms = plan.n, scenario_terms(plan.scenario)
         else:
             simulator = self._simulators[table_name]
-            n, terms = simulator.sample_size(plan), simulator.population(plan).terms
+            population = simulator.population(plan)
+            n, terms = simulator.sample_size(plan), population.terms
+            self._terms |= dict.fromkeys(test.name for test in population.estimands.tests)
         self._terms |= dict.fromkeys(terms)
         focus_terms(plan, terms)
         for term in plan.effects:

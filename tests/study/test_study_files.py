@@ -213,6 +213,7 @@ def test_a_study_plan_is_simulated_like_any_other():
 def test_the_manuals_examples_work():
     manual = (EXAMPLES.parent / "docs" / "studies.md").read_text(encoding="utf-8")
     files = re.findall(r'```toml\n(kind = "study".*?)```', manual, re.DOTALL)
-    own, chosen = map(Plan.from_toml, files)
+    own, chosen, units = map(Plan.from_toml, files)
+    assert units.run().cell_count == 6
     assert len(own.grid.cells(own.base)) == 12
     assert [exhibit.name for exhibit in exhibits_of(chosen)] == ["table-2", "figure-5"]

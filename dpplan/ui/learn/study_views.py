@@ -108,7 +108,9 @@ def show_charts(shown: ExhibitResult) -> None:
 
 def show_cells(shown: ExhibitResult) -> None:
     st.subheader("Every cell", anchor=False)
-    caption("Click a row to open it in the planner. Figures are for the term with the least ESS.")
+    caption(
+        "Click a row to open it in the planner. Figures are for the term that its verdict names."
+    )
     table = cell_table(shown.table)
     chosen = st.dataframe(
         table.reset_index(drop=True),
