@@ -4,10 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from dpplan.data.formula.reading import may_be_clustered
 from dpplan.data.tables.source import TableSource
-from dpplan.display.formatting import listing
+from dpplan.display.formatting import counted, listing
 from dpplan.plan.base import AnyResult, Plan, changed
 from dpplan.population.planning_tables import PlanningTables
 from dpplan.project.plan import ProjectPlan
@@ -23,10 +25,19 @@ from dpplan.support.progress import Progress, portion
 Planned = Result | StatisticResult | ProjectResult
 
 
-def _on_the_whole_table(request: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
+def _units(result: AnyResult) -> list[str]:
+    """The privacy unit of a plan, or of each of a project's items. The row's is empty."""
+    if isinstance(result, ProjectResult):
+        return [line.background.unit for line in result.lines]
+    return [result.unit if isinstance(result, Result) else ""]
+
+
+def _on_the_whole_table(request: dict[str, Any], unit: str, table: pd.DataFrame) -> dict[str, Any]:
     if "data" not in request:
         return request
     data = {k: value for k, value in request["data"].items() if k not in TableSource.OF_ONE_FILE}
+    if not unit and "formula" in data and may_be_clustered(data["formula"]):
+        data["unit"] = "row"  # or else the second table's clusters, if small, would become it
     request = request | {"data": data | {"treat_as": "population"}}
     plan = Plan.from_dict(request)
     if not isinstance(plan, RegressionPlan) or not plan.privacy.uses_limits:
@@ -37,7 +48,22 @@ def _on_the_whole_table(request: dict[str, Any], table: pd.DataFrame) -> dict[st
     return changed(request, {("privacy", "limits", name): [0, 1] for name in unlimited})
 
 
-def _with_differences(planned: Result, judged: Result) -> Result:
+def _oversized_units(judged: Result, table: pd.DataFrame) -> list[str]:
+    if not judged.unit:
+        return []
+    design, most = Simulator(table).design(judged.plan), judged.setting.model.unit_rows
+    units = design.unit or design.cluster
+    assert units is not None
+    if not (over := int((np.bincount(units.codes) > most).sum())):
+        return []
+    return [
+        f'In the second table, the rows of {counted(over, "value")} of "{judged.unit}" pass the '
+        f"request's limit of {most:,}, and are weighted down to it. If the confidential data are "
+        "alike, raise unit_rows."
+    ]
+
+
+def _with_differences(planned: Result, judged: Result, table: pd.DataFrame) -> Result:
     """With notes on what the second table makes of the model, and on the first one's faults."""
     first, second = planned.setting, judged.setting
     lists = {
@@ -49,6 +75,7 @@ def _with_differences(planned: Result, judged: Result) -> Result:
         ),
     }
     notes = [text.format(listing(sorted(names), 8)) for text, names in lists.items() if names]
+    notes += _oversized_units(judged, table)
     if first.file.suspects:
         notes.append(
             f"The planning file may hold missing codes in {listing(list(first.file.suspects))}, "
@@ -88,16 +115,26 @@ def second_table(plan: Plan, path: Path) -> pd.DataFrame:
 
 def judge_request(planned: Planned, table: pd.DataFrame, progress: Progress) -> AnyResult:
     """A result's request leaves nothing to be read off the new table."""
+    values, units = planned.request.to_dict(), _units(planned)
     try:
-        values = _on_the_whole_table(planned.request.to_dict(), table)
-        for item in [*values.get("items", ()), *(e["item"] for e in values.get("ledger", ()))]:
-            if "plan" in item:
-                item["plan"] = _on_the_whole_table(item["plan"], table)
+        if isinstance(planned, ProjectResult):
+            items = [*(entry["item"] for entry in values["ledger"]), *values["items"]]
+            for item, unit in zip(items, units, strict=True):
+                if "plan" in item:
+                    item["plan"] = _on_the_whole_table(item["plan"], unit, table)
+        else:
+            values = _on_the_whole_table(values, units[0], table)
         judged: AnyResult = Plan.from_dict(values).run(data=table, progress=progress)
     except InputError as error:
         raise InputError(f"The request can't be run on the second table. {error}") from None
+    if lost := [unit for unit, kept in zip(units, _units(judged), strict=True) if unit != kept]:
+        raise InputError(
+            f'The request protects each "{lost[0]}", but those clusters are too large in the '
+            "second table to become the privacy unit. Give both tables one column that names "
+            "them, and make it the unit."
+        )
     if isinstance(planned, Result) and isinstance(judged, Result):
-        return _with_differences(planned, judged)
+        return _with_differences(planned, judged, table)
     return judged
 
 
