@@ -1,4 +1,4 @@
-"""Six short lessons for people new to differential privacy."""
+"""Short lessons for people new to differential privacy."""
 
 import streamlit as st
 

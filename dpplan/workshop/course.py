@@ -10,8 +10,9 @@ from dpplan.support.progress import Progress, silent
 from dpplan.workshop.design import BOUNDS, SIZING, THIN_DATA
 from dpplan.workshop.lesson import Lesson, Observation, Settings
 from dpplan.workshop.noise import MEANING, NAIVE_INTERVALS, ONE_RELEASE
+from dpplan.workshop.panel import PEOPLE
 
-LESSONS = (MEANING, ONE_RELEASE, NAIVE_INTERVALS, BOUNDS, THIN_DATA, SIZING)
+LESSONS = (MEANING, ONE_RELEASE, NAIVE_INTERVALS, BOUNDS, THIN_DATA, SIZING, PEOPLE)
 FIRST_DRAWS = 5
 
 
@@ -28,7 +29,7 @@ def experiments() -> Iterator[tuple[Lesson, Settings]]:
 
 
 class Course:
-    """Keeps every result: the dials allow only about a hundred plans."""
+    """Keeps every result: the dials allow under two hundred plans."""
 
     def __init__(self, cache: ResultCache | None = None) -> None:
         self._simulator = Simulator(cache=cache)

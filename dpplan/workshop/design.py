@@ -1,4 +1,4 @@
-"""The last three lessons: the choices that make a request cheap or dear."""
+"""Three lessons on the choices that make a request cheap or dear."""
 
 import math
 

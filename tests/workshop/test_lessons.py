@@ -13,6 +13,7 @@ from dpplan.workshop.course import LESSONS, Course, experiments
 from dpplan.workshop.design import BOUNDS, SIZING, THIN_DATA
 from dpplan.workshop.lesson import figure_of
 from dpplan.workshop.noise import MEANING, NAIVE_INTERVALS, ONE_RELEASE, RELEASES, most_certain
+from dpplan.workshop.panel import PEOPLE, YEARS
 
 GUIDE = (Path(__file__).parents[2] / "docs/instructor-guide.md").read_text(encoding="utf-8")
 each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.title)
@@ -94,6 +95,25 @@ def test_the_needed_budget_falls_as_the_root_of_n_from_what_the_question_states(
     assert f"100,000 records, ε = {least[100_000]:g} passes" in SIZING.question
     scaled = [epsilon * math.sqrt(n) for n, epsilon in least.items()]
     assert max(scaled) / min(scaled) < 1.5  # one step of the slider
+
+
+def test_protecting_k_rows_takes_k_times_the_budget_that_the_question_states(course):
+    found = {k: course.find(PEOPLE, {"rows": k, "epsilon": 2}) for k in PEOPLE.dials[0].values}
+    assert f"each row protected, ε = {found[1].figure:g} passes" in PEOPLE.question
+    for rows, finding in found.items():
+        assert finding.figure == rows * found[1].figure
+        for_a_row, own = finding.chart.series[0], finding.chart.series[-1]
+        assert own.y[own.x.index(2 * rows)] == pytest.approx(for_a_row.y[for_a_row.x.index(2)])
+    assert f"a person only at ε = {found[YEARS].figure:g}" in found[1].explanation
+
+
+def test_the_panel_is_as_its_lesson_describes_it():
+    for rows, unit in ((1, ""), (YEARS, "id")):
+        plan, simulator = PEOPLE.plan({"rows": rows, "epsilon": 2}), Simulator()
+        result = simulator.run(plan)
+        assert (result.unit, result.setting.model.cluster) == (unit, "id")
+        assert set(simulator.table(plan)["id"].value_counts()) == {YEARS}
+        assert f"{result.n // YEARS:,} people, with {YEARS} rows each" in PEOPLE.setup
 
 
 def test_certainty_is_never_at_most_more_than_a_figure():
