@@ -52,8 +52,8 @@ def guarantee_of(spendings: Sequence[Spending], delta: float) -> Guarantee:
     if not spendings:
         return Guarantee("")
     if informal := [each.item for each in spendings if not each.item.is_formally_private]:
-        text = f"Not formally private: {names_of(informal)}. The total is then only bookkeeping."
-        return Guarantee(text, "No guarantee.")
+        text = f"{names_of(informal)}. The total is then bookkeeping, and no guarantee."
+        return Guarantee(text, "Not formally private:")
     by_unit: dict[str, list[Spending]] = defaultdict(list)
     for each in spendings:
         by_unit[each.unit].append(each)

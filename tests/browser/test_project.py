@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from dpplan.plan import Plan
-from tests.browser.driving import choose, enter, settle
+from tests.browser.driving import choose, enter, settle, shows
 
 
 def press(page, name):
@@ -33,6 +33,22 @@ def rehearse(page):
     press(page, "Spend it")
     expect(page.get_by_role("heading", name="Ledger")).to_be_visible()
     settle(page)
+
+
+def test_the_example_panel_protects_a_person_until_a_statistic_joins_it(page, url):
+    page.goto(url)
+    choose(page, "Data", "Example panel")
+    shows(page, "for trained")
+    press(page, "Add to project")
+    page.get_by_role("link", name="Open the project (1 item)").click()
+    shows(page, "at ε = 10, for adding or removing one person")
+    enter(page, "Partition", "birthplace")
+    enter(page, "Subgroup", "abroad")
+    shows(page, "Subgroups save nothing")
+    page.get_by_text("Nobody has rows in two subgroups").click()
+    shows(page, "rests on your word")
+    press(page, "Add the current statistic")
+    shows(page, "only for one row, at ε = 15")
 
 
 def test_a_project_is_built_rehearsed_saved_and_loaded_again(page, url):

@@ -113,7 +113,7 @@ def test_beside_mos_gaussian_noise_guarantees_nothing():
     mos = item("mos", "regress re78 educ", {"example": "nsw"}, "mos")
     result = project_of(mos, item("noisy", mechanism="gaussian")).run()
     for text in (result.describe(), repr(result_document(result).blocks)):
-        assert 'Not formally private: "mos"' in text
+        assert '"mos". The total is then bookkeeping, and no guarantee.' in text
         assert "guarantee holds" not in text and "differential privacy" not in text
 
 
