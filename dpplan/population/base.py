@@ -24,6 +24,7 @@ from dpplan.population.freedom import Freedom
 from dpplan.population.marginal import Marginal
 from dpplan.population.rows import Members, Rows, summed_by
 from dpplan.population.structure import Feature, Structure
+from dpplan.population.tilts import Tilts
 from dpplan.population.whitening import BLOCK_ROWS, whitening_for
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.types import Bools, Floats, Ints
@@ -95,6 +96,7 @@ class Population(ABC):
         self.file_se = np.full(len(terms), np.nan)  # as the fit on the file prints them
         self.file_freedom = np.inf
         self._marginals: dict[int, Marginal] = {}
+        self._tilts: Tilts | None = None
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -146,6 +148,18 @@ class Population(ABC):
         pulls = self.estimator.pulls(pool) * np.sqrt(self.weights)
         pulls = summed_by(self.rows.groups if by_group else None, pulls)
         return np.asarray(pulls @ pulls.T)
+
+    def tilts_of(self, pool: Floats) -> Tilts | None:
+        """Large clusters have none, since their pulls are drawn about each run's own fit."""
+        if self.structure.has_large_clusters:
+            return None
+        if pool is self.pool and self._tilts is not None:
+            return self._tilts
+        response = self.carry(self.estimator.inverse_hessian)
+        tilts = Tilts.of(self.estimator, response, pool, self.rows.clusters)
+        if pool is self.pool:
+            self._tilts = tilts
+        return tilts
 
     @cached_property
     def residual_sizes(self) -> Marginal | None:

@@ -10,6 +10,7 @@ from dpplan.population.covariance import stated_covariance
 from dpplan.population.estimator import Fit
 from dpplan.population.freedom import Freedom
 from dpplan.population.rows import Rows
+from dpplan.population.tilts import Tilts
 from dpplan.sampling.samples import Samples, batches
 from dpplan.support.progress import silent
 from dpplan.support.types import Floats
@@ -43,7 +44,9 @@ def classical_entries(population: Population, fit: Fit, sums: Floats) -> Floats:
     return np.asarray(fit.error_variance[:, None] * spread)
 
 
-def rescaled(population: Population, fit: Fit, sums: Floats, squares: Floats) -> Floats:
+def rescaled(
+    population: Population, fit: Fit, sums: Floats, squares: Floats, tilts: Tilts | None
+) -> Floats:
     """Sums of squared pulls are found at the population's fit. This moves them to the run's own.
 
     Each is scaled as the run's sums of squares of H⁻¹x, and of the residuals, are.
@@ -57,6 +60,8 @@ def rescaled(population: Population, fit: Fit, sums: Floats, squares: Floats) ->
     own_size, usual_size = own_size * own_residuals, usual_size * usual_residuals
     known = np.isfinite(fit.estimate[:, :1]) & (own_size > 0) & (usual_size > 0)
     ratio = np.divide(own_size, usual_size, out=np.full_like(own_size, np.nan), where=known)
+    if tilts is not None:
+        ratio *= tilts.factors(own, fit.residual_weights)
     return squares * estimands.outer(np.sqrt(ratio))
 
 
@@ -67,10 +72,19 @@ def stated_fit(population: Population, samples: Samples, fit: Fit, n: int) -> St
         if samples.squares is None:
             entries = classical_entries(population, own, sums)
         else:
-            entries = rescaled(population, own, sums, samples.squares[runs])
+            tilts = population.tilts_of(population.pool)
+            entries = rescaled(population, own, sums, samples.squares[runs], tilts)
             entries *= population.freedom(n).correction
         parts.append((population.estimands.at(own.estimate).values, entries))
     return StatedFit(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def error_sd_of(population: Population, rows: Rows) -> float:
+    """Of one run's residuals. NaN for a model that has no prediction interval."""
+    if population.residual_sizes is None:
+        return np.nan
+    white = population.whitening @ rows.columns
+    return float(fit_sums(population, (white @ white.T)[None], len(rows)).error_sd[0])
 
 
 def fit_rows(population: Population, rows: Rows, is_classical: bool = False) -> StatedFit:

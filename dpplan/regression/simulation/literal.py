@@ -4,7 +4,7 @@ import numpy as np
 
 from dpplan.population.base import Population
 from dpplan.regression.assessment.draws import Outcomes
-from dpplan.regression.estimators.errors import StatedFit, fit_rows
+from dpplan.regression.estimators.errors import StatedFit, error_sd_of, fit_rows
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.mechanisms.release import Release
 from dpplan.regression.simulation.model_size import ModelSize
@@ -31,9 +31,11 @@ def literal_runs(
             release(each.within, each.bounds),
             each.bounds.escaped,
             each.shift,
+            error_sd_of(population, each.rows),
         )
         for each in real_samples(population, spec, progress)
     ]
-    fits, releases, escaped, shifts = zip(*runs, strict=True)
+    fits, releases, escaped, shifts, error_sds = zip(*runs, strict=True)
     stated = StatedFit(*map(np.concatenate, zip(*fits, strict=True)))
-    return Outcomes(stated, Release.joined(releases), np.concatenate(escaped), np.array(shifts))
+    others = np.concatenate(escaped), np.array(shifts), np.array(error_sds)
+    return Outcomes(stated, Release.joined(releases), *others)

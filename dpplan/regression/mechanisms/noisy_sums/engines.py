@@ -86,7 +86,7 @@ def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Rele
         blur = to_white @ budget.expected.blur(chains.effects) @ to_white.T
     if budget.errors is not None and squares is not None:
         pool = typical_limits(population, runs.spec, samples.bounds).pool
-        squares = squares * budget.errors.kept_by_clipping(pool)
+        squares, tilts = squares * budget.errors.kept_by_clipping(pool), population.tilts_of(pool)
     parts = []
     size = _BATCH_VALUES / (population.estimands.count * len(budget.queries))
     for some in batches(count, max(size, 50), progress):
@@ -99,7 +99,7 @@ def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Rele
             spreads = sizes, shapes
         solved = server.solve(sums, samples.bounds.lower[some], samples.bounds.upper[some])
         if budget.errors is not None and squares is not None:
-            exact = rescaled(population, solved.fit, samples.clipped[some], squares[some])
+            exact = rescaled(population, solved.fit, samples.clipped[some], squares[some], tilts)
             if budget.levels is not None:
                 clipped = samples.clipped[some]
                 exact += _of_blurred_means(population, solved.fit, clipped, blur, runs.spec.n)
