@@ -15,7 +15,7 @@ def _unit_note(privacy: Mechanism, setting: Setting) -> str:
     model, file = setting.model, setting.file
     if not privacy.is_formally_private:
         return ""
-    if model.unit:
+    if privacy.unit_of(model):
         most = counted(model.unit_rows, "row")
         guarantee = privacy.guarantee_for(model.unit)
         return f"The guarantee is {guarantee}. Each counts for at most {most}."
@@ -44,6 +44,8 @@ def verdict_notes(
 ) -> list[str]:
     notes = [*setting.file.notes, *_setting_notes(plan.privacy, setting.n)]
     notes += [_unit_note(plan.privacy, setting), *setting.model.notes]
+    if plan.data and plan.data.unit_rows and not setting.model.unit:
+        notes.append("The plan's most rows for a unit is not used, since its unit is the row.")
     if plan.privacy.only_classical_errors:
         notes.append(plan.privacy.describe_model(setting.model))
     if plan.privacy.ignores_noise and metrics.valid[focus].all():

@@ -218,6 +218,10 @@ class Mechanism(Section):
         name = "(ε, δ)" if self.uses_delta else "ε"
         return f"{name}-differential privacy, for adding or removing one record"
 
+    def unit_of(self, model: ModelFacts) -> str:
+        """The column of the unit that its release protects, or empty for the row."""
+        return model.unit if Feature.UNIT in self.allows else ""
+
     def guarantee_for(self, unit: str) -> str:
         """`unit` is the column that names the privacy unit, or empty for the row."""
         person = f'one person: all the rows with one value of "{unit}"'

@@ -148,7 +148,7 @@ def _groups(model: ModelFacts) -> str:
 
 
 def _guarantee(privacy: Mechanism, model: ModelFacts) -> str:
-    if not (model.unit and privacy.is_formally_private):
+    if not (privacy.unit_of(model) and privacy.is_formally_private):
         return ""
     return f"The guarantee is {privacy.guarantee_for(model.unit)}."
 

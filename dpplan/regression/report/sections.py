@@ -90,7 +90,7 @@ def _request(evidence: Evidence) -> Facts:
         *methods.request_terms(result.request),
         ("Budget to request", _to_ask_for(evidence.advice)),
         ("Simulated here", f"{result.n:,} records. Noise: {mechanism}. Total {_total(privacy)}"),
-        ("Guarantee", privacy.guarantee_for(model.unit)),
+        ("Guarantee", privacy.guarantee_for(result.unit)),
         ("Tolerances", f"Against {model.name}, {methods.tolerances_in_words(plan)}"),
         ("The verdict can't see", methods.blind_spots(result)),
     ]
