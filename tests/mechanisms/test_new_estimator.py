@@ -1,11 +1,12 @@
 """Every fit is asked of the plan's estimator, and no mechanism fits one that it doesn't know."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
 
 from dpplan import InputError, RegressionPlan
-from dpplan.population.estimator import Fit
 from dpplan.regression.estimators.least_squares import LeastSquares
 from dpplan.regression.mechanisms.base import MECHANISMS
 from dpplan.regression.simulation.simulator import Simulator
@@ -27,7 +28,8 @@ class InThousands(LeastSquares):
 
     def fit(self, sums, n):
         fit = super().fit(sums, n)
-        return Fit(fit.estimate / 1000, fit.se / 1000, fit.response / 1000, fit.residual_weights)
+        scaled = {name: getattr(fit, name) / 1000 for name in ("estimate", "se", "response")}
+        return replace(fit, **scaled)
 
 
 def test_the_score_and_hessian_give_the_robust_errors_of_statsmodels():

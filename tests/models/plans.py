@@ -33,6 +33,11 @@ def summary(table, formula=None, **settings):
     return run(table, formula, **settings).summary.set_index("term")
 
 
+def on_file(table, formula, **settings):
+    """Each term's coefficient and standard error on the table itself."""
+    return summary(table, formula, runs=20, **settings)[["truth", "file_se"]]
+
+
 def population_of(table, formula=None, **settings):
     return Simulator(table).population(plan_of(formula, **settings))
 

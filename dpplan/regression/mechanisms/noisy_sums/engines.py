@@ -72,7 +72,7 @@ def _of_blurred_means(
     response = estimands.at(fit.estimate).carry(fit.response)
     x, of_x = (estimands.entries(response @ each[..., :-1, :-1], response) for each in (sums, blur))
     r, of_r = (((weights[:, None] @ each)[:, 0] * weights).sum(axis=1) for each in (sums, blur))
-    return np.asarray(x * of_r[:, None] + of_x * (r + rows * of_r)[:, None]) / 2
+    return np.asarray((x * of_r[:, None] + of_x * (r + rows * of_r)[:, None]) / 2)
 
 
 def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Release:
