@@ -84,6 +84,7 @@ def regressions() -> Iterator[tuple[str, Table, Work]]:
         "fast, 15 terms × 10,000 runs": (None, with_extras(10), 10**7, 10_000),
         "fast, table of 200,000 × 12": ((200_000, 12), on_table(12), 10**7, 200),
         "fast, table × 20,000 runs": ((20_000, 3), on_table(3), 10**8, 20_000),
+        "fast, table of 30 columns": ((20_000, 30), on_table(30), 15_000, 200),
         "fast, table of 79 columns": ((20_000, 79), on_table(79), 10_000, 50),
         "rows, n = 1,000,000": (None, {}, 10**6, 20),
         "rows, 55 terms": (None, with_extras(50), 100_000, 20),
@@ -131,7 +132,7 @@ def other_models() -> Iterator[tuple[str, Table, Work]]:
         "fast, 60 columns": ((12_000, 60), 10**6, 1000),
         "fast, 60 columns at a small n": ((12_000, 60), 5000, 50),
         "rows, n = 500,000": ((6000, 3), 500_000, 20),
-        "rows, 40 columns": ((6000, 40), 50_000, 20),
+        "rows, 20 columns": ((6000, 20), 40_000, 20),
     }
     for name, (size, n, runs) in shapes.items():
         simulation = {"runs": runs, "engine": "rows" if name.startswith("rows") else "auto"}

@@ -174,11 +174,8 @@ class PoolSampler:
         is_drawn = np.arange(shape[1]) < counts[:, None]
         return Picks(self.singles[chosen], is_drawn, bulk_count, points, shares, fluctuation)
 
-    def whiten_singles(self, picks: Picks, rows: Floats) -> Floats:
-        return np.asarray((self.population.whitening @ rows) * picks.is_drawn[:, None])
-
     def single_sums(self, picks: Picks, rows: Floats) -> Floats:
-        return sums_of_products(self.whiten_singles(picks, rows))
+        return sums_of_products((self.population.whitening @ rows) * picks.is_drawn[:, None])
 
     def bulk_sums(self, picks: Picks) -> Floats:
         white = self.population.whitening @ self.population.pool[:, picks.points]

@@ -8,7 +8,7 @@ from scipy.special import stdtr
 from dpplan.population.base import Population
 from dpplan.population.rows import Rows
 from dpplan.regression.mechanisms.mos.refitting import ROWS_REFITTED, refitted_changes
-from dpplan.sampling.pool_sampler import PoolSampler
+from dpplan.sampling.pool_sampler import Picks, PoolSampler
 from dpplan.sampling.samples import SampleSpec, batches, sums_of_products
 from dpplan.sampling.streams import Stream
 from dpplan.support.progress import Progress, silent
@@ -132,11 +132,23 @@ def _bulk_by_pull(sampler: PoolSampler) -> list[tuple[Ints, Floats]]:
     return ranked
 
 
+def _changes_of_picks(sampler: PoolSampler, picks: Picks, leaders: list[Ints]) -> Floats:
+    """The rows that might go from each subset are its single ones, and its bulk's `leaders`."""
+    population, singles = sampler.population, picks.single.shape[1]
+    candidates, bulk, found = np.hstack([picks.single, *leaders]), sampler.bulk_sums(picks), []
+    for some in batches(len(bulk), _BLOCK_VALUES / (candidates[0].size * population.width), silent):
+        rows = population.whitening @ population.pool.take(candidates[some], axis=1).swapaxes(0, 1)
+        rows[..., :singles] *= picks.is_drawn[some, None]
+        sums = bulk[some] + sums_of_products(rows[..., :singles])
+        found.append(_largest_changes(sums, rows, sampler.n, population))
+    return np.concatenate(found)
+
+
 def draw_sensitivity(
     population: Population, spec: SampleSpec, size: int, progress: Progress
 ) -> Floats:
     """χ for the fast engine. In a large subset only the rows of greatest pull are dropped."""
-    rng, whitening = Stream.SUBSETS.generator(spec.seed), population.whitening
+    rng = Stream.SUBSETS.generator(spec.seed)
     found, width = [], population.width
     is_linear = population.structure.method.family == "linear"
     is_small = size <= width * (40 if is_linear else _MOST_REFITTED_A_COLUMN)
@@ -154,14 +166,12 @@ def draw_sensitivity(
     ranked = _bulk_by_pull(sampler) if sampler.bulk_share else []
     for runs in batches(spec.runs, sampler.batch_runs / SUBSETS * 2, progress):
         picks = sampler.pick(rng, slice(SUBSETS * runs.start, SUBSETS * runs.stop))
-        candidates = [sampler.whiten_singles(picks, picks.single_rows(population.pool))]
-        sums = sampler.bulk_sums(picks) + sums_of_products(candidates[0])
+        leaders = []
         for order, shares in ranked:
-            spacings = rng.exponential(size=(len(sums), _LEADERS)).cumsum(axis=1)
-            leaders = order[np.searchsorted(shares, spacings / (picks.bulk_count[:, None] + 1))]
-            candidates.append(whitening @ population.pool[:, leaders].swapaxes(0, 1))
-        changes = _largest_changes(sums, np.concatenate(candidates, axis=2), size, population)
-        found.append(_worst_subset(changes))
+            spacings = rng.exponential(size=(len(picks.single), _LEADERS)).cumsum(axis=1)
+            places = np.searchsorted(shares, spacings / (picks.bulk_count[:, None] + 1))
+            leaders.append(order[places])
+        found.append(_worst_subset(_changes_of_picks(sampler, picks, leaders)))
     return np.concatenate(found)
 
 
