@@ -26,7 +26,7 @@ from dpplan.sampling.samples import SampleSpec
 _LEVEL_SHARES = np.arange(1, 17) / 20  # of what the errors leave
 
 
-class Spending:
+class ReleaseBudget:
     def __init__(
         self, population: Population, privacy: Mechanism, noise: Noise, spec: SampleSpec
     ) -> None:

@@ -13,7 +13,7 @@ from dpplan.privacy.noise import Noise
 from dpplan.regression.estimators.errors import classical_entries, fit_sums
 from dpplan.regression.estimators.least_squares import read_fit, sweep
 from dpplan.regression.mechanisms.base import Mechanism
-from dpplan.regression.mechanisms.noisy_sums.budget import Spending
+from dpplan.regression.mechanisms.noisy_sums.budget import ReleaseBudget
 from dpplan.regression.mechanisms.noisy_sums.repair import repair
 from dpplan.regression.mechanisms.release import Release
 from dpplan.sampling.samples import SampleSpec
@@ -53,7 +53,7 @@ class SumsServer:
         self._privacy = privacy
         self._noise = noise
         self._n = spec.n
-        self.budget = Spending(population, privacy, noise, spec)
+        self.budget = ReleaseBudget(population, privacy, noise, spec)
         self.correction = population.freedom(spec.n).correction
         self.rng = Stream.NOISE.generator(spec.seed)
         self._repair_rng = Stream.REPAIR.generator(spec.seed)
