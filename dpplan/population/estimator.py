@@ -96,6 +96,11 @@ class Estimator(ABC):
         return
 
     @classmethod
+    def intercept_for(cls, rows: Rows, own: Floats, wanted: Floats) -> float:
+        """The one that goes with the slopes `wanted`, where `own` is the rows' fit."""
+        return float(own[0])
+
+    @classmethod
     def with_coefficients(cls, rows: Rows, method: Method, own: Floats, wanted: Floats) -> Rows:
         """The rows with an outcome whose fit is `wanted`, and not their `own`."""
         columns, change = rows.columns.copy(), np.zeros(len(rows.columns) - 1)

@@ -1,9 +1,17 @@
 """What must be said of a model wherever a verdict on it shows."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 from dpplan.display.formatting import listing
 from dpplan.population.base import Population
+
+
+def _alike_in_clusters(population: Population) -> tuple[str, ...]:
+    if population.cluster_effects is None or not population.file.is_sample:
+        return ()
+    spread = population.errors_of(population.cluster_effects.covariance)
+    return tuple(compress(population.terms, spread == 0))
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,7 @@ class ModelFacts:
     freedom: float  # of its t tests at n
     file_freedom: float
     rests_on: tuple[tuple[str, ...], ...]  # for each term, the coefficients that decide its sign
+    alike_in_clusters: tuple[str, ...]  # terms in which a file's large clusters differ only by luck
     notes: tuple[str, ...]
 
     @classmethod
@@ -52,6 +61,7 @@ class ModelFacts:
             min(population.freedom(n).of_tests, 1e15),  # which is z, and which JSON can hold
             min(population.file_freedom, 1e15),
             estimands.rests_on,
+            _alike_in_clusters(population),
             structure.notes,
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 from dpplan.data.formula.absorbing import lies_within
 from dpplan.data.formula.design import Design
 from dpplan.data.formula.intervals import Span
-from dpplan.data.formula.variables import Variable
+from dpplan.data.formula.variables import INTERCEPT, Variable
 from dpplan.population.base import Population, PublicLimits, term_index
 from dpplan.population.cluster_effects import ClusterEffects
 from dpplan.population.covariance import stated_covariance
@@ -56,6 +56,8 @@ class TablePopulation(Population):
                     "for it. Assume one for a coefficient."
                 )
             truth[term_index(design.terms, term, "effects")] = effect
+        if method.has_intercept and INTERCEPT not in effects and (truth != fitted).any():
+            truth[0] = estimator.intercept_for(rows, fitted, truth)
         self._added = np.zeros(len(pool) - 1)  # to a linear model's outcome, for each column
         self._is_moved = bool((truth != fitted).any())
         as_read = rows

@@ -208,3 +208,38 @@ def test_a_report_and_a_map_speak_of_the_stated_model(panel, formula, name, word
 def test_commands_are_joined_for_a_sentence():
     assert one_line("xtset id\nxtreg y ///\n  x, fe\n") == "xtset id; xtreg y x, fe"
     assert one_line("y ~ a +\n  b") == "y ~ a + b"
+
+
+@pytest.mark.parametrize("model", ["logit works", "probit works", "poisson visits"])
+def test_an_assumed_effect_keeps_the_mean_outcome(people, model):
+    aged = people.assign(age=40 + 10 * people.x)
+    plan = planned(f"{model} age w", runs=20, effects={"age": -0.05})
+    truth = dpplan.simulate(plan, data=aged).summary.truth.to_numpy()
+    command, outcome = model.split()
+    fit = getattr(smf, command)(f"{outcome} ~ age + w", aged).fit(disp=False)
+    assert truth[1:] == pytest.approx([-0.05, fit.params["w"]], rel=1e-5)
+    assert fit.model.predict(truth).mean() == pytest.approx(fit.predict().mean(), rel=1e-6)
+
+
+@pytest.mark.parametrize("command", ["logit", "probit"])
+def test_mos_noise_under_an_assumed_effect_is_that_of_a_file_that_has_it(people, command):
+    rng, runs = np.random.default_rng(1), 200
+    luck = (rng.logistic if command == "logit" else rng.normal)(size=len(people))
+    with_effect, without = (people.assign(works=1 * (b * people.w + luck > 0)) for b in (0.5, 0))
+    plan = planned(f"{command} works w", 1, runs=runs, n=20_000)
+    real = dpplan.simulate(plan, data=with_effect)
+    assumed = dpplan.simulate(plan.with_changes({"effects.w": real.setting.truth[1]}), data=without)
+    noises = (each.draws.release.sd[:, 1] for each in (real, assumed))
+    assert stats.ks_2samp(*noises).pvalue > 0.001
+
+
+def test_a_note_says_where_large_clusters_are_taken_to_be_alike(people):
+    states = people.assign(state=people.index % 40)
+    states["apart"] = states.d + np.random.default_rng(2).normal(size=40)[states.state] * states.z
+
+    def notes(outcome):
+        plan = planned(f"reg {outcome} z, cluster(state)", runs=20)
+        return " ".join(dpplan.simulate(plan, data=states).verdict.notes)
+
+    assert "For z, the file's clusters differ no more than luck" in notes("d")
+    assert "no more than luck" not in notes("apart")

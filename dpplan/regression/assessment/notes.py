@@ -46,6 +46,13 @@ def verdict_notes(
     notes += [_unit_note(plan.privacy, setting), *setting.model.notes]
     if plan.data and plan.data.unit_rows and not setting.model.unit:
         notes.append("The plan's most rows for a unit is not used, since its unit is the row.")
+    alike = [setting.terms[i] for i in focus if setting.terms[i] in setting.model.alike_in_clusters]
+    if alike and setting.n > setting.file.rows:
+        notes.append(
+            f"For {listing(alike)}, the file's clusters differ no more than luck explains, so the "
+            "intervals are taken to shrink with n. If the clusters do differ, the real intervals "
+            "will be wider and the power lower, with or without privacy."
+        )
     if plan.privacy.only_classical_errors:
         notes.append(plan.privacy.describe_model(setting.model))
     if plan.privacy.ignores_noise and metrics.valid[focus].all():

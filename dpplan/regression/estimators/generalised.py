@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import erfcx, expit, ndtr, ndtri
 
 from dpplan.data.formula.method import Method
@@ -108,6 +109,15 @@ class Generalised(LeastSquares):
                 f"perfectly in some rows, so the {cls.name} has no finite estimate. Leave out that "
                 "predictor or those rows, merge its levels, or plan a linear model."
             )
+
+    @classmethod
+    def intercept_for(cls, rows: Rows, own: Floats, wanted: Floats) -> float:
+        """It keeps the mean outcome. With the file's own, a new slope on age could make it 0."""
+        x, weights = rows.columns[:-1], rows.weights_or_ones
+        before, after = own @ x, wanted @ x
+        total, moves = weights @ cls.mean(before), before - after
+        ends = moves.min() - 1, moves.max() + 1
+        return float(wanted[0] + brentq(lambda by: weights @ cls.mean(after + by) - total, *ends))
 
     @classmethod
     def with_coefficients(cls, rows: Rows, method: Method, own: Floats, wanted: Floats) -> Rows:

@@ -39,16 +39,23 @@ def _changes(
     return np.where(estimable, size * changes.max(axis=2), np.nan)
 
 
-def refitted_changes(population: Population, rows: Rows, subsets: Ints) -> Floats:
+def refitted_changes(
+    population: Population, rows: Rows, subsets: Ints, rng: np.random.Generator
+) -> Floats:
     """For each subset of the rows and each term: its size times the most that one row moves it."""
     estimator = population.estimator
     assert isinstance(estimator, Generalised)
     whitening = population.whitening[estimator.columns, estimator.columns]
     start = np.asarray(np.linalg.solve(whitening.T, population.true_coefficients))
     weights, found = rows.weights_or_ones, []
+    # An assumed effect moves outcomes off 0 and 1. A few such rows can have no maximum at all.
+    is_binary = population.structure.method.family in ("logit", "probit")
+    redraws = is_binary and not np.isin(rows.columns[-1], (0, 1)).all()
     for some in batches(len(subsets), _BLOCK_VALUES / (subsets.shape[1] * len(whitening)), silent):
         picks = subsets[some]
         x = whitening @ rows.columns[estimator.columns].take(picks, axis=1).swapaxes(0, 1)
         y = rows.columns[-1][picks]
+        if redraws:
+            y = 1.0 * (rng.random(y.shape) < estimator.mean(start @ x))
         found.append(_changes(estimator, x, y, weights[picks], start, whitening.T))
     return np.concatenate(found)

@@ -81,12 +81,14 @@ def sensitivity_of_rows(rows: Floats, size: int, population: Population) -> Floa
     return _worst_subset(changes)
 
 
-def _changes_of_real_rows(population: Population, rows: Rows, subsets: Ints) -> Floats:
+def _changes_of_real_rows(
+    population: Population, rows: Rows, subsets: Ints, rng: np.random.Generator
+) -> Floats:
     method = population.structure.method
     if subsets.shape[1] < population.width:
         return np.full((len(subsets), population.estimands.coefficients), np.nan)
     if method.family != "linear":
-        return refitted_changes(population, rows, subsets)
+        return refitted_changes(population, rows, subsets, rng)
     working = population.estimator.working_rows(rows.take(subsets.ravel()), method)
     return _changes_in(working.reshape(-1, *subsets.shape).swapaxes(0, 1), population)
 
@@ -97,7 +99,7 @@ def sensitivity_of_real_rows(
     """One run's χ."""
     size = min(size, len(rows) // SUBSETS)
     subsets = rng.choice(len(rows), (SUBSETS, size), replace=False)
-    return _worst_subset(_changes_of_real_rows(population, rows, subsets))
+    return _worst_subset(_changes_of_real_rows(population, rows, subsets, rng))
 
 
 def _from_shared_subsets(
@@ -116,7 +118,7 @@ def _from_shared_subsets(
             found.append(_changes_in(population.draw(rng, *shape)[0], population))
         else:
             subsets = rng.integers(len(population.rows), size=shape)
-            found.append(_changes_of_real_rows(population, population.rows, subsets))
+            found.append(_changes_of_real_rows(population, population.rows, subsets, rng))
     return _worst_subset(np.concatenate(found)[rng.permutation(SUBSETS * runs) % count])
 
 
