@@ -25,6 +25,7 @@ _RUNS_FOR_P_VALUES = 40  # the noise's scale varies little from run to run
 _MOST_REFITTED_A_COLUMN = 400
 # Where fitting every run's subsets would take more multiplications than this, runs share them.
 _MOST_WORK, _FEWEST_SUBSETS = 1e10, 150
+_MOST_CUBED_WORK = 6e8  # likewise for large subsets, each of which costs about columns³
 
 
 def subset_size(n: int, fraction: float) -> int:
@@ -102,6 +103,11 @@ def sensitivity_of_real_rows(
     return _worst_subset(_changes_of_real_rows(population, rows, subsets, rng))
 
 
+def _shared_out(changes: Floats, runs: int, rng: np.random.Generator) -> Floats:
+    """Each run's χ, from the changes in fewer subsets than the runs need."""
+    return _worst_subset(changes[rng.permutation(SUBSETS * runs) % len(changes)])
+
+
 def _from_shared_subsets(
     population: Population,
     runs: int,
@@ -119,7 +125,7 @@ def _from_shared_subsets(
         else:
             subsets = rng.integers(len(population.rows), size=shape)
             found.append(_changes_of_real_rows(population, population.rows, subsets, rng))
-    return _worst_subset(np.concatenate(found)[rng.permutation(SUBSETS * runs) % count])
+    return _shared_out(np.concatenate(found), runs, rng)
 
 
 def _bulk_by_pull(sampler: PoolSampler) -> list[tuple[Ints, Floats]]:
@@ -166,15 +172,18 @@ def draw_sensitivity(
         return np.concatenate(found)
     sampler = PoolSampler(population, size, max_leverage=0.03)
     ranked = _bulk_by_pull(sampler) if sampler.bulk_share else []
-    for runs in batches(spec.runs, sampler.batch_runs / SUBSETS * 2, progress):
+    drawn = int(np.clip(_MOST_CUBED_WORK / width**3, _FEWEST_SUBSETS, SUBSETS * spec.runs))
+    for runs in batches(drawn // SUBSETS, sampler.batch_runs / SUBSETS * 2, progress):
         picks = sampler.pick(rng, slice(SUBSETS * runs.start, SUBSETS * runs.stop))
         leaders = []
         for order, shares in ranked:
             spacings = rng.exponential(size=(len(picks.single), _LEADERS)).cumsum(axis=1)
             places = np.searchsorted(shares, spacings / (picks.bulk_count[:, None] + 1))
             leaders.append(order[places])
-        found.append(_worst_subset(_changes_of_picks(sampler, picks, leaders)))
-    return np.concatenate(found)
+        found.append(_changes_of_picks(sampler, picks, leaders))
+    if drawn < SUBSETS * spec.runs:
+        return _shared_out(np.concatenate(found), spec.runs, rng)
+    return _worst_subset(np.concatenate(found))
 
 
 def with_unseen_rows(
