@@ -42,4 +42,9 @@ with overview:
     found = unasked.compute("map", pass_map, "Drawing the map of n and ε", Priority.CURVE)
 with overview.container():
     show_chart(found.chart(), "map")
-    caption("Each tile is the verdict at that n and ε, with the other inputs as they are.")
+    widen = " Limits that you haven't set widen as n grows." * runner.plan.privacy.uses_limits
+    is_sample = result.setting.file.is_sample
+    caption(
+        "Each tile is the verdict at that n and ε, with the other inputs as they are."
+        + widen * is_sample
+    )

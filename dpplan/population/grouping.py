@@ -114,7 +114,7 @@ def _notes(design: Design, structure: Structure, choices: GroupChoices) -> tuple
         notes.append(
             f'More data is taken to mean larger clusters, so "{cluster.name}" {has} '
             f"{len(structure.cluster_shares):,} at any n."
-            + " If the confidential data have more, set clusters."
+            + " If the confidential data have more, state the number of clusters."
             * (choices.clusters is None)
         )
         names_people = may_name_a_unit(cluster.name) and not names_a_place_or_period(cluster.name)
@@ -126,9 +126,10 @@ def _notes(design: Design, structure: Structure, choices: GroupChoices) -> tuple
     if group:
         overruled = not structure.unit_is_stated and (cluster is None or cluster.name == group)
         notes.append(
-            f'More data is taken to mean more values of "{group}", each drawn whole with '
+            f'More data {"also means" if notes else "is taken to mean"} more values of "{group}", '
+            "each drawn whole with "
             f"{number(structure.group_rows, 2)} rows on average."
-            + " If their number is fixed, as that of states is, set clusters."
+            + " If their number is fixed, as that of states is, state the number of clusters."
             * overruled
         )
     if choices.clusters and cluster is None and not design.absorbed:

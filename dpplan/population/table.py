@@ -20,6 +20,7 @@ from dpplan.population.grouping import GroupChoices, arrange
 from dpplan.population.leverage import check_leverage
 from dpplan.population.marginal import Marginal
 from dpplan.population.rows import Rows
+from dpplan.population.units import PER_ROW
 from dpplan.population.unseen import ModelTails, UnseenRows
 from dpplan.support.errors import InputError
 from dpplan.support.memo import Memo
@@ -94,6 +95,9 @@ class TablePopulation(Population):
         )
         if is_cluster or (groups is not None and lies_within(ids, groups)):
             self.file = replace(self.file, repeats="")
+        elif self.structure.unit:
+            split = "Its rows fall in several privacy units, and so are protected less."
+            self.file = replace(self.file, repeats=self.file.repeats.replace(PER_ROW, split))
 
     def draw(
         self, rng: np.random.Generator, runs: int, n: int, limits: PublicLimits | None = None

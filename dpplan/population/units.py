@@ -8,6 +8,8 @@ import pandas as pd
 
 from dpplan.support.types import Bools
 
+PER_ROW = "The guarantee is per row, so a unit with several rows is protected less."
+
 _PEOPLE = (
     "person|pers|individual|indiv|ind|respondent|resp|subject|subj|worker|employee|patient|student"
     "|child|customer|client|user|member|taxpayer|household|hhold|hh|family|fam|firm|company|plant"
@@ -83,7 +85,6 @@ def repeated_units(frame: pd.DataFrame, kept: Bools, measured: Collection[str]) 
             return names[place], (
                 f'"{names[place]}" repeats: {len(units):,} rows have {count:,} different values. '
                 "Rows of one unit aren't independent, so the real intervals should be wider than "
-                "these, with or without privacy. The guarantee is per row, so a unit with several "
-                "rows is protected less."
+                f"these, with or without privacy. {PER_ROW}"
             )
     return "", ""

@@ -60,6 +60,11 @@ def _exposures(charges: Iterable[Charge]) -> list[Cost]:
     return exposures
 
 
+def unit_in_words(column: str) -> str:
+    """What a guarantee protects. Nothing in a table says that a column's values are people."""
+    return f'all the rows with one value of "{column}" (one person, if it identifies people)'
+
+
 def total_epsilon(charges: Iterable[Charge], delta: float) -> float:
     return max(cost.epsilon(delta) for cost in _exposures(charges))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dpplan.display.formatting import listing, number
-from dpplan.privacy.composition import Charge, Cost, total_epsilon
+from dpplan.privacy.composition import Charge, Cost, total_epsilon, unit_in_words
 from dpplan.project.items import Item
 
 
@@ -29,7 +29,7 @@ def names_of(items: Iterable[Item]) -> str:
 
 
 def _whom(unit: str) -> str:
-    return f'one person (all the rows with one value of "{unit}")' if unit else "one row"
+    return unit_in_words(unit) if unit else "one row"
 
 
 def _level(charges: Sequence[Charge], delta: float) -> str:

@@ -61,6 +61,10 @@ class Goal(Section):
     ess_share: Annotated[float, between(0.001, 0.999)] = 0.5
     ci_ratio: Annotated[float, between(1.001, 1000)] = 1.25
 
+    @property
+    def asks_one_terms_effect(self) -> bool:
+        return self.unknown == "effect" and self.term is not None
+
     @model_validator(mode="before")
     @classmethod
     def _effects_aim_at_power(cls, values: Any) -> Any:

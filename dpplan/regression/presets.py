@@ -17,7 +17,7 @@ TOLERANCE_PRESETS = {
     ),
 }
 
-_OF_ONE_POPULATION = ("scenario", "data", "n", "focus", "effects", "privacy.limits", "solve.term")
+_OF_ONE_POPULATION = ("scenario", "data", "n", "focus", "effects", "privacy.limits", "solve")
 
 
 def preset_name(tolerances: Tolerances) -> str | None:

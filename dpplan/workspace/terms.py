@@ -75,7 +75,7 @@ def settings_in(values: Mapping[str, Any], meanings: Mapping[str, str]) -> Itera
             yield TermSetting(what, name, value, meanings.get(name, "") * (what == "effect of"))
     yield from (TermSetting("focus on", term) for term in values.get("focus", ()))
     if (term := value_at(values, "solve.term")) is not None:
-        yield TermSetting("question about", term)
+        yield TermSetting("question about", term, values["solve"])
 
 
 def references_among(settings: Iterable[TermSetting]) -> dict[str, str]:
@@ -89,8 +89,6 @@ def changes_for(settings: Sequence[TermSetting]) -> dict[Any, Any]:
         for what, section in _SECTIONS.items()
     }
     focus = [each.name for each in settings if each.what == "focus on"]
-    asked = [each.name for each in settings if each.what == "question about"]
-    return changes | {
-        "focus": list(dict.fromkeys(focus)),
-        "solve.term": asked[-1] if asked else None,
-    }
+    asked = [each.value for each in settings if each.what == "question about"]
+    question = {"solve": asked[-1]} if asked else {"solve.term": None}
+    return changes | {"focus": list(dict.fromkeys(focus))} | question

@@ -41,7 +41,7 @@ def test_the_example_panel_protects_a_person_until_a_statistic_joins_it(page, ur
     shows(page, "for trained")
     press(page, "Add to project")
     page.get_by_role("link", name="Open the project (1 item)").click()
-    shows(page, "at ε = 10, for adding or removing one person")
+    shows(page, "at ε = 10, for adding or removing all the rows with one value of")
     enter(page, "Partition", "birthplace")
     enter(page, "Subgroup", "abroad")
     shows(page, "Subgroups save nothing")

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from dpplan.plan.link import to_link
-from tests.browser.driving import arrive, box, choose, enter
+from tests.browser.driving import arrive, box, choose, click, enter
 from tests.browser.plans import QUICK, address, alert, expect_answer, expect_link
 
 STRENGTH = "Strength of the instrument"
@@ -37,3 +37,20 @@ def test_ols_and_2sls_can_be_compared(page, url):
     instrumented = ols.with_changes({"scenario.estimator": "2sls"})
     arrive(page, f"{address(url, instrumented, 'compare')}&pin={to_link(ols)}")
     expect(page.get_by_role("row", name="Estimator")).to_contain_text("≠ 2SLS")
+
+
+def test_a_noisy_plan_offers_to_mend_its_model_in_one_click(page, url):
+    plan = QUICK.with_changes({"scenario.endogeneity": 0.5, "privacy.epsilon": 1})
+    arrive(page, address(url, plan))
+    click(page, "Fit by 2SLS")
+    expect_link(page, plan.with_changes({"scenario.estimator": "2sls"}))
+
+
+def test_a_question_about_an_effect_waits_whole_while_its_term_is_out(page, url):
+    plan = QUICK.with_changes({"solve": {"unknown": "effect", "term": "x2", "power": 0.9}})
+    arrive(page, address(url, plan))
+    page.get_by_text("Violations of the textbook case").click()
+    page.get_by_text("Omit x2 from the model").click()
+    expect_link(page, QUICK.with_changes({"scenario.omit_x2": True}))
+    page.get_by_text("Omit x2 from the model").click()
+    expect_link(page, plan)

@@ -15,7 +15,7 @@ from dpplan.project.workbench import Workbench
 from dpplan.support.errors import InputError
 
 PANEL = "xtset id year\nxtreg re trained i.year, fe vce(cluster id)"
-PERSON = 'one person (all the rows with one value of "id")'
+PERSON = 'all the rows with one value of "id" (one person, if it identifies people)'
 COUNTS = {"name": "counts", "table": {"cells": 4}}
 
 

@@ -85,7 +85,7 @@ def test_a_comparison_shows_default_limits_in_the_editors_words():
 
 def test_a_remedy_carries_over_to_a_plan_edited_since_and_keeps_its_total():
     plan = plan_of(n=50_000, runs=50)
-    advice = Advice(Standing(plan, plan.run().verdict, 0.0, None, 0.95, True, ""), (), ())
+    advice = Advice(Standing(plan, plan.run().verdict, 0.0, None, 0.95, True), (), ())
     public = plan.with_changes({"privacy.bounds": "public", "privacy.epsilon": 6})
     edited = plan.with_changes({"privacy.epsilon": 7, "n": 60_000})
     for keeps_total, epsilon in ((True, 8), (False, 6)):

@@ -1,5 +1,7 @@
 """The verdict, advice, solver and report, on models beyond OLS."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,14 +109,16 @@ def test_the_guarantee_is_stated_for_a_person_only_where_it_holds(panel):
             dpplan.simulate(planned(formula, runs=20, **more), data=panel).verdict.notes
         )
 
-    assert 'one person: all the rows with one value of "id"' in notes("reg y x, cluster(id)")
+    assert 'all the rows with one value of "id" (one person, if' in notes("reg y x, cluster(id)")
     for formula, more in {
         "areg y x, absorb(id)": {},
         "reg y x, cluster(id)": {"data": {"unit": "row"}},
         "reg y x": {},
     }.items():
         assert "The guarantee is per row" in notes(formula, **more)
-        assert "one person:" not in notes(formula, **more)
+        assert "(one person" not in notes(formula, **more)
+    split = notes("reg y x, cluster(id#works)")
+    assert "fall in several privacy units" in split and "per row" not in split
     assert "The guarantee is" not in notes("logit works x, cluster(id)")
 
 
@@ -243,3 +247,29 @@ def test_a_note_says_where_large_clusters_are_taken_to_be_alike(people):
 
     assert "For z, the file's clusters differ no more than luck" in notes("d")
     assert "no more than luck" not in notes("apart")
+
+
+def test_classical_errors_that_are_a_little_small_qualify_a_pass(people):
+    rng = np.random.default_rng(3)
+    counts = people.assign(
+        visits=rng.poisson(np.exp(people.x / 2) * rng.gamma(4, 0.25, len(people)))
+    )
+    plan = planned("poisson visits x, robust", 1000)
+    verdict = dpplan.simulate(plan, data=counts).verdict
+    assert verdict.label == "Passes, but the released intervals are too narrow"
+
+
+def test_a_noisy_plan_is_told_of_its_models_own_miss():
+    plan = dpplan.Plan.from_dict({"scenario": {"endogeneity": 0.5}, "privacy": {"epsilon": 2}})
+    verdict = plan.run().verdict
+    assert verdict.outcome is Outcome.TOO_NOISY
+    assert "no ε fixes that: fit by 2SLS" in verdict.explanation
+
+
+def test_a_remedy_names_the_other_terms_that_it_spoils(people):
+    rng = np.random.default_rng(4)
+    rare = people.assign(top=1 * (people.index % 200 == 0))
+    rare["pay"] = rare.x + rng.uniform(-1, 1, len(rare)) + 20 * rare.top
+    plan = planned("reg pay x top", 5, {"treat_as": "population"}, focus=["x"], n=20_000)
+    cautions = [each.remedy.caution for each in advise(Simulator(rare), plan).suggestions]
+    assert any(re.search("makes the intervals invalid for .*top", each) for each in cautions)

@@ -2,10 +2,12 @@
 
 from dpplan.display.formatting import exact_percent, listing, number, percent
 from dpplan.plan.remedy import Cause
+from dpplan.population.structure import Feature
 from dpplan.population.tails import TOO_FEW_REMEDY
 from dpplan.regression.assessment.draws import Setting
 from dpplan.regression.assessment.metrics import Metrics
 from dpplan.regression.assessment.model_miss import why_the_model_misses
+from dpplan.regression.mechanisms.base import MECHANISMS
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.presets import preset_name
 
@@ -53,8 +55,7 @@ class Diagnosis:
                 "only classical errors",
                 f"{missing}, because {privacy.label} gives only classical standard errors, and "
                 f"here those are smaller than the {self._model.errors} ones.",
-                "More ε won't widen them. Use a mechanism that gives such errors, with a linear "
-                "model if need be.",
+                f"More ε won't widen them. {self._other_mechanism()}",
             )
         if privacy.ignores_noise and not biased:
             return Cause(
@@ -73,6 +74,18 @@ class Diagnosis:
             f"{missing}: the noise is too large for the way they are computed.",
             "Raise ε or n.",
         )
+
+    def _other_mechanism(self) -> str:
+        able = [
+            kind.label
+            for kind in MECHANISMS.values()
+            if self._plan.estimator in kind.can_fit
+            and Feature.ERRORS in kind.allows
+            and not kind.only_classical_errors
+        ]
+        if able:
+            return f"Use a mechanism that gives such errors: {listing(able)} do."
+        return f"No mechanism gives such errors for {self._model.label}: plan a linear model."
 
     def _clipping(self, missing: str, held: str) -> Cause:
         setting, is_public = self._setting, self._plan.privacy.uses_limits
@@ -110,13 +123,15 @@ class Diagnosis:
     def missed_tolerance(self) -> str:
         """The first tolerance that fails, and whose it is."""
         tolerances, name = self._plan.tolerances, self._missed[0]
+        assured = exact_percent(tolerances.assurance)
         what = {
             "meets_ci_ratio": "width: intervals at most "
-            f"{exact_percent(tolerances.ci_ratio - 1)} wider",
+            f"{exact_percent(tolerances.ci_ratio - 1)} wider, in {assured} of runs",
             "significance_match": "significance: another call than without privacy in at most "
             f"{exact_percent(tolerances.significance_mismatch)} of runs",
             "meets_error": "error: an estimate within "
-            f"{exact_percent(tolerances.relative_error)} of the one without privacy",
+            f"{exact_percent(tolerances.relative_error)} of the one without privacy, in {assured} "
+            "of runs",
             "sign_match": "sign: a wrong one in at most "
             f"{exact_percent(tolerances.sign_mismatch)} of runs",
         }[name]

@@ -61,3 +61,11 @@ def why_the_model_misses(
     few = "clusters" if model.errors == "clustered" else "rows"
     why = f"a few {few} decide the estimate, too few for {model.errors} errors to be right"
     return ModelMiss(why, f"it needs more {few}, or less extreme variables, as by a log.")
+
+
+def miss_among(
+    plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[int]
+) -> ModelMiss | None:
+    """That of the worst focus term, if any misses by enough to fail at every ε."""
+    worst = metrics.least_covered(metrics.model_covers, focus)
+    return None if worst is None else why_the_model_misses(plan, setting, metrics, worst)

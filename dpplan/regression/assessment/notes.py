@@ -9,6 +9,8 @@ from dpplan.regression.assessment.metrics import Metrics
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
 
+_LEAST_SHARE_OF_THE_ERROR = 0.95  # which costs a 95% interval about a point of coverage
+
 
 def _unit_note(privacy: Mechanism, setting: Setting) -> str:
     """Whom the guarantee protects, where rows come in groups. A file's own note may say it."""
@@ -67,11 +69,14 @@ def verdict_notes(
             for i in unknown
             if metrics.valid[i]
         ]
+        behind = dict.fromkeys(term for i in unknown for term in setting.model.rests_on[i])
+        is_derived = max(unknown) >= setting.model.coefficients
+        of = f" of {listing([term for term in behind if term not in plan.effects])}" * is_derived
         finds = f"The smallest effect detectable with {percent(USUAL_POWER)} power is "
         notes.append(
             f"The file can't tell the effect of {listing([setting.terms[i] for i in unknown])} "
             "from 0, so there is no power to report, and only the intervals' width is judged. "
-            f"{f'{finds}{listing(sizes)}. ' * bool(sizes)}Assume an effect to get its power."
+            f"{f'{finds}{listing(sizes)}. ' * bool(sizes)}Assume an effect{of} to get its power."
         )
     if near_zero := [
         setting.terms[i] for i in focus if metrics.valid[i] and known[i] and not counts[i]
@@ -98,3 +103,20 @@ def doubts_on_tests(setting: Setting, metrics: Metrics) -> list[tuple[str, str]]
             power = f"{own['power']} power, against {own['ols_power']} without privacy"
             doubts.append(("a joint test loses power", f'"{test.name}" has {power}.'))
     return doubts
+
+
+def doubts_on_errors(
+    plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[int]
+) -> list[tuple[str, str]]:
+    """Likewise, where a server's classical errors stand in for larger ones."""
+    if not plan.privacy.only_classical_errors or setting.model.errors == "classical":
+        return []
+    ratios = metrics.private_se / metrics.se
+    if ratios[worst := min(focus, key=lambda term: ratios[term])] >= _LEAST_SHARE_OF_THE_ERROR:
+        return []
+    sentence = (
+        f"For {setting.terms[worst]}, the released standard error is {percent(1 - ratios[worst])} "
+        f"below the {setting.model.errors} one, and its intervals cover "
+        f"{percent(metrics.figures['coverage'][worst])}."
+    )
+    return [("the released intervals are too narrow", sentence)]

@@ -1,6 +1,6 @@
 """A plan's verdict on its focus terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -12,7 +12,8 @@ from dpplan.population.file_facts import qualified
 from dpplan.regression.assessment.causes import Diagnosis
 from dpplan.regression.assessment.draws import Setting
 from dpplan.regression.assessment.metrics import Metrics
-from dpplan.regression.assessment.notes import doubts_on_tests, verdict_notes
+from dpplan.regression.assessment.model_miss import miss_among
+from dpplan.regression.assessment.notes import doubts_on_errors, doubts_on_tests, verdict_notes
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
 from dpplan.support.types import Floats
@@ -129,6 +130,13 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
         sentence = f"The file is too small to stand for {setting.n:,} confidential records."
         return Verdict(outcome, sentence, name, cause, tuple(setting.file.notes), -np.inf)
 
+    if (
+        cause
+        and outcome is not Outcome.MODEL_MISSES
+        and (miss := miss_among(plan, setting, metrics, focus))
+    ):
+        also = f"The model's own intervals miss too, and no ε fixes that: {miss.remedy}"
+        cause = replace(cause, remedy=f"{cause.remedy} {also}")
     notes, caveats = verdict_notes(plan, setting, metrics, focus), list(setting.file.caveats)
     invalid = [setting.terms[i] for i in focus if not metrics.valid[i]]
     if invalid:
@@ -147,7 +155,7 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
         covered = percent(figures["ols_coverage"][worst])
         caveats.append(f"{setting.model.name}'s own intervals cover only {covered}")
     if not invalid:
-        doubts = doubts_on_tests(setting, metrics)
+        doubts = doubts_on_tests(setting, metrics) + doubts_on_errors(plan, setting, metrics, focus)
         caveats += dict(doubts)
         notes += [sentence for _, sentence in doubts]
 

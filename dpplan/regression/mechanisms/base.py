@@ -15,7 +15,7 @@ from dpplan.population.estimator import Estimator
 from dpplan.population.model_facts import ModelFacts
 from dpplan.population.structure import Feature
 from dpplan.privacy.bounds.rules import BOUNDS_RULES, NO_BOUNDS, BoundsName, BoundsRule
-from dpplan.privacy.composition import Cost
+from dpplan.privacy.composition import Cost, unit_in_words
 from dpplan.privacy.margins import normal_multiplier
 from dpplan.regression.estimators.least_squares import LeastSquares
 from dpplan.regression.mechanisms.release import Release, Releaser, SampledRuns
@@ -224,8 +224,7 @@ class Mechanism(Section):
 
     def guarantee_for(self, unit: str) -> str:
         """`unit` is the column that names the privacy unit, or empty for the row."""
-        person = f'one person: all the rows with one value of "{unit}"'
-        return self.guarantee.replace("one record", person) if unit else self.guarantee
+        return self.guarantee.replace("one record", unit_in_words(unit)) if unit else self.guarantee
 
     # Parts for a subclass to build with.
 

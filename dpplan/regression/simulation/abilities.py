@@ -10,8 +10,8 @@ from dpplan.regression.plan import RegressionPlan
 from dpplan.support.errors import InputError
 
 _INSTEAD = {
-    Feature.ABSORBED: "Or enter a factor with few levels as dummies, as in i.year.",
-    Feature.UNIT: "Or remove the unit, to protect each row.",
+    Feature.ABSORBED: "A factor with few levels can be entered as dummies, as in i.year.",
+    Feature.UNIT: "Remove the unit to protect each row, or plan a linear model.",
 }
 
 
@@ -21,9 +21,9 @@ def _refuse(
     able = [
         name for name, kind in MECHANISMS.items() if plan.estimator in kind.can_fit and can(kind)
     ]
+    others = f"Those that can: {listing(able, 8)}." if able else "No mechanism can."
     return InputError(
-        f'mechanism = "{plan.privacy.mechanism}" can\'t fit {what}. '
-        f"Those that can: {listing(able, 8) or 'none'}. {instead}".strip()
+        f'mechanism = "{plan.privacy.mechanism}" can\'t fit {what}. {others} {instead}'.strip()
     )
 
 

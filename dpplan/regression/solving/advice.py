@@ -2,16 +2,16 @@
 
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from dpplan.display.formatting import number, percent
+from dpplan.display.formatting import listing, number, percent
 from dpplan.plan.base import Key, differences
 from dpplan.plan.remedy import Remedy
-from dpplan.regression.assessment.causes import Diagnosis
 from dpplan.regression.assessment.verdict import Outcome, Verdict
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
@@ -38,7 +38,6 @@ class Standing:
     cheapest: RegressionPlan | None
     model_coverage: float  # of the worst focus term, without privacy
     model_is_sound: bool  # its own intervals cover, and it allows for any id that repeats
-    obstacle: str  # why it fails: its model's own miss, if it has one
 
     @property
     def needed_epsilon(self) -> float:
@@ -128,7 +127,7 @@ class Advice:
         if current.verdict.outcome is Outcome.CANT_TELL:
             return current.verdict.explanation
         if current.cheapest is None:
-            return f"With its present settings, no ε makes it pass. {current.obstacle}"
+            return f"With its present settings, no ε makes it pass. {current.verdict.explanation}"
         total, needed = (
             number(current.plan.privacy.total_epsilon, 4),
             number(current.needed_epsilon),
@@ -169,11 +168,7 @@ def _standing(simulator: Simulator, result: Result, progress: Progress) -> Stand
     is_sound = (
         metrics.model_covers_well.holds[result.focus].all() and not result.setting.file.repeats
     )
-    obstacle = verdict.explanation
-    if (worst := metrics.least_covered(metrics.model_covers, result.focus)) is not None:
-        cause = Diagnosis(plan, result.setting, metrics, worst).of_model_missing()
-        obstacle = f"{cause.reason} {cause.remedy}"
-    return Standing(plan, verdict, float(ess), cheapest, coverage, bool(is_sound), obstacle)
+    return Standing(plan, verdict, float(ess), cheapest, coverage, bool(is_sound))
 
 
 def _mended(standing: Standing) -> str:
@@ -207,6 +202,15 @@ def _moves_the_answer(simulator: Simulator, changed: Result, original: Result) -
     return len(after) != len(before) or bool((np.abs(after - before) > allowed).any())
 
 
+def _with_its_harm(remedy: Remedy, before: Result, after: Result) -> Remedy:
+    """A remedy is judged on the focus terms, and may spoil others."""
+    sound = set(compress(before.terms, before.metrics.valid))
+    if not (spoilt := [t for t in compress(after.terms, ~after.metrics.valid) if t in sound]):
+        return remedy
+    harm = f"At your ε, it makes the intervals invalid for {listing(spoilt)}."
+    return replace(remedy, caution=f"{remedy.caution} {harm}".strip())
+
+
 def advise(simulator: Simulator, plan: RegressionPlan, progress: Progress = silent) -> Advice:
     plan = by_auto_engine(plan)
     result = simulator.run(plan, step(progress, 0, 40))
@@ -235,6 +239,6 @@ def advise(simulator: Simulator, plan: RegressionPlan, progress: Progress = sile
         helps = standing.mends(current) if remedy.mends_the_model else standing.beats(current)
         if helps and (rival is None or standing.rank < rival.standing.rank):
             gain = _mended(standing) if remedy.mends_the_model else _gain(standing, current)
-            best[remedy.title] = Suggestion(remedy, standing, gain)
+            best[remedy.title] = Suggestion(_with_its_harm(remedy, result, outcome), standing, gain)
     ranked = sorted(best.values(), key=lambda s: (not s.remedy.mends_the_model, s.standing.rank))
     return Advice(current, tuple(ranked), tuple(title for title in tried if title not in best))

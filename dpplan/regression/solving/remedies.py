@@ -42,7 +42,7 @@ def _trimming_remedy(simulator: Simulator, result: Result) -> Iterator[Remedy]:
             for name, (lower, upper) in limits.items()
             if (lower, upper) != result.plan.privacy.limits.get(name)
         ]:
-            how = f"Limit {listing(moved)}: less noise, and too little bias to matter."
+            how = f"Limit {listing(moved)}: less noise, and little bias in the focus terms."
             changes = public | {"privacy.limits": limits}
             yield Remedy("Trim the longest tails", "analyst", changes, how, PUBLIC_ONLY)
 

@@ -136,6 +136,8 @@ class RegressionDraft(Draft[RegressionPlan]):
         replaced = references_among(own).keys()
         waiting = [s for s in waiting if not (references_among([s]).keys() & replaced)]
         super().change(changes_for(terms.that_fit(waiting + own)))
+        if self.get("solve.term") is None and old.solve and old.solve.asks_one_terms_effect:
+            super().change({"solve": None})  # without its term it has no answer, and no report
         self.remember(note, [list(s) for s in waiting + own if not terms.has_room_for(s)] or None)
         if left := [each.words for each in own if not terms.has_room_for(each)]:
             current_tab().news[SET_ASIDE] = (

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import streamlit as st
 
 from dpplan.regression.assessment.curve import Curve
-from dpplan.regression.assessment.model_miss import why_the_model_misses
+from dpplan.regression.assessment.model_miss import miss_among
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.solving.curves import curve
 from dpplan.regression.solving.goal import check_target
@@ -39,11 +39,10 @@ def _one_click_fix(result: Result) -> tuple[str, Mapping[str, Any]] | None:
     cause, plan = result.verdict.cause, result.plan
     if cause and cause.name == "clipping" and plan.data and plan.privacy.limits:
         return "Use the default limits", {"privacy.limits": {}, "privacy.bounds": "public"}
-    if cause and cause.name == "model":
-        term = result.terms.index(result.verdict.term)
-        miss = why_the_model_misses(plan, result.setting, result.metrics, term)
-        return (miss.title, miss.scenario_changes) if miss.scenario_changes else None
-    return _ONE_CLICK_FIXES.get(cause.name) if cause else None
+    if cause and cause.name in _ONE_CLICK_FIXES:
+        return _ONE_CLICK_FIXES[cause.name]
+    miss = miss_among(plan, result.setting, result.metrics, result.focus)
+    return (miss.title, miss.scenario_changes) if miss and miss.scenario_changes else None
 
 
 def show_verdict(result: Result) -> None:
