@@ -21,7 +21,7 @@ def test_rows_without_a_weight_or_a_group_are_left_out(panel):
     frame = panel.assign(
         w=panel.w.mask(panel.index < 2).mask(panel.index == 2, 0),
         firm=panel.firm.map("f{}".format).mask(panel.index == 3),
-        year=pd.to_datetime(panel.year.mask(panel.index == 4), format="%Y"),
+        year=pd.to_datetime(panel.year.astype(str), format="%Y").mask(panel.index == 4),
     )
     design = build_design(frame, "reghdfe y x [aw=w], a(worker year) cl(firm)", unit="WORKER")
     assert design.rows_line.endswith(

@@ -21,6 +21,8 @@ from dpplan.regression.solving.pass_map import pass_map
 from dpplan.regression.views import tables
 from tests.report.reading import Html
 
+pytestmark = pytest.mark.slow
+
 PEOPLE, WAVES = 400, 5
 
 
@@ -86,7 +88,6 @@ def test_sound_errors_are_left_alone(people):
         ({"variance_growth": 1}, "Use robust errors"),
     ],
 )
-@pytest.mark.slow
 def test_each_violation_of_the_scenario_gets_its_own_answer(scenario, title):
     plan = dpplan.Plan.from_dict({"scenario": scenario, "simulation": {"runs": 300}})
     first = advise(Simulator(), plan).suggestions[0]
@@ -172,7 +173,6 @@ def test_a_margins_false_positives_are_those_of_its_coefficient(people):
     assert rates.loc["x", ["p_value", "ols"]].tolist() == pytest.approx([0.05] * 2, abs=4 * error)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("command", ["logit", "probit"])
 def test_the_smallest_effect_in_a_binary_model_is_the_usual_multiple_of_its_error(people, command):
     plan = planned(f"{command} works x w\nmargins, dydx(w)", 1e4, runs=1000, n=20_000)
@@ -186,7 +186,6 @@ def test_the_smallest_effect_in_a_binary_model_is_the_usual_multiple_of_its_erro
         dpplan.solve(plan, "effect", term="dydx(w)", data=people)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "name", "words"),
     [
