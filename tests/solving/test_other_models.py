@@ -72,6 +72,11 @@ def test_the_advice_offers_clustered_errors_for_a_panel_though_they_cost_more(pa
     assert (mended.setting.model.cluster, mended.setting.model.unit) == ("id", "id")
 
 
+def test_clustered_errors_come_before_robust_ones_where_an_id_repeats(panel):
+    titles = [s.remedy.title for s in advise(Simulator(panel), planned("reg fanned x")).suggestions]
+    assert titles[:2] == ["Use clustered errors", "Use robust errors"]
+
+
 def test_sound_errors_are_left_alone(people):
     advice = advise(Simulator(people), planned("reg d z"))
     assert advice.suggestions

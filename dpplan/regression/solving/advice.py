@@ -80,6 +80,12 @@ class Suggestion:
     gain: str  # in words
 
     @property
+    def rank(self) -> tuple[float, ...]:
+        """What mends the model comes first, and first of all what mends it wholly."""
+        mends = self.remedy.mends_the_model
+        return not mends, mends and not self.standing.model_is_sound, *self.standing.rank
+
+    @property
     def formula(self) -> str:
         """The model as rewritten, if the remedy rewrites it."""
         return str(self.remedy.changes.get("data.formula", ""))
@@ -240,5 +246,5 @@ def advise(simulator: Simulator, plan: RegressionPlan, progress: Progress = sile
         if helps and (rival is None or standing.rank < rival.standing.rank):
             gain = _mended(standing) if remedy.mends_the_model else _gain(standing, current)
             best[remedy.title] = Suggestion(_with_its_harm(remedy, result, outcome), standing, gain)
-    ranked = sorted(best.values(), key=lambda s: (not s.remedy.mends_the_model, s.standing.rank))
+    ranked = sorted(best.values(), key=lambda suggestion: suggestion.rank)
     return Advice(current, tuple(ranked), tuple(title for title in tried if title not in best))
