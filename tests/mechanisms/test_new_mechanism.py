@@ -27,6 +27,8 @@ from dpplan.regression.solving.pass_map import pass_map
 from dpplan.sampling import rows_engine
 from dpplan.study import StudyPlan, run_study
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 SMALL = {"kind": "regression", "n": 4000, "focus": ["x1"], "simulation": {"runs": 40}}
 VALUES = SMALL | {"privacy": {"mechanism": "blocks", "epsilon": 3000}}

@@ -18,6 +18,8 @@ from dpplan.regression.solving.comparison import inputs_in_use
 from dpplan.study.labels import described
 from dpplan.workspace.terms import Terms
 
+pytestmark = pytest.mark.slow
+
 ROWS = 200_000
 RUNS = 2000
 ENDOGENOUS = {"endogeneity": 0.6, "instrument": 0.4, "correlation": 0.7}

@@ -10,6 +10,8 @@ from dpplan.regression.solving.advice import advise
 from dpplan.regression.solving.remedies import remedies
 from tests.regression.plans import plan_of
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"year": RNG.integers(1990, 2021, 3000), "x": RNG.uniform(-1, 1, 3000)})
 TABLE = TABLE.assign(yearsq=TABLE.year**2, region=RNG.integers(0, 6, 3000))

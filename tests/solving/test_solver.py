@@ -16,6 +16,8 @@ from dpplan.regression.solving.pass_map import pass_map
 from dpplan.regression.solving.search import Search, Trial
 from tests.regression.plans import example_plan, plan_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("calibration", "expected"), [("range", 4.7), ("tight", 2.0)])
 def test_the_default_plans_epsilon_is_near_an_independent_simulations(calibration, expected):
@@ -35,7 +37,6 @@ def test_the_default_plans_epsilon_is_near_an_independent_simulations(calibratio
         (example_plan().with_changes({"privacy.epsilon": 10}), "n"),
     ],
 )
-@pytest.mark.slow
 def test_the_rows_engine_confirms_a_solved_value(plan, unknown):
     solution = dpplan.solve(plan, unknown)
     by_rows, simulator = plan.with_changes({"simulation.engine": "rows"}), Simulator()
@@ -64,7 +65,6 @@ def test_an_ess_share_and_its_ci_ratio_need_the_same_epsilon():
     assert by_share.value == pytest.approx(by_ratio.value, rel=0.005)
 
 
-@pytest.mark.slow
 def test_the_interval_holds_the_answer_of_other_seeds():
     plans = [
         plan_of(bounds="public", runs=200, seed=seed, effects={"x5": 0.03}) for seed in range(12)
