@@ -96,7 +96,6 @@ class Population(ABC):
         self.file_se = np.full(len(terms), np.nan)  # as the fit on the file prints them
         self.file_freedom = np.inf
         self._marginals: dict[int, Marginal] = {}
-        self._tilts: Tilts | None = None
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -106,6 +105,12 @@ class Population(ABC):
     @cached_property
     def truth(self) -> Floats:
         return self.terms_at(self.true_coefficients)
+
+    @property
+    def coefficients_by_name(self) -> dict[str, float]:
+        """The true ones, without the derived terms."""
+        names = self.terms[: self.estimands.coefficients]
+        return dict(zip(names, self.true_coefficients.tolist(), strict=True))
 
     @property
     def features(self) -> list[Feature]:
@@ -153,13 +158,15 @@ class Population(ABC):
         """Large clusters have none, since their pulls are drawn about each run's own fit."""
         if self.structure.has_large_clusters:
             return None
-        if pool is self.pool and self._tilts is not None:
-            return self._tilts
+        return self._own_tilts if pool is self.pool else self._find_tilts(pool)
+
+    @cached_property
+    def _own_tilts(self) -> Tilts:
+        return self._find_tilts(self.pool)
+
+    def _find_tilts(self, pool: Floats) -> Tilts:
         response = self.carry(self.estimator.inverse_hessian)
-        tilts = Tilts.of(self.estimator, response, pool, self.rows.clusters)
-        if pool is self.pool:
-            self._tilts = tilts
-        return tilts
+        return Tilts.of(self.estimator, response, pool, self.rows.clusters)
 
     @cached_property
     def residual_sizes(self) -> Marginal | None:

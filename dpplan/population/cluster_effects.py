@@ -12,7 +12,7 @@ from scipy.special import chdtri
 from dpplan.data.formula.absorbing import crossed, level_sums, lies_within
 from dpplan.population.estimator import Estimator
 from dpplan.population.freedom import Freedom
-from dpplan.population.rows import Rows
+from dpplan.population.rows import Rows, share_of_level
 from dpplan.support.types import Floats
 
 # That luck passes for a real difference in one term. It would then never shrink with n, and so
@@ -36,7 +36,7 @@ def _luck_by_cluster(pulls: Floats, rows: Rows) -> Floats:
     left = np.ones(len(firsts))
     for levels in rows.shared:
         if lies_within(levels, rows.clusters):
-            own = np.bincount(cells, weights / np.bincount(levels, weights)[levels])
+            own = np.bincount(cells, share_of_level(levels, weights))
             of_level = np.bincount(levels[firsts], own**2)[levels[firsts]]
             # The first holds if weights are precisions, and the second if they are of sampling.
             left = np.minimum(left, np.minimum(1 - own, 1 - 2 * own + of_level))

@@ -9,7 +9,7 @@ import numpy as np
 from dpplan.data.formula.absorbing import demeaned, lies_within
 from dpplan.data.formula.method import Method
 from dpplan.population.estimator import Estimator
-from dpplan.population.rows import Members, Rows
+from dpplan.population.rows import Members, Rows, share_of_level
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats, Ints
 
@@ -19,11 +19,6 @@ _MOST_DUMMY_VALUES = 10_000_000  # 80 MB an array
 _INSTEAD = 'In R, write se_type = "stata". In Stata, write vce(robust) or vce(cluster ...).'
 
 
-def _own_share(levels: Ints, weights: Floats) -> Floats:
-    """Each row's leverage on its level's mean."""
-    return np.asarray(weights / np.bincount(levels, weights)[levels])
-
-
 def check_leverage(rows: Rows, method: Method) -> None:
     """Refuses what differs between commands, or what no one factor on a variance stands for."""
     if method.errors == "classical" or method.correction not in POWERS:
@@ -31,7 +26,7 @@ def check_leverage(rows: Rows, method: Method) -> None:
     if rows.clusters is not None and rows.weights is not None:
         raise InputError(f"CR2 errors can't be planned with weights. {_INSTEAD}")
     if rows.clusters is None and rows.nested is not None:
-        shares = _own_share(rows.nested, rows.weights_or_ones)
+        shares = share_of_level(rows.nested, rows.weights_or_ones)
         if not np.allclose(shares, shares[0]):
             raise InputError(
                 f"{method.correction.upper()} errors can't be planned with an absorbed effect of "
@@ -70,7 +65,7 @@ def inflated_scores(estimator: Estimator, rows: Rows, power: float) -> Floats:
         hat = np.vstack([x, _dummy_basis(rows, factors[1:], factors[:1])])
         slack = 1 - (hat**2).sum(axis=0)
         for levels in factors[:1]:
-            slack -= _own_share(levels, rows.weights_or_ones)
+            slack -= share_of_level(levels, rows.weights_or_ones)
         return np.asarray(white[:-1] * residuals * _inflation(slack, power))
     # Effects within a cluster are at right angles to its residuals and predictors, and drop out.
     inside = [levels for levels in factors if lies_within(levels, clusters)]

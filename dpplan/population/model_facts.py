@@ -1,5 +1,6 @@
 """What must be said of a model wherever a verdict on it shows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
 
@@ -64,6 +65,10 @@ class ModelFacts:
             _alike_in_clusters(population),
             structure.notes,
         )
+
+    def behind(self, terms: Iterable[int]) -> list[str]:
+        """The coefficients that these terms rest on, each once."""
+        return list(dict.fromkeys(name for term in terms for name in self.rests_on[term]))
 
     @property
     def title(self) -> str:

@@ -13,6 +13,11 @@ def summed_by(codes: Ints | None, values: Floats, count: int = 0) -> Floats:
     return values if codes is None else level_sums(values, codes, count)
 
 
+def share_of_level(levels: Ints, weights: Floats) -> Floats:
+    """Each row's leverage on its level's mean."""
+    return np.asarray(weights / np.bincount(levels, weights)[levels])
+
+
 class Members:
     """The positions that have each code."""
 

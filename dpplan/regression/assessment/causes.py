@@ -90,11 +90,12 @@ class Diagnosis:
     def _clipping(self, missing: str, held: str) -> Cause:
         setting, is_public = self._setting, self._plan.privacy.uses_limits
         bias, unseen = setting.clipping_bias[self._index], setting.unseen_bias[self._index]
-        shift = f"Clipping values to the bounds shifts the estimate by {number(bias, 2)}"
+        what = "values to the bounds"
         remedy = "Widen the limits." if is_public else "Use wider, public limits."
         if self._model.unit and self._plan.data and self._plan.data.unit_rows:
-            shift = shift.replace("bounds", f"bounds, and units to {self._model.unit_rows} rows,")
+            what += f", and units to {self._model.unit_rows} rows,"
             remedy = "Widen the limits, or let a unit count for more rows."
+        shift = f"Clipping {what} shifts the estimate by {number(bias, 2)}"
         if 2 * abs(unseen) > abs(bias):
             missing = f"The intervals for {self._term} could hold the right value in {held} of runs"
             clipped = [each.name for each in setting.bounds if each.clipped_share]

@@ -69,7 +69,7 @@ def verdict_notes(
             for i in unknown
             if metrics.valid[i]
         ]
-        behind = dict.fromkeys(term for i in unknown for term in setting.model.rests_on[i])
+        behind = setting.model.behind(unknown)
         is_derived = max(unknown) >= setting.model.coefficients
         of = f" of {listing([term for term in behind if term not in plan.effects])}" * is_derived
         finds = f"The smallest effect detectable with {percent(USUAL_POWER)} power is "

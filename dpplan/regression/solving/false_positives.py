@@ -19,9 +19,8 @@ def false_positive_rates(
 ) -> pd.DataFrame:
     """The share of significant runs for each coefficient behind the focus, were it really 0."""
     result = simulator.run(plan, step(progress, 0, 10))
-    rests_on = dict(zip(result.terms, result.setting.model.rests_on, strict=True))
-    behind = dict.fromkeys(each for term in drawn_terms(result) for each in rests_on[term])
-    terms = list(behind)[:MOST_TERMS_DRAWN]
+    drawn = map(result.terms.index, drawn_terms(result))
+    terms = result.setting.model.behind(drawn)[:MOST_TERMS_DRAWN]
     null = plan.with_changes({("effects", term): 0.0 for term in terms})
     asymptotic, bootstrap = (
         simulator.run(null.with_changes({"privacy.interval": interval}), step(progress, index, 2))

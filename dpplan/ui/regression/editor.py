@@ -280,8 +280,7 @@ def _model_facts(
         with suppress(InputError):
             runner = runner_for(RegressionPlan.from_dict(model | {"effects": effects}))
             population = runner.simulator.population(runner.plan)
-            terms, coefficients = population.terms, population.true_coefficients.tolist()
-            truth = dict(zip(terms, coefficients, strict=False))
+            terms, truth = population.terms, population.coefficients_by_name
             n = plan.n or population.file.rows or MIN_N
             return terms, truth, population.limits_in_force(limits, max(n, MIN_N)), n
     return (), {}, {}, MIN_N

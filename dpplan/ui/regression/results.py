@@ -70,9 +70,8 @@ def show_verdict(result: Result) -> None:
 
 def _ask_for_effects(result: Result) -> None:
     known = result.metrics.effect_is_known | (not result.metrics.can_judge)
-    rests_on = result.setting.model.rests_on
-    asked = dict.fromkeys(term for i in result.focus if not known[i] for term in rests_on[i])
-    for term in list(asked)[:_MOST_EFFECTS_ASKED]:
+    asked = result.setting.model.behind(i for i in result.focus if not known[i])
+    for term in asked[:_MOST_EFFECTS_ASKED]:
         field = RegressionDraft().bind(("effects", term), name=f"asked effect of {literal(term)}")
         number_box(
             f"Assume an effect of {literal(term)}", field, blank="None", step=0.01, width=240

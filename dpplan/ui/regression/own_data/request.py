@@ -25,8 +25,7 @@ def _effect_inputs(draft: RegressionDraft, fitted: Mapping[str, float]) -> None:
 
 
 def _fit(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> dict[str, float]:
-    population = simulator.population(plan)
-    return dict(zip(population.terms, population.true_coefficients.tolist(), strict=False))
+    return simulator.population(plan).coefficients_by_name
 
 
 def edit_request(draft: RegressionDraft, design: Design) -> None:
