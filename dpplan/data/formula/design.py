@@ -1,6 +1,6 @@
 """From a table and a formula to the rows [1, X, Z, y] of a regression. Z are its instruments."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TypeVar
@@ -180,6 +180,22 @@ class Design:
                 moved = {node: evaluate(node, columns, values) for node in recipe.numeric}
                 rows[:, index] = recipe.column(moved | factors)
         return rows
+
+    def rows_mixed(self, picks_for: Callable[[], Ints]) -> Floats:
+        """Rows that take each of the table's columns from picks of its own. Some may be NaN.
+
+        Transforms and interactions are worked out afresh, so a square is still a square.
+        """
+        picks = {name: picks_for() for name in self._columns}
+        columns = {name: take(column, picks[name]) for name, column in self._columns.items()}
+        values: dict[Node, Value] = {
+            node: take(labels, picks[next(iter(node.names()))])
+            for node, labels in self._factors.items()
+        }
+        numeric = {node for recipe in self._recipes for node in recipe.numeric} - values.keys()
+        values |= {node: evaluate(node, columns) for node in numeric}
+        mixed = [recipe.column(values) for recipe in self._recipes]
+        return np.array([np.ones(len(mixed[0])), *mixed]).T
 
     def weights_within(self, limits: Mapping[str, Span]) -> tuple[Floats, float]:
         """The weights after clipping their sources, and the largest that one can then be."""

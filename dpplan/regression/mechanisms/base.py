@@ -104,6 +104,10 @@ class Mechanism(Section):
         """For the rows engine, on a model beyond OLS. `release` must match it."""
         raise NotImplementedError
 
+    def rehearser(self, population: Population, spec: SampleSpec) -> Releaser:
+        """For rows that the user gives. `population` is then the public file, and no more."""
+        return self.releaser(population, spec)
+
     def describe_model(self, model: ModelFacts) -> str:
         """Sentences on what a model beyond OLS adds to its release."""
         return ""

@@ -194,6 +194,9 @@ class Simulator:
             raise InputError(f"{cause} is too small for {what}. Set n to {least} or more.")
         return n
 
+    def sample_spec(self, plan: RegressionPlan) -> SampleSpec:
+        return plan.sample_spec(self.sample_size(plan))
+
     def largest_n(self, plan: RegressionPlan) -> int:
         """By the auto engine."""
         if _probe_needs_rows(plan, MAX_N):
@@ -238,7 +241,7 @@ class Simulator:
         population = self.population(plan)
         focus_terms(plan, population.terms)  # refuses a misspelt term before the long work
         check_model(plan, population)
-        spec, is_plain = plan.sample_spec(self.sample_size(plan)), population.structure.is_plain
+        spec, is_plain = self.sample_spec(plan), population.structure.is_plain
         every_row = _draws_every_row(plan, spec.n, self._size(plan))
         by_rows, is_literal = every_row and is_plain, every_row and not is_plain
         probes = frozenset(filter(None, (each.privacy.probe for each in (plan, *alongside))))
