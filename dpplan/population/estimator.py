@@ -118,6 +118,11 @@ class Estimator(ABC):
         """Of that mean."""
         return np.ones_like(index)
 
+    @classmethod
+    def derivatives(cls, y: Floats, index: Floats) -> tuple[Floats, Floats]:
+        """A row's residual r, and its curvature W = −∂r/∂(xβ). These hold for a canonical link."""
+        return y - cls.mean(index), np.maximum(cls.slope(index), 1e-100)
+
     def doubts(self, rows: Rows, names: Sequence[str]) -> dict[str, str]:
         """What is shaky in the file's fit: a few words for a verdict's label, and a sentence."""
         return {}

@@ -1,7 +1,7 @@
 """What a model asks of its rows besides their values: weights, units, clusters, fixed effects."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
@@ -60,6 +60,22 @@ class Structure:
     def has_large_clusters(self) -> bool:
         """Whether its errors are clustered by groups that keep their number as n grows."""
         return self.method.errors == "clustered" and self.cluster_shares is not None
+
+    @property
+    def has_group_errors(self) -> bool:
+        """Whether its errors allow for any likeness within a drawn group, or a large cluster."""
+        if self.method.errors == "clustered":
+            return self.clusters_per_group == 1
+        return self.method.errors == "robust" and not self.group
+
+    def with_group_errors(self) -> "Structure":
+        """The same model with robust errors, clustered by any groups that are drawn whole."""
+        if self.has_group_errors:
+            return self
+        method = replace(self.method, errors="clustered" if self.group else "robust")
+        if method.correction in ("hc2", "hc3"):
+            method = replace(method, correction="terms")
+        return replace(self, method=method, cluster=self.group, clusters_per_group=1.0)
 
     @property
     def takes_rows_as_they_are(self) -> bool:

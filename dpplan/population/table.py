@@ -108,15 +108,17 @@ class TablePopulation(Population):
             return rows, rows
         return rows, limits.pool.take(picks, axis=1).swapaxes(0, 1)
 
+    def picks(self, rng: np.random.Generator, n: int) -> tuple[Ints, Ints | None]:
+        """The rows of one sample, and which draw of a group each came from."""
+        if (members := self.group_members) is None:
+            return rng.integers(len(self.weights), size=n), None
+        drawn = rng.integers(len(members.sizes), size=self.structure.groups_in(n))
+        return members.of(drawn)[0], np.arange(len(drawn)).repeat(members.sizes[drawn])
+
     def sample(
         self, rng: np.random.Generator, n: int, limits: PublicLimits | None
     ) -> tuple[Rows, Rows]:
-        groups: Ints | None = None
-        if (members := self.group_members) is None:
-            picks = rng.integers(len(self.weights), size=n)
-        else:
-            drawn = rng.integers(len(members.sizes), size=self.structure.groups_in(n))
-            picks, groups = members.of(drawn)[0], np.arange(len(drawn)).repeat(members.sizes[drawn])
+        picks, groups = self.picks(rng, n)
         rows = self.rows.take(picks, groups)
         return rows, rows if limits is None else limits.rows.take(picks, groups)
 

@@ -136,7 +136,8 @@ class RegressionPlan(Plan):
         privacy, simulation = self.privacy, self.simulation
         limits = tuple(sorted(privacy.limits.items())) if privacy.uses_limits else ()
         rule, for_bounds = privacy.bounds_rule, privacy.epsilon_for_bounds
-        return SampleSpec(n, simulation.runs, simulation.seed, rule, for_bounds, limits)
+        runs, seed = simulation.runs, simulation.seed
+        return SampleSpec(n, runs, seed, rule, for_bounds, limits, privacy.only_group_errors)
 
     def columns_used(self, names: Sequence[str]) -> list[str]:
         """Of a table's columns, those that the plan names."""

@@ -162,6 +162,8 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
         clipping = _Clipping(sampler, typical, None if is_public else bounds)
     has_squares = structure.method.errors != "classical" and not structure.has_large_clusters
     pulls = [GroupPulls(population, pool) for pool in pools if has_squares]
+    if by_groups_too := spec.group_errors and not structure.has_group_errors:
+        pulls.append(GroupPulls(population, population.pool, by_group=True))
     mean_squares = [sampler.bulk_mean(each.squares, each.size) for each in pulls]
 
     uses_range = spec.bounds.range_of_samples > 0
@@ -192,12 +194,13 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
     if uses_range:
         _fill_extremes(bounds, sampler, bulk_counts, bounds_rng)
         widen_range(bounds, population, spec, bounds_rng)
-    samples = Samples(sums[0], sums[-1], bounds)
+    # A sample's own means shrink each residual, as well as costing it rows.
+    left = sampler.n / structure.groups_in(spec.n) if structure.shared else 1.0
+    group_squares = squares.pop() * left if by_groups_too else None
+    samples = Samples(sums[0], sums[-1], bounds, group_squares=group_squares)
     if population.cluster_effects is not None:
         clusters = draw_large_clusters(population, spec, pools)
         samples = replace(samples, shifts=clusters.shifts)
         squares = clusters.squares if structure.has_large_clusters else squares
-    if structure.shared:  # a sample's own means shrink each residual, as well as costing it rows
-        left = sampler.n / structure.groups_in(spec.n)
-        squares = [each * left ** (1 + structure.has_large_clusters) for each in squares]
+    squares = [each * left ** (1 + structure.has_large_clusters) for each in squares]
     return replace(samples, squares=squares[0], clipped_squares=squares[-1]) if squares else samples

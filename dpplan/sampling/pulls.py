@@ -25,10 +25,11 @@ _MOST_CLUSTERS_DRAWN = 200
 class GroupPulls:
     """Those of one pool: the population's, or the same after clipping."""
 
-    def __init__(self, population: Population, pool: Floats) -> None:
+    def __init__(self, population: Population, pool: Floats, by_group: bool = False) -> None:
         self._estimands, rows = population.estimands, population.rows
         # Large clusters are drawn apart, so here each group stands alone.
-        cells = rows.groups if population.structure.has_large_clusters else rows.clusters
+        by_group = by_group or population.structure.has_large_clusters
+        cells = rows.groups if by_group else rows.clusters
         self.of_cells = summed_by(cells, population.carry(population.estimator.pulls(pool)))
         self.shares = population.group_shares
         self._members = None

@@ -26,6 +26,8 @@ class SampleSpec(NamedTuple):
     bounds: BoundsRule
     bounds_epsilon: float = 0.0
     limits: tuple[tuple[str, tuple[float, float]], ...] = ()
+    group_errors: bool = False  # whether runs need those too: see Structure.with_group_errors
+    focus: tuple[int, ...] = ()  # the terms' positions, for a mechanism that favours them
 
     def quantile_rule(self, population: Population) -> QuantileRule | None:
         """The numeric variables share the bounds' ε equally."""
@@ -84,6 +86,7 @@ class Samples:
     # For robust and clustered errors, the sums of squared pulls: see pulls.py.
     squares: Floats | None = None
     clipped_squares: Floats | None = None
+    group_squares: Floats | None = None  # by group, where the stated errors are not
     shifts: Floats | None = None  # in the coefficients, by large clusters' own effects
 
     @classmethod

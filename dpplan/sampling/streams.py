@@ -15,6 +15,8 @@ class Stream(IntEnum):
     SUBSETS = 4
     UNSEEN = 5
     CLUSTERS = 6
+    GUIDES = 7
+    STAND_INS = 8
 
     def generator(self, seed: int) -> np.random.Generator:
         return np.random.default_rng([seed, int(self)])

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpplan.privacy.gaussian import gaussian_sigma
-from dpplan.regression.mechanisms.noisy_sums import levels
+from dpplan.regression.mechanisms.parts import levels
 from dpplan.regression.mechanisms.noisy_sums.engines import from_rows, pulls_at, working_pair
 from dpplan.regression.mechanisms.noisy_sums.server import SumsServer
 from dpplan.sampling.samples import SampleBounds

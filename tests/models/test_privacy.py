@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dpplan.regression.mechanisms.noisy_sums.levels import CHAINS
+from dpplan.regression.mechanisms.parts.levels import CHAINS
 from tests.models.neighbours import Audit
 from tests.models.plans import panel, population_of
 

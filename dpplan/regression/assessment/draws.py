@@ -152,6 +152,7 @@ class Outcomes(NamedTuple):
     escaped: Bools  # for each column's bounds
     shifts: Floats | None  # in the coefficients, by large clusters' own effects
     error_sd: Floats | None = None  # without privacy
+    group_entries: Floats | None = None  # the same fit's, where the release has group errors
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,7 @@ class Draws:
     setting: Setting
     ols_estimate: Floats
     ols_se: Floats
+    like_se: Floats  # as `ols_se`, but robust or clustered where the release can be nothing else
     escaped: Bools
     test_p_values: Floats  # (runs, joint tests, joint_tests.TEST_FIGURES)
     predictions: Floats  # the prediction interval's coverage, with privacy and without
@@ -202,13 +204,21 @@ class Draws:
             estimate[own], se, low[own], high[own], sd, release.repaired, release.fault
         )
         escaped = np.asarray(outcomes.escaped.any(axis=1))
-        return cls(setting, ols[own], np.sqrt(entries[own]), escaped, tests, predictions, release)
+        like = entries if outcomes.group_entries is None else outcomes.group_entries
+        errors = np.sqrt(entries[own]), np.sqrt(like[own])
+        return cls(setting, ols[own], *errors, escaped, tests, predictions, release)
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
         buffer.write(json.dumps(asdict(self.setting)).encode() + b"\n")
-        own = self.ols_estimate, self.ols_se, self.escaped, self.test_p_values, self.predictions
-        for array in (*own, *self.release.arrays):
+        fits = self.ols_estimate, self.ols_se, self.like_se
+        for array in (
+            *fits,
+            self.escaped,
+            self.test_p_values,
+            self.predictions,
+            *self.release.arrays,
+        ):
             np.save(buffer, array, allow_pickle=False)
         return buffer.getvalue()
 
@@ -219,5 +229,5 @@ class Draws:
         arrays = []
         while buffer.tell() < len(content):
             arrays.append(np.load(buffer, allow_pickle=False))
-        estimate, se, escaped, tests, predictions, *release = arrays
-        return cls(setting, estimate, se, escaped, tests, predictions, Release(*release))
+        estimate, se, like_se, escaped, tests, predictions, *release = arrays
+        return cls(setting, estimate, se, like_se, escaped, tests, predictions, Release(*release))

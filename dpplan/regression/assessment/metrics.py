@@ -31,10 +31,16 @@ PREDICTION_FIGURES = ("prediction_coverage", "ols_prediction_coverage")
 RunColumns = dict[str, np.ndarray]
 
 
+def _margins(draws: Draws, confidence: float) -> tuple[Floats, Floats]:
+    """Without privacy: as stated, and with errors like the release's. Privacy adds the rest."""
+    multiplier = stdtrit(draws.setting.model.freedom, 0.5 + confidence / 2)
+    return multiplier * draws.ols_se, multiplier * draws.like_se
+
+
 def compare_runs(draws: Draws, confidence: float, tolerances: Tolerances) -> RunColumns:
     setting, release = draws.setting, draws.release
     ols, truth = draws.ols_estimate, np.array(setting.truth)
-    margin = stdtrit(setting.model.freedom, 0.5 + confidence / 2) * draws.ols_se
+    margin, like_margin = _margins(draws, confidence)
     usable = np.isfinite(ols + release.estimate + release.se + release.low + release.high)
     usable &= release.se > 0
     estimate, se, low, high = (
@@ -51,15 +57,15 @@ def compare_runs(draws: Draws, confidence: float, tolerances: Tolerances) -> Run
         "ols_se": draws.ols_se,
         "ols_low": ols - margin,
         "ols_high": ols + margin,
-        "ess": setting.n * (draws.ols_se / sd) ** 2,
-        "ci_ratio": (high - low) / (2 * margin),
+        "ess": setting.n * (draws.like_se / sd) ** 2,
+        "ci_ratio": (high - low) / (2 * like_margin),
         "covers": (low <= truth) & (truth <= high),
         "ols_covers": np.abs(ols - truth) <= margin,
         "significant": (low > 0) | (high < 0),
         "ols_significant": np.abs(ols) > margin,
         "sign_match": np.sign(estimate) == np.sign(ols),
     }
-    same_call = usable & (columns["significant"] == columns["ols_significant"])
+    same_call = usable & (columns["significant"] == (np.abs(ols) > like_margin))
     meets_error = np.abs(estimate - ols) <= tolerances.relative_error * np.abs(ols)
     meets_ci_ratio = columns["ci_ratio"] <= tolerances.ci_ratio
     return columns | {
@@ -178,7 +184,7 @@ class Metrics:
     def least_covered(self, check: Check, among: list[int]) -> int | None:
         """Of the terms that fail this check on the model's own coverage, the worst."""
         short = [term for term in among if not check.holds[term]]
-        return min(short, key=lambda term: self.figures["ols_coverage"][term], default=None)
+        return min(short, key=lambda term: check.value[term], default=None)
 
     @property
     def passes(self) -> Bools:
@@ -249,12 +255,12 @@ def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
         blank = np.where(known | (name not in ("power", "ols_power")), 0, np.nan)
         figures |= {name: value + blank, f"{name}_se": error + blank}
 
-    def holds_target(prefix: str) -> Floats:
-        inside = (columns[f"{prefix}low"] <= target) & (target <= columns[f"{prefix}high"])
-        return _share(inside, usable)[0]
-
+    like_margin = _margins(draws, confidence)[1]
+    holds_target = _share((columns["low"] <= target) & (target <= columns["high"]), usable)[0]
+    like_holds_target = _share(np.abs(draws.ols_estimate - target) <= like_margin, usable)[0]
+    like_coverage = _share(np.abs(draws.ols_estimate - truth) <= like_margin, fitted)[0]
     fewest_usable = max(int(usable.sum(axis=0).min()), runs // 2)
-    allowed_loss = coverage_allowance(MAX_COVERAGE_LOSS, confidence, fewest_usable)
+    allowed_loss = coverage_allowance(plan.privacy.most_coverage_loss, confidence, fewest_usable)
     centre = median_with_error(columns["estimate"])[0]
     away_from_zero = figures["ols_power"] >= NEAR_ZERO_POWER
     return Metrics(
@@ -263,9 +269,7 @@ def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
         validity={
             "failed": Check(1 - figures["failed"], 1 - MAX_FAILED),
             "repaired": Check(1 - figures["repaired"], 1 - _repair_allowance(runs)),
-            "coverage": Check(
-                holds_target(""), np.fmin(holds_target("ols_"), confidence) - allowed_loss
-            ),
+            "coverage": Check(holds_target, np.fmin(like_holds_target, confidence) - allowed_loss),
         },
         tolerances={
             "meets_ci_ratio": Check(figures["meets_ci_ratio"], tolerances.assurance),
@@ -278,16 +282,16 @@ def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
             ),
         },
         model_covers=Check(
-            figures["ols_coverage"],
+            like_coverage,
             confidence - coverage_allowance(MAX_OLS_SHORTFALL, confidence, runs),
         ),
         model_covers_well=Check(
-            figures["ols_coverage"],
+            like_coverage,
             confidence - coverage_allowance(MAX_COVERAGE_LOSS, confidence, runs),
         ),
         se=median_with_error(draws.ols_se)[0],
         private_se=median_with_error(np.where(usable, draws.release.sd, np.nan))[0],
-        ols_margin=median_with_error(columns["ols_high"] - draws.ols_estimate)[0],
+        ols_margin=median_with_error(like_margin)[0],
         margin=median_with_error(columns["high"] - columns["low"])[0] / 2,
         detectable_effect=_detectable_effect(columns, target),
         effect_is_known=known,

@@ -65,16 +65,22 @@ def rescaled(
     return squares * estimands.outer(np.sqrt(ratio))
 
 
-def stated_fit(population: Population, samples: Samples, fit: Fit, n: int) -> StatedFit:
+def stated_fit(
+    population: Population, samples: Samples, fit: Fit, n: int, group_errors: bool = False
+) -> StatedFit:
+    """With `group_errors`, those take the place of the stated ones."""
+    structure, squares = population.structure, samples.squares
+    if group_errors and not structure.has_group_errors:
+        structure, squares = structure.with_group_errors(), samples.group_squares
     parts, size = [], _BATCH_VALUES / (population.width * population.estimands.count)
     for runs in batches(len(samples.raw), size, silent):
         own, sums = fit.of(runs), samples.raw[runs]
-        if samples.squares is None:
+        if squares is None:
             entries = classical_entries(population, own, sums)
         else:
             tilts = population.tilts_of(population.pool)
-            entries = rescaled(population, own, sums, samples.squares[runs], tilts)
-            entries *= population.freedom(n).correction
+            entries = rescaled(population, own, sums, squares[runs], tilts)
+            entries *= structure.freedom(n, population.estimands.coefficients).correction
         parts.append((population.estimands.at(own.estimate).values, entries))
     return StatedFit(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -87,12 +93,17 @@ def error_sd_of(population: Population, rows: Rows) -> float:
     return float(fit_sums(population, (white @ white.T)[None], len(rows)).error_sd[0])
 
 
-def fit_rows(population: Population, rows: Rows, is_classical: bool = False) -> StatedFit:
+def fit_rows(
+    population: Population, rows: Rows, is_classical: bool = False, group_errors: bool = False
+) -> StatedFit:
     """The literal fit on one run's rows. NaN if they have none, as with an empty category."""
     estimands, kind = population.estimands, type(population.estimator)
     method = population.structure.method
     if is_classical:
         method = replace(method, errors="classical")
+    if group_errors and not population.structure.has_group_errors:
+        method = population.structure.with_group_errors().method
+        rows = replace(rows, clusters=rows.groups)
     nothing = StatedFit(*(np.full((1, k), np.nan) for k in (estimands.count, len(estimands.first))))
     try:
         with np.errstate(all="ignore"):

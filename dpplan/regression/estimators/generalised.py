@@ -54,11 +54,6 @@ class Generalised(LeastSquares):
         """An xβ that would suit each row."""
 
     @classmethod
-    def derivatives(cls, y: Floats, index: Floats) -> tuple[Floats, Floats]:
-        """r and W. These hold for a canonical link."""
-        return y - cls.mean(index), np.maximum(cls.slope(index), 1e-100)
-
-    @classmethod
     def maximise(cls, x: Floats, y: Floats, weights: Floats, start: Floats) -> Maximum:
         """Newton's method on each sample. `x` is (samples, terms, rows), and about orthonormal."""
         found, steps = np.array(np.broadcast_to(start, x.shape[:2])), np.zeros(x.shape[:2])

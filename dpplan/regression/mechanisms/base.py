@@ -70,7 +70,11 @@ class Mechanism(Section):
     allows: ClassVar[frozenset[Feature]] = frozenset()  # with any, it has a `releaser`
     is_unbiased: ClassVar[bool] = False  # but for clipping, so that no miss is blamed on a bias
     only_classical_errors: ClassVar[bool] = False  # whichever kind the model asks for
+    only_group_errors: ClassVar[bool] = False  # likewise. It then needs a `releaser` for OLS too
+    favours_focus: ClassVar[bool] = False  # so that its answers depend on the plan's focus
+    most_coverage_loss: ClassVar[float] = 0.05  # beyond which its intervals are invalid
     flaw: ClassVar[str] = ""  # why it is not formally private, if it isn't
+    status: ClassVar[str] = ""  # said wherever it is judged, if no server runs it
     advantage: ClassVar[str] = ""  # with one, the advice offers it in place of other mechanisms
     references: ClassVar[Mapping[str, str]] = {}  # each in full, by the words that cite it
     noises_p_values: ClassVar[bool] = False  # if so, it has `p_value_noise`

@@ -34,8 +34,9 @@ def label_of(name: str) -> str:
 
 
 def default_for(estimator: type[Estimator]) -> str:
-    """The usual mechanism if it can fit this model, and else the first that can."""
+    """The usual mechanism if it can fit this model, or else a formally private one that can."""
     able = [name for name, kind in MECHANISMS.items() if estimator in kind.can_fit]
+    able.sort(key=lambda name: bool(MECHANISMS[name].flaw))
     return DEFAULT.mechanism if DEFAULT.mechanism in able or not able else able[0]
 
 

@@ -22,6 +22,7 @@ class SampledRuns(NamedTuple):
     samples: Samples
     fit: Fit  # without privacy or clipping
     readings: Readings  # of the mechanism's probe, if it has one
+    group_entries: Floats | None = None  # the variances of that fit, if the spec asks for them
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ def literal_runs(
     population: Population, spec: SampleSpec, privacy: Mechanism, progress: Progress
 ) -> Outcomes:
     release = privacy.releaser(population, spec)
+    refits = spec.group_errors and not population.structure.has_group_errors
     runs = [
         (
             fit_rows(population, each.rows),
@@ -32,10 +33,12 @@ def literal_runs(
             each.bounds.escaped,
             each.shift,
             error_sd_of(population, each.rows),
+            fit_rows(population, each.rows, group_errors=True).entries if refits else None,
         )
         for each in real_samples(population, spec, progress)
     ]
-    fits, releases, escaped, shifts, error_sds = zip(*runs, strict=True)
+    fits, releases, escaped, shifts, error_sds, by_group = zip(*runs, strict=True)
     stated = StatedFit(*map(np.concatenate, zip(*fits, strict=True)))
     others = np.concatenate(escaped), np.array(shifts), np.array(error_sds)
-    return Outcomes(stated, Release.joined(releases), *others)
+    group_entries = np.concatenate(by_group) if refits else None
+    return Outcomes(stated, Release.joined(releases), *others, group_entries)

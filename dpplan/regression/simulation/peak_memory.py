@@ -61,7 +61,7 @@ class Shape:
             6 * sums + margins,  # fitting the raw sums and the clipped ones
             3 * sums + self._noising_bytes() + self._levels_bytes() + margins,
         ]
-        if self.by_rows and model.structure.is_plain:
+        if self.by_rows and model.structure.is_plain and not self.plan.privacy.only_group_errors:
             steps.append(2 * sums + self._rows_bytes())
         elif self.by_rows:
             steps.append(3 * sums + self._literal_bytes())

@@ -50,10 +50,16 @@ class _Stage:
     setting: Setting
     unseen_bias: Floats
     readings: dict[Probe, Readings]
+    group_entries: Floats | None
 
 
 def smallest_n(population: Population) -> int:
     return max(MIN_N, len(population.terms) + 2, population.structure.fewest_rows)
+
+
+def _sums_suffice(plan: RegressionPlan, model: ModelSize) -> bool:
+    """Whether the fit and its release follow from the sums of the rows' own products."""
+    return model.structure.is_plain and not plan.privacy.only_group_errors
 
 
 def _draws_every_row(plan: RegressionPlan, n: int, model: ModelSize) -> bool:
@@ -61,7 +67,7 @@ def _draws_every_row(plan: RegressionPlan, n: int, model: ModelSize) -> bool:
         return True
     # In a sample this small most rows have real leverage, and drawing them all is no slower.
     small = n <= max(1000, 40 * model.width)
-    return model.structure.is_plain and (small or _probe_needs_rows(plan, n))
+    return _sums_suffice(plan, model) and (small or _probe_needs_rows(plan, n))
 
 
 def _probe_needs_rows(plan: RegressionPlan, n: int) -> bool:
@@ -70,7 +76,7 @@ def _probe_needs_rows(plan: RegressionPlan, n: int) -> bool:
 
 
 def _check_rows(plan: RegressionPlan, n: int, model: ModelSize) -> None:
-    runs, is_plain = plan.simulation.runs, model.structure.is_plain
+    runs, is_plain = plan.simulation.runs, _sums_suffice(plan, model)
     most = most_rows(runs, model.width) if is_plain else most_literal_rows(runs, model)
     if n <= most:
         return
@@ -90,7 +96,8 @@ def _source(plan: RegressionPlan) -> RegressionData:
 
 
 def _cache_key(plan: RegressionPlan) -> str:
-    return plan.model_dump_json(exclude={"title", "focus", "tolerances", "solve"})
+    idle = {"title", "tolerances", "solve"}
+    return plan.model_dump_json(exclude=idle if plan.privacy.favours_focus else {*idle, "focus"})
 
 
 class Simulator:
@@ -195,7 +202,9 @@ class Simulator:
         return n
 
     def sample_spec(self, plan: RegressionPlan) -> SampleSpec:
-        return plan.sample_spec(self.sample_size(plan))
+        focus = focus_terms(plan, self.population(plan).terms)
+        spec = plan.sample_spec(self.sample_size(plan))
+        return spec._replace(focus=tuple(focus)) if plan.privacy.favours_focus else spec
 
     def largest_n(self, plan: RegressionPlan) -> int:
         """By the auto engine."""
@@ -239,9 +248,8 @@ class Simulator:
         progress(0.0)
         self.make_room(plan)
         population = self.population(plan)
-        focus_terms(plan, population.terms)  # refuses a misspelt term before the long work
         check_model(plan, population)
-        spec, is_plain = self.sample_spec(plan), population.structure.is_plain
+        spec, is_plain = self.sample_spec(plan), _sums_suffice(plan, self._size(plan))
         every_row = _draws_every_row(plan, spec.n, self._size(plan))
         by_rows, is_literal = every_row and is_plain, every_row and not is_plain
         probes = frozenset(filter(None, (each.privacy.probe for each in (plan, *alongside))))
@@ -255,11 +263,15 @@ class Simulator:
             outcomes = literal_runs(population, spec, privacy, rest)
         else:
             readings = stage.readings[privacy.probe] if privacy.probe else {}
-            release = privacy.release(
-                SampledRuns(population, spec, samples, stage.fit, readings), rest
+            runs = SampledRuns(population, spec, samples, stage.fit, readings, stage.group_entries)
+            outcomes = Outcomes(
+                stage.stated,
+                privacy.release(runs, rest),
+                samples.bounds.escaped,
+                samples.shifts,
+                stage.fit.error_sd,
+                stage.group_entries,
             )
-            escaped = samples.bounds.escaped
-            outcomes = Outcomes(stage.stated, release, escaped, samples.shifts, stage.fit.error_sd)
         return Draws.of(population, stage.setting, outcomes, stage.unseen_bias, privacy.confidence)
 
 
@@ -278,7 +290,11 @@ def _sample(
         readings = {each: each.draw(population, spec, portion(progress, end, 1)) for each in probes}
     fit = fit_sums(population, samples.raw, spec.n)
     stated = stated_fit(population, samples, fit, spec.n)
-    return _Stage(samples, fit, stated, *describe_setting(population, spec, samples, fit), readings)
+    group_entries = stated.entries if spec.group_errors else None
+    if samples.group_squares is not None:
+        group_entries = stated_fit(population, samples, fit, spec.n, group_errors=True).entries
+    setting, unseen_bias = describe_setting(population, spec, samples, fit)
+    return _Stage(samples, fit, stated, setting, unseen_bias, readings, group_entries)
 
 
 def run_regression(

@@ -34,6 +34,7 @@ from dpplan.sampling.probe import Probe, Reader, Readings
 from dpplan.sampling.samples import SampleBounds, SampleSpec
 from dpplan.sampling.streams import Stream
 from dpplan.support.progress import Progress
+from dpplan.support.shuffling import shuffled
 from dpplan.support.types import Floats
 
 
@@ -96,6 +97,19 @@ class MaximumObservedSensitivity(Mechanism):
         def release(rows: Rows, bounds: SampleBounds) -> Release:
             observed = sensitivity_of_real_rows(population, rows, size, subsets_rng)
             sd = noise_sd(np.maximum(observed, next(unseen)), population, spec.n, self.epsilon)
+            return self._noised(population, fit_rows(population, rows, is_classical=True), sd, rng)
+
+        return release
+
+    def rehearser(self, population: Population, spec: SampleSpec) -> Releaser:
+        size = subset_size(spec.n, self.mos_fraction)
+        rng = Stream.NOISE.generator(spec.seed)
+        order_rng, subsets_rng = Stream.SUBSETS.generator(spec.seed).spawn(2)
+
+        def release(rows: Rows, bounds: SampleBounds) -> Release:
+            sampled = rows.take(shuffled(len(rows), order_rng)[: SUBSETS * size])
+            observed = sensitivity_of_real_rows(population, sampled, size, subsets_rng)
+            sd = noise_sd(observed, population, spec.n, self.epsilon)
             return self._noised(population, fit_rows(population, rows, is_classical=True), sd, rng)
 
         return release

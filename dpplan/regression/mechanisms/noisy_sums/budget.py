@@ -14,13 +14,13 @@ from dpplan.population.base import Population
 from dpplan.population.rows import Rows
 from dpplan.privacy.noise import Noise
 from dpplan.regression.mechanisms.base import Mechanism
-from dpplan.regression.mechanisms.noisy_sums.levels import (
+from dpplan.regression.mechanisms.noisy_sums.queries import Queries, WithinQueries
+from dpplan.regression.mechanisms.noisy_sums.robust import ErrorRelease
+from dpplan.regression.mechanisms.parts.levels import (
     LARGEST_RESIDUAL,
     ExpectedLevels,
     LevelRelease,
 )
-from dpplan.regression.mechanisms.noisy_sums.queries import Queries, WithinQueries
-from dpplan.regression.mechanisms.noisy_sums.robust import ErrorRelease
 from dpplan.sampling.samples import SampleSpec
 
 _LEVEL_SHARES = np.arange(1, 17) / 20  # of what the errors leave

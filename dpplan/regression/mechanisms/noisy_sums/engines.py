@@ -9,8 +9,8 @@ from dpplan.population.base import Population
 from dpplan.population.estimator import Fit
 from dpplan.population.rows import Rows
 from dpplan.regression.estimators.errors import rescaled
-from dpplan.regression.mechanisms.noisy_sums import levels
 from dpplan.regression.mechanisms.noisy_sums.server import SumsServer
+from dpplan.regression.mechanisms.parts import levels
 from dpplan.regression.mechanisms.release import Release, SampledRuns
 from dpplan.sampling.fast_engine import typical_limits
 from dpplan.sampling.samples import SampleBounds, batches
@@ -48,8 +48,8 @@ def from_rows(
     effects: list[Floats] = []
     if budget.levels is not None:
         totals = levels.totals_of_rows(budget.in_unit_box(rows))
-        effects, sizes, shapes = budget.levels.run(totals, levels.CHAINS, server.rng)
-        spreads = sizes.mean(axis=1, keepdims=True), shapes.mean(axis=1, keepdims=True)
+        chains = budget.levels.run(totals, levels.CHAINS, server.rng)
+        effects, spreads = chains.effects, chains.spreads([0], [1])
     first, second = working_pair(server, population, rows, effects)
     sums = first @ second.T
     solved = server.solve((sums + sums.T)[None] / 2, bounds.lower, bounds.upper)
@@ -93,10 +93,7 @@ def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Rele
         sums, robust, spreads = samples.clipped[some], None, None
         if budget.levels is not None:
             sums = sums + to_white @ excess[some] @ to_white.T
-            sizes, shapes = (
-                (each[:, first[some]] + each[:, second[some]]) / 2 for each in chains[1:]
-            )
-            spreads = sizes, shapes
+            spreads = chains.spreads(first[some], second[some])
         solved = server.solve(sums, samples.bounds.lower[some], samples.bounds.upper[some])
         if budget.errors is not None and squares is not None:
             exact = rescaled(population, solved.fit, samples.clipped[some], squares[some], tilts)

@@ -19,6 +19,7 @@ from dpplan.data.formula.absorbing import crossed, level_sums
 from dpplan.population.base import Population
 from dpplan.population.rows import Rows, summed_by
 from dpplan.privacy.noise import Noise
+from dpplan.regression.mechanisms.parts.noisy_variances import noisy_cluster_squares
 from dpplan.sampling.pulls import GroupPulls
 from dpplan.support.types import Floats
 
@@ -122,22 +123,13 @@ class ErrorRelease:
 
     def of_entries(self, entries: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """As `of_rows`, for the fast engine: from each run's entries without the noise."""
-        exact, count = entries / self._estimands.outer(self.usual_se), self._estimands.count
+        exact = entries / self._estimands.outer(self.usual_se)
         if not self._clusters:
             return self._read(exact + self.scale * self._noise.draw(rng, exact.shape))
-        # Σ(T + ν)² − G·σ² = ΣT² + 2·ΣTν + (Σν² − G·σ²), and Σν² is about a gamma variable.
-        variance, first, second = (
-            self._noise_variance,
-            self._estimands.first,
-            self._estimands.second,
+        clusters, variance = self._clusters, self._noise_variance
+        return self._read(
+            noisy_cluster_squares(exact, self._estimands, clusters, variance, self._noise, rng)
         )
-        spread = variance * (exact[:, first] + exact[:, second] + self._clusters * variance)
-        spread[:, :count] = 4 * variance * exact[:, :count]
-        noisy = exact + np.sqrt(spread) * rng.standard_normal(exact.shape)
-        shape = self._clusters / (self._noise.kurtosis - 1)
-        squares = rng.standard_gamma(shape, (len(exact), count)) / shape
-        noisy[:, :count] += self._clusters * variance * (squares - 1)
-        return self._read(noisy)
 
     def _read(self, noisy: Floats) -> tuple[Floats, Floats]:
         """A variance that is lost in its noise is raised, up to the usual one."""

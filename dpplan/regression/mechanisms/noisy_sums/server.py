@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from dpplan.population.base import Population
 from dpplan.population.estimator import Fit
@@ -15,12 +14,12 @@ from dpplan.regression.estimators.least_squares import read_fit, sweep
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.mechanisms.noisy_sums.budget import ReleaseBudget
 from dpplan.regression.mechanisms.noisy_sums.repair import repair
+from dpplan.regression.mechanisms.parts.levels import entries_of_errors
+from dpplan.regression.mechanisms.parts.noisy_variances import widening
 from dpplan.regression.mechanisms.release import Release
 from dpplan.sampling.samples import SampleSpec
 from dpplan.sampling.streams import Stream
 from dpplan.support.types import Bools, Floats
-
-_LEAST_FREEDOM = 5  # a noisier variance has a floor, which keeps it from being far too small
 
 
 def _to_unit_box(lower: Floats, upper: Floats, numeric: list[int]) -> tuple[Floats, Floats]:
@@ -116,7 +115,9 @@ class SumsServer:
         sampling, doubt = robust or (classical_entries(self._population, fit, solved.sums), 0.0)
         left = linearised.carry(fit.response) @ solved.noise_map[:, :-1]
         right = (fit.residual_weights[:, None] @ solved.noise_map)[:, 0]
-        normal = sampling if levels is None else sampling + self._of_levels(left, right, *levels)
+        normal = sampling
+        if levels is not None:
+            normal = sampling + entries_of_errors(estimands, left[..., 1:], right[:, 1:], *levels)
         noises, covariances = self._of_sums(left, right, solved.scales)
         confidence, se = self._privacy.confidence, np.sqrt(sampling[:, :count])
         if self._privacy.ignores_noise:
@@ -126,7 +127,8 @@ class SumsServer:
             sd, margin = self._noise.margin(normal[:, :count], noises, confidence)
             se, covariances = sd, normal[:, count:] + covariances
         if robust is not None:
-            margin = margin * self._widening(se**2, sampling[:, :count], doubt)
+            freedom = self._population.freedom(self._n).of_tests
+            margin = margin * widening(se**2, sampling[:, :count], doubt, freedom, confidence)
         release = Release.symmetric(linearised.values, se, margin, sd, solved.repaired)
         return replace(release, covariances=covariances, error_sd=fit.error_sd)
 
@@ -140,21 +142,3 @@ class SumsServer:
             within = np.triu_indices(test.stop - test.start, 1)
             covariances.append((weights @ weights.swapaxes(1, 2))[:, *within])
         return queries.power_sums(left, right, sds), np.hstack(covariances)
-
-    def _of_levels(self, left: Floats, right: Floats, sizes: Floats, shapes: Floats) -> Floats:
-        """For errors e¹ and e² of covariance Ω, l·(e¹e²ᵀ + e²e¹ᵀ)·r/2 has the variance
-        (lΩl·rΩr + (lΩr)²)/2."""
-        estimands, left, right = self._population.estimands, left[..., 1:], right[:, 1:, None]
-        total = np.zeros((len(left), len(estimands.first)))
-        for size, shape in zip(sizes, shapes, strict=True):
-            along, own = left @ shape, (right.swapaxes(1, 2) @ shape @ right)[:, 0]
-            both = own * estimands.entries(along, left) + estimands.outer((along @ right)[..., 0])
-            total += size[:, None] * both / 2
-        return total
-
-    def _widening(self, variance: Floats, sampling: Floats, doubt: Floats | float) -> Floats:
-        """t over z, with Satterthwaite's freedom for a noisy variance, or few clusters'."""
-        spread = 2 * sampling**2 / self._population.freedom(self._n).of_tests + doubt
-        freedom = np.clip(2 * variance**2 / np.maximum(spread, 1e-300), _LEAST_FREEDOM, 1e6)
-        confidence = self._privacy.confidence
-        return np.asarray(stdtrit(freedom, 0.5 + confidence / 2) / normal_multiplier(confidence))

@@ -5,7 +5,7 @@ and count, and subtracts their ratio. Errors e in those means add Σ count·e·e
 products, which would bias the fit. So it makes two independent *chains* of releases, and multiplies
 the residuals of one by those of the other: e¹·e²ᵀ has a mean of 0.
 
-Here a row leaves out its 1, and has each column rescaled from its limits to [−1, 1].
+Here a row leaves out its 1. Noisy sums rescale each column from its limits to [−1, 1].
 """
 
 import math
@@ -18,6 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from dpplan.data.formula.absorbing import demeaned, level_sums
+from dpplan.population.estimands import Estimands
 from dpplan.population.rows import Rows
 from dpplan.privacy.noise import Noise
 from dpplan.support.types import Floats, Ints
@@ -41,6 +42,13 @@ class Chains(NamedTuple):
     sizes: Floats
     shapes: Floats
 
+    def spreads(self, first: Ints | list[int], second: Ints | list[int]) -> tuple[Floats, Floats]:
+        """The sizes and shapes for each pair of chains."""
+        sizes, shapes = (
+            (each[:, first] + each[:, second]) / 2 for each in (self.sizes, self.shapes)
+        )
+        return sizes, shapes
+
 
 @dataclass(frozen=True)
 class LevelRelease:
@@ -52,13 +60,14 @@ class LevelRelease:
     noise: Noise
     count_scale: float
     spill: float  # how much further a total can move than a count, for values within ±1
+    later: float = LARGEST_RESIDUAL  # and further again after the first step
 
     @property
     def queries(self) -> int:
         return CHAINS * self.steps * (self.columns + 1)
 
     def total_scale(self, step: int) -> float:
-        return self.count_scale * self.spill * (LARGEST_RESIDUAL if step else 1.0)
+        return self.count_scale * self.spill * (self.later if step else 1.0)
 
     def run(self, totals: Totals, chains: int, rng: np.random.Generator) -> Chains:
         effects = [np.zeros((count, chains, self.columns)) for count in self.levels]
@@ -69,10 +78,11 @@ class LevelRelease:
             factor, scale = step % len(self.levels), self.total_scale(step)
             counts, sums = totals(factor, effects)
             shape = effects[factor].shape
-            counts = counts[:, None] + self.count_scale * self.noise.draw(rng, shape[:2])
+            for_counts, for_sums = rng.spawn(2)  # so a further level leaves the others' noise alone
+            counts = counts[:, None] + self.count_scale * self.noise.draw(for_counts, shape[:2])
             # Unlike 1/count, this is bounded, and unbiased to the third order in the noise.
             inverse = counts / (counts**2 + count_variance)
-            means = (sums + scale * self.noise.draw(rng, shape)) * inverse[..., None]
+            means = (sums + scale * self.noise.draw(for_sums, shape)) * inverse[..., None]
             effects[factor] += means
             each = (counts * inverse**2 * self.noise.variance * scale**2) ** 2
             sizes[factor] = each.sum(axis=0)
@@ -103,6 +113,22 @@ def totals_of_rows(rows: Rows) -> Totals:
         return level_sums(weights[None], levels, count)[0], np.transpose(sums, (2, 0, 1))
 
     return totals
+
+
+def entries_of_errors(
+    estimands: Estimands, left: Floats, right: Floats, sizes: Floats, shapes: Floats
+) -> Floats:
+    """The variances that the means' errors add, where sums S move the estimands by left·S·right.
+
+    For errors e¹ and e² of covariance Ω, l·(e¹e²ᵀ + e²e¹ᵀ)·r/2 has the variance
+    (lΩl·rΩr + (lΩr)²)/2.
+    """
+    total, right = np.zeros((len(left), len(estimands.first))), right[..., None]
+    for size, shape in zip(sizes, shapes, strict=True):
+        along, own = left @ shape, (right.swapaxes(1, 2) @ shape @ right)[:, 0]
+        both = own * estimands.entries(along, left) + estimands.outer((along @ right)[..., 0])
+        total += size[:, None] * both / 2
+    return total
 
 
 def _dummies(levels: Ints) -> sparse.csr_array:

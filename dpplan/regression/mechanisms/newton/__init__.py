@@ -1,0 +1,116 @@
+"""Noisy Newton steps from a public file's fit, after Avella-Medina, Bradshaw and Loh (2023)."""
+
+from itertools import count
+from typing import Annotated
+
+from pydantic import Field
+
+from dpplan.display.formatting import exact, exact_percent, listing
+from dpplan.plan.fields import between
+from dpplan.plan.remedy import Cause
+from dpplan.population.base import Population
+from dpplan.population.model_facts import ModelFacts
+from dpplan.population.rows import Rows
+from dpplan.population.structure import Feature
+from dpplan.privacy.composition import Cost
+from dpplan.privacy.noise import GAUSSIAN
+from dpplan.regression.estimators.generalised import Logit, Poisson, Probit
+from dpplan.regression.estimators.instruments import TwoStageLeastSquares
+from dpplan.regression.estimators.least_squares import LeastSquares
+from dpplan.regression.mechanisms.base import Mechanism, register
+from dpplan.regression.mechanisms.newton.engines import (
+    Engines,
+    Guides,
+    guide_and_unseen,
+    runs_a_guide,
+)
+from dpplan.regression.mechanisms.newton.guide import real_guide
+from dpplan.regression.mechanisms.release import Release, Releaser, SampledRuns
+from dpplan.sampling.samples import SampleBounds, SampleSpec
+from dpplan.support.progress import Progress, silent
+
+
+@register
+class Newton(Mechanism):
+    mechanism: str = "newton"
+    fidelity: Annotated[float, between(0, 1)] = Field(
+        0.7,
+        title="Faithfulness of the synthetic file (%)",
+        description="The share of each column that keeps its ties to the others. The simulated "
+        "server starts from a small sample in which the rest are shuffled.",
+    )
+
+    label = "Newton steps"
+    takes_bounds = False
+    can_fit = (LeastSquares, TwoStageLeastSquares, Logit, Probit, Poisson)
+    allows = frozenset(Feature)
+    only_group_errors = favours_focus = True
+    most_coverage_loss = 0.03
+    status = "No server is known to run Newton steps today. An operator would have to adopt them."
+    advantage = (
+        "It starts from the synthetic file's fit, needs no limits, and spends most of ε on the "
+        "terms in focus."
+    )
+    references = {
+        "Avella-Medina": "Avella-Medina, M., C. Bradshaw and P.-L. Loh (2023). Differentially "
+        "private inference via noisy optimization. Annals of Statistics 51(5), 2067–2092.",
+        "Balle and Wang": "Balle, B. and Y.-X. Wang (2018). Improving the Gaussian mechanism for "
+        "differential privacy: analytical calibration and optimal denoising. International "
+        "Conference on Machine Learning, 394–403.",
+    }
+
+    @property
+    def probe(self) -> Guides:
+        return Guides(self.fidelity)
+
+    def engines(self, population: Population, spec: SampleSpec) -> Engines:
+        return Engines(population, spec, GAUSSIAN.scale(self.epsilon, self.delta), self.confidence)
+
+    def release(self, runs: SampledRuns, progress: Progress) -> Release:
+        return self.engines(runs.population, runs.spec).from_stand_ins(runs, progress)
+
+    def releaser(self, population: Population, spec: SampleSpec) -> Releaser:
+        engines, readings = (
+            self.engines(population, spec),
+            self.probe.draw(population, spec, silent),
+        )
+        runs = count()
+
+        def release(rows: Rows, bounds: SampleBounds) -> Release:
+            batch = next(runs) // runs_a_guide(spec.runs)
+            return engines.from_rows(rows, *guide_and_unseen(readings, batch))
+
+        return release
+
+    def rehearser(self, population: Population, spec: SampleSpec) -> Releaser:
+        engines = self.engines(population, spec)
+        guide = real_guide(population, engines.coordinates)
+        return lambda rows, bounds: engines.from_rows(rows, guide)
+
+    def cost(self, epsilon: float, delta: float) -> Cost:
+        return GAUSSIAN.cost(epsilon, delta)
+
+    def describe_release(self) -> str:
+        return (
+            "The release started from the synthetic file's fit, and corrected it by Newton steps "
+            "on clipped totals (after Avella-Medina, Bradshaw and Loh 2023). Their Gaussian noise "
+            f"(Balle and Wang 2018) came to ε = {exact(self.epsilon)} and δ = {self.delta:g} in "
+            "all, most of it spent on the terms in focus. The synthetic file was simulated as a "
+            f"small sample with {exact_percent(1 - self.fidelity)} of each column shuffled. "
+            f"{self.status}"
+        )
+
+    def describe_model(self, model: ModelFacts) -> str:
+        sentences = {
+            "That budget also paid for two sets of noisy means for the levels of "
+            f"{listing(model.shared)}.": model.shared,
+            f"Rows were demeaned within {model.nested}, which costs nothing.": model.nested,
+        }
+        return " ".join(words for words, applies in sentences.items() if applies)
+
+    def describe_intervals(self) -> str:
+        return "add the noise of every step to a robust or clustered variance"
+
+    def why_runs_fail(self, failing: str, n: int) -> Cause:
+        reason = f"{failing}: the noise swamps the sums that a step is taken from."
+        return Cause("failed", "noise swamps the data", reason, "Raise ε or n, or use fewer terms.")

@@ -1,0 +1,66 @@
+"""How far to clip: read from a noisy histogram of the units' sizes, so no limit need be known.
+
+Clipping at C adds noise in proportion to C, and a bias of about C for each unit beyond it. So C
+belongs where about as many units are left as the noise has standard deviations. The histogram
+can't see so few, so the tail that it does see is carried on as a power law.
+"""
+
+import math
+
+import numpy as np
+
+from dpplan.support.types import Floats
+
+_STEP = math.log(2) / 4
+# Sizes are whitened, and so near 1. Either end takes in those beyond it.
+_LOGS = np.arange(-40, 57) * _STEP
+_WINDOW = 6  # bins that are summed, to stand for all those beyond the first of them
+_VISIBLE = 4.0  # standard deviations of that sum, which noise passes 3 times in 100,000
+_NEARER = 8  # times as many units lie beyond the second point that gives the tail's slope
+_CARRIED = 1.5  # so the clip leaves 8^1.5 times fewer beyond it than are visible
+_STEEPEST = math.log(2.5)  # between the two points, which is that of a tail with no variance
+_MOST_IN_A_TAIL = 0.3
+
+
+def histogram(sizes: Floats, counts: Floats | float) -> Floats:
+    """(runs, bins). A unit is split between its two nearest bins, so it moves them by at most 1."""
+    places = (np.log(np.maximum(sizes, 1e-300)) - _LOGS[0]) / _STEP
+    places.clip(0, len(_LOGS) - 1.001, out=places)
+    lower = places.astype(np.intp)
+    upper_part = (places - lower) * counts
+    lower += np.arange(len(sizes))[:, None] * len(_LOGS)
+    bins = len(sizes) * len(_LOGS)
+    totals = np.bincount(lower.ravel(), (counts - upper_part).ravel(), bins).astype(float)
+    totals[1:] += np.bincount(lower.ravel(), upper_part.ravel(), bins)[:-1]
+    return totals.reshape(len(sizes), -1)
+
+
+def _log_size_beyond(windows: Floats, count: float) -> Floats:
+    """The last point at which each run's windows hold this many. NaN if none does."""
+    holds = windows >= count
+    last = len(_LOGS) - 1 - holds[:, ::-1].argmax(axis=1)
+    padded = np.pad(windows, ((0, 0), (0, 1)))
+    here, after = (padded[np.arange(len(last)), last + by] for by in (0, 1))
+    fall = np.log(np.maximum(here, count) / np.maximum(after, count / _NEARER))
+    part = np.log(np.maximum(here, count) / count) / np.maximum(fall, 1e-9)
+    return np.where(holds.any(axis=1), _LOGS[last] + _STEP * part, np.nan)
+
+
+def read_histogram(noisy: Floats, sd: float, units: float, usual: float) -> tuple[Floats, Floats]:
+    """Each run's clip, and its root mean square size. `usual` is what whitening aims at."""
+    beyond = np.pad(noisy[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, _WINDOW)))
+    windows = beyond[:, :-_WINDOW] - beyond[:, _WINDOW:]
+    visible = max(_VISIBLE * math.sqrt(_WINDOW) * sd, 0.01)
+    far = _log_size_beyond(windows, visible)
+    near = _log_size_beyond(windows, max(min(_NEARER * visible, _MOST_IN_A_TAIL * units), visible))
+    slope = np.where(np.isnan(near), _STEEPEST, np.minimum(far - near, _STEEPEST))
+    if _NEARER * visible > _MOST_IN_A_TAIL * units:  # too little of the tail shows for a slope
+        slope = np.maximum(slope, _STEEPEST / 2)
+    far = np.where(np.isnan(far), math.log(usual), far)
+    squares = (noisy * (far[:, None] + _STEP >= _LOGS)) @ np.exp(2 * _LOGS) / units
+    return np.exp(far + _CARRIED * slope), np.sqrt(np.maximum(squares, 0))
+
+
+def shrinking(sizes: Floats, clip: Floats | float) -> Floats:
+    """The factor that brings each size within the clip."""
+    return np.asarray(clip / np.maximum(sizes, clip))

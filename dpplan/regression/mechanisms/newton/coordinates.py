@@ -1,0 +1,99 @@
+"""The coordinates that the server works in, and a Newton step from sums of products.
+
+A row's *design* is its instruments and then any endogenous predictors, whitened. For all but 2SLS,
+the instruments are the predictors. No release depends on this choice, which only saves precision.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from dpplan.population.base import Population
+from dpplan.support.types import Floats
+
+_EXTREME_ROWS = 200
+_LONGEST_STEP = 3.0  # in xβ. A longer one can send exp(xβ) far past the outcome
+
+
+class Linearisation(NamedTuple):
+    """A model near its present coefficients. Each array may have the run as a first axis."""
+
+    response: Floats  # R, by which a total of scores g moves the coefficients
+    slopes: Floats  # J = −∂g/∂γ, with R·J = I
+    first_stage: Floats  # Π, of the predictors on the instruments
+    instruments: Floats  # their sums of products
+    reach: Floats  # Λ: noise E in the sums puts an error E·Λ in J
+    score: Floats  # g
+
+    @property
+    def step(self) -> Floats:
+        return np.asarray((self.response @ self.score[..., None])[..., 0])
+
+
+class Coordinates:
+    def __init__(self, population: Population) -> None:
+        self._population, method = population, population.structure.method
+        self.estimator, self.columns = type(population.estimator), slice(method.first, -1)
+        self.is_linear = method.family == "linear"
+        block, terms = (
+            population.whitening[self.columns, self.columns],
+            population.estimands.coefficients,
+        )
+        order = sorted(range(len(block)), key=lambda c: c + method.first in method.endogenous)
+        rotation = np.linalg.qr(solve_triangular(block, np.eye(len(block)), lower=True)[order].T)[0]
+        self.to_design = rotation.T @ block
+        self.predictors = rotation[:terms]  # from a design. Their coefficients are called γ
+        self.to_own_units = block[:terms, :terms].T  # from γ to β
+        self.instruments, self.width = len(block) - len(method.endogenous), len(block) + 1
+        self.fit = solve_triangular(self.to_own_units, population.estimator.coefficients)
+
+    def linearised(self, sums: Floats, whitening: Floats) -> Linearisation:
+        """`sums` are the mean products of whitening·[design, residual]."""
+        back, count = solve_triangular(whitening, np.eye(self.width), lower=True), self.instruments
+        reach, own = (self.predictors @ back[:-1]).T, sums[..., :count, :]
+        slopes, instruments = own @ reach, own[..., :count]
+        if count == len(self.predictors) and count == self.width - 1:
+            first_stage = np.broadcast_to(reach[:count], slopes.shape)
+        else:
+            first_stage = np.linalg.solve(instruments, slopes)
+        across = first_stage.swapaxes(-1, -2)
+        if count == len(self.predictors):
+            response = np.linalg.inv(slopes)
+        else:
+            response = np.linalg.solve(across @ slopes, across)
+        return Linearisation(response, slopes, first_stage, instruments, reach, own @ back[-1])
+
+    @cached_property
+    def _extreme_rows(self) -> Floats:
+        """The predictors of the public rows that a step is likely to move the most."""
+        population = self._population
+        x = self.predictors @ self.to_design @ population.rows.columns[self.columns]
+        order = np.argsort(-(x**2).sum(axis=0))
+        return np.asarray(
+            x[:, np.r_[order[:_EXTREME_ROWS], order[:: 1 + len(order) // _EXTREME_ROWS]]]
+        )
+
+    def damped(self, coefficients: Floats, step: Floats) -> Floats:
+        """A row that is far out may go twice as far, if that lowers its curvature."""
+        if self.is_linear:
+            return step
+        index, change = coefficients @ self._extreme_rows, step @ self._extreme_rows
+        flattens = self.estimator.slope(index + change) < self.estimator.slope(index)
+        allowed = _LONGEST_STEP + flattens * np.abs(index - np.median(index))
+        return np.asarray(step / max(1.0, (np.abs(change) / allowed).max()))
+
+    def bend(self, steps: Floats) -> Floats:
+        """For each run: about how far a step of this length changes the Hessian, as a share."""
+        if self.is_linear:
+            return np.zeros(len(steps))
+        return np.asarray(np.linalg.norm(steps, axis=1) * self._index_per_step)
+
+    @cached_property
+    def _index_per_step(self) -> float:
+        """The predictors are whitened with their curvature, so this is 1/√(mean curvature)."""
+        rows = self._population.rows
+        index = self._population.estimator.coefficients @ rows.columns[self.columns]
+        curvature = self.estimator.derivatives(rows.columns[-1], index)[1]
+        return float((self._population.weights @ (rows.weights_or_ones * curvature)) ** -0.5)

@@ -1,0 +1,109 @@
+"""The release behind the standard errors, and the intervals that result.
+
+It is the sum of squares and products of the clipped scores. For large clusters it is each one's
+total of them, which is then squared, less the variance of its noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpplan.population.estimands import Estimands
+from dpplan.privacy.margins import normal_multiplier
+from dpplan.privacy.noise import GAUSSIAN
+from dpplan.regression.mechanisms.newton.budget import Budget
+from dpplan.regression.mechanisms.newton.server import Correction
+from dpplan.regression.mechanisms.parts.noisy_variances import noisy_cluster_squares, widening
+from dpplan.regression.mechanisms.release import Release
+from dpplan.support.types import Bools, Floats
+
+_FLOOR = 1.5  # standard deviations of its noise, below which a variance is taken to be lost in it
+
+
+class Sampling(NamedTuple):
+    """The estimands' sampling variances, as released. One row a run."""
+
+    entries: Floats
+    noise: Floats  # the variance that the noise gives each variance, were that 0
+    per_variance: Floats  # and how much more for each unit of the variance
+
+
+class ErrorRelease:
+    def __init__(self, estimands: Estimands, budget: Budget) -> None:
+        self._estimands, self._budget = estimands, budget
+
+    def _noise_on(self, correction: Correction, unit: Floats) -> Floats:
+        """The SD on each variance; or with large clusters, the variance on each one's total."""
+        budget, clip, share = self._budget, correction.clip, correction.shares.errors
+        sd = budget.sd(clip, share) ** 2 if budget.clusters else budget.sd(clip**2, share)
+        return np.asarray(sd[:, None] * unit)
+
+    def _sampling(self, entries: Floats, noise: Floats, clusters: int) -> Sampling:
+        own = noise[:, : self._estimands.count]
+        if clusters:
+            return Sampling(entries, 2 * clusters * own**2, 4 * own)
+        return Sampling(entries, own**2, np.zeros_like(own))
+
+    def _carried(self, correction: Correction, squares: Floats) -> Floats:
+        symmetric = (squares + squares.swapaxes(1, 2)) / 2
+        return self._estimands.entries(correction.response @ symmetric, correction.response)
+
+    def of_rows(
+        self, correction: Correction, cluster_pulls: Floats | None, rng: np.random.Generator
+    ) -> Sampling:
+        """One run's. `cluster_pulls` are those of simulated clusters' own effects."""
+        budget, estimands, response = self._budget, self._estimands, correction.response
+        scores, clip, share = correction.scores, correction.clip, correction.shares.errors
+        noise = self._noise_on(correction, estimands.entries(response, response))
+        if not budget.clusters:
+            noisy = budget.noised(scores.squares(clip), clip**2, share, rng)
+            return self._sampling(self._carried(correction, noisy), noise, 0)
+        totals = scores.cluster_totals(float(clip[0]), budget.clusters)
+        pulls = response @ budget.noised(totals[None], clip, share, rng).swapaxes(1, 2)
+        pulls += 0.0 if cluster_pulls is None else cluster_pulls
+        entries = estimands.entries(pulls, pulls) - len(totals) * noise
+        return self._sampling(entries, noise, len(totals))
+
+    def clipped(self, correction: Correction) -> Floats:
+        """For the fast engine: the entries by group, without noise."""
+        return self._carried(correction, correction.scores.squares(correction.clip))
+
+    def of_entries(
+        self, correction: Correction, exact: Floats, rng: np.random.Generator
+    ) -> Sampling:
+        """As `of_rows`, for the fast engine: from each run's entries without the noise."""
+        budget, estimands, response = self._budget, self._estimands, correction.response
+        noise = self._noise_on(correction, estimands.entries(response, response))
+        if not budget.clusters:
+            none = np.zeros((len(exact), *2 * response.shape[-1:]))
+            added = budget.noised(none, correction.clip**2, correction.shares.errors, rng)
+            return self._sampling(exact + self._carried(correction, added), noise, 0)
+        units = estimands.outer(np.sqrt(noise[:, : estimands.count]))
+        noisy = noisy_cluster_squares(exact / units, estimands, budget.clusters, 1.0, GAUSSIAN, rng)
+        return self._sampling(noisy * units, noise, budget.clusters)
+
+    def in_focus(self, others: Floats, own: Floats) -> Floats:
+        """Of two arrays by estimand or by entry, the second for the favoured estimands."""
+        is_favoured = np.isin(self._estimands.first, self._budget.favoured)
+        return np.where(is_favoured[: own.shape[1]], own, others)
+
+    def intervals(
+        self,
+        values: Floats,
+        released: list[Sampling],
+        noise: Floats,
+        failed: Bools,
+        corrected: tuple[float, float],
+        confidence: float,
+    ) -> Release:
+        """`corrected` is the command's small-sample factor, and its degrees of freedom."""
+        count, (factor, freedom) = self._estimands.count, corrected
+        entries, doubt, per_variance = map(self.in_focus, released[0], released[-1])
+        sampling = factor * np.maximum(entries[:, :count], _FLOOR * np.sqrt(doubt))
+        doubt = factor * (factor * doubt + per_variance * sampling)
+        se = np.where(failed[:, None], np.nan, np.sqrt(sampling + noise[:, :count]))
+        margin = se * normal_multiplier(confidence)
+        margin *= widening(se**2, sampling, doubt, freedom, confidence)
+        values = np.where(failed[:, None], np.nan, values)
+        covariances = (factor * entries + noise)[:, count:]
+        return Release(values, se, values - margin, values + margin, se, failed, None, covariances)

@@ -1,0 +1,178 @@
+"""The confidential rows, and every total that the server takes of them.
+
+Each total is a sum over groups, and each group's part is scaled down to a stated norm. A group is
+a privacy unit, or a few units that are drawn and demeaned together.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dpplan.data.formula.absorbing import crossed, demeaned, level_sums
+from dpplan.population.rows import Rows
+from dpplan.regression.mechanisms.newton.clipping import histogram, shrinking
+from dpplan.regression.mechanisms.newton.coordinates import Coordinates
+from dpplan.support.types import Floats, Ints
+
+# Far beyond any clip. They only keep a wild row's products finite.
+_LARGEST_VALUE, _LARGEST_DESIGN, _LARGEST_WEIGHT = 1e50, 1e12, 1e30
+
+
+def in_coordinates(rows: Rows, coordinates: Coordinates) -> Rows:
+    """As [design, y], and with each group's rows together."""
+    columns = np.nan_to_num(rows.columns).clip(-_LARGEST_VALUE, _LARGEST_VALUE)
+    design = coordinates.to_design @ columns[coordinates.columns]
+    values = np.vstack([design.clip(-_LARGEST_DESIGN, _LARGEST_DESIGN), columns[-1]])
+    weights = None if rows.weights is None else np.nan_to_num(rows.weights).clip(0, _LARGEST_WEIGHT)
+    rows = replace(rows, columns=values, weights=weights)
+    if rows.groups is None or (np.diff(rows.groups) >= 0).all():
+        return rows
+    order = np.argsort(rows.groups, kind="stable")
+    clusters = None if rows.clusters is None else rows.clusters[order]
+    return replace(rows.take(order, rows.groups[order]), clusters=clusters)
+
+
+def within_groups(rows: Rows, columns: Floats) -> Floats:
+    return demeaned(columns, [] if rows.nested is None else [rows.nested], rows.weights)
+
+
+class Unseen(NamedTuple):
+    """In a simulation: rows beyond the file's. They sway a clip and suffer from it, and no more."""
+
+    scores: Floats  # (design, rows), at the true coefficients
+    counts: Floats
+
+
+@dataclass(frozen=True)
+class Records:
+    """Under shared fixed effects a row is held twice, with its two chains either way round."""
+
+    coordinates: Coordinates
+    left: Floats  # [design, y], for the first factor of each product
+    right: Floats  # and for the second
+    weights: Floats | float
+    groups: Ints | None  # in order
+    clusters: Ints | None = None
+    counts: Floats | float = 1.0  # in a simulation, how many groups each one stands for
+    unseen: Unseen | None = None
+    _starts: Ints | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        starts = None if self.groups is None else np.flatnonzero(np.diff(self.groups, prepend=-1))
+        object.__setattr__(self, "_starts", starts)
+
+    @classmethod
+    def of(cls, rows: Rows, coordinates: Coordinates, chains: list[Floats]) -> "Records":
+        """`rows` are in those coordinates, and `chains` are their residuals by each chain."""
+        weights = 1.0 if rows.weights is None else rows.weights
+        if len(chains) == 1:
+            return cls(coordinates, chains[0], chains[0], weights, rows.groups, rows.clusters)
+        left, right = (
+            np.stack(each, -1).reshape(len(each[0]), -1) for each in (chains, chains[::-1])
+        )
+        groups = np.arange(len(rows)) if rows.groups is None else rows.groups
+        clusters = None if rows.clusters is None else rows.clusters.repeat(2)
+        halves = rows.weights_or_ones.repeat(2) / 2
+        return cls(coordinates, left, right, halves, groups.repeat(2), clusters)
+
+    def by_group(self, values: Floats) -> Floats:
+        return values if self._starts is None else np.add.reduceat(values, self._starts, axis=-1)
+
+    def for_rows(self, values: Floats) -> Floats:
+        if self._starts is None:
+            return values
+        return values.repeat(np.diff(self._starts, append=self.left.shape[1]), axis=-1)
+
+    def derivatives(self, coefficients: Floats, side: Floats) -> tuple[Floats, Floats]:
+        index = coefficients @ self.coordinates.predictors @ side[:-1]
+        return self.coordinates.estimator.derivatives(side[-1], index)
+
+    def products(self, coefficients: Floats, whitening: Floats) -> "Products":
+        def working(side: Floats) -> Floats:
+            residual, curvature = self.derivatives(coefficients, side)
+            white = whitening[:, :-1] @ side[:-1]
+            white[-1] += whitening[-1, -1] * residual / curvature
+            white *= np.sqrt(self.weights * curvature)
+            return np.asarray(white)
+
+        left = working(self.left)
+        right = left if self.right is self.left else working(self.right)
+        squares = _norms(left) ** 2 if right is left else _norms(left) * _norms(right)
+        return Products(self, left, right, np.sqrt(self.by_group(squares)))
+
+    def scores(
+        self, coefficients: Floats, maps: Floats, more: tuple[Floats, Floats] | None = None
+    ) -> "Scores":
+        """Each run's w·(maps·design)·residual, plus any w·(more[0]·design)·(more[1]·design)."""
+        residuals = self.weights * self.derivatives(coefficients, self.right)[0]
+        of_rows = (maps @ self.left[:-1]) * residuals[:, None]
+        if more is not None:
+            of_rows += (more[0] @ self.left[:-1]) * (self.weights * (more[1] @ self.right[:-1]))
+        of_groups = self.by_group(of_rows)
+        unseen = None if self.unseen is None else maps @ self.unseen.scores
+        return Scores(self, of_rows, of_groups, _norms(of_groups), unseen)
+
+
+def _norms(values: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("...kn,...kn->...n", values, values)))
+
+
+class Products(NamedTuple):
+    """Of whitened working rows. A group's have a Frobenius norm of at most its size squared."""
+
+    records: Records
+    left: Floats
+    right: Floats
+    sizes: Floats
+
+    def histogram(self) -> Floats:
+        return histogram(self.sizes[None], self.records.counts)
+
+    def total(self, clip: float) -> Floats:
+        factors = self.records.for_rows(self.records.counts * shrinking(self.sizes, clip) ** 2)
+        if self.right is not self.left:
+            return np.asarray((self.left * factors) @ self.right.T)
+        scaled = self.left * np.sqrt(factors)
+        return np.asarray(scaled @ scaled.T)
+
+
+class Scores(NamedTuple):
+    """Arrays are (runs, directions, rows or groups). Each clip has one value a run."""
+
+    records: Records
+    of_rows: Floats
+    of_groups: Floats
+    sizes: Floats
+    unseen: Floats | None
+
+    def histogram(self) -> Floats:
+        counts = histogram(self.sizes, self.records.counts)
+        if self.unseen is not None and self.records.unseen is not None:
+            counts += histogram(_norms(self.unseen), self.records.unseen.counts)
+        return counts
+
+    def total(self, clip: Floats) -> Floats:
+        factors = self.records.counts * shrinking(self.sizes, clip[:, None])
+        total = self.of_groups @ factors[..., None]
+        if self.unseen is not None and self.records.unseen is not None:
+            lost = 1 - shrinking(_norms(self.unseen), clip[:, None])
+            total -= self.unseen @ (self.records.unseen.counts * lost)[..., None]
+        return np.asarray(total[..., 0])
+
+    def squares(self, clip: Floats) -> Floats:
+        factors = np.sqrt(self.records.counts) * shrinking(self.sizes, clip[:, None])
+        clipped = self.of_groups * factors[:, None]
+        return np.asarray(clipped @ clipped.swapaxes(1, 2))
+
+    def cluster_totals(self, clip: float, count: int) -> Floats:
+        """(clusters, directions), for one run. A group's rows may lie in several clusters."""
+        (scores,), groups, clusters = self.of_rows, self.records.groups, self.records.clusters
+        assert clusters is not None
+        sizes = self.sizes[0]
+        if groups is not None:
+            cells = crossed(groups, clusters)
+            firsts = np.unique(cells, return_index=True)[1]
+            scores, groups, clusters = level_sums(scores, cells), groups[firsts], clusters[firsts]
+            sizes = np.sqrt(np.bincount(groups, _norms(scores) ** 2))[groups]
+        return level_sums(scores * shrinking(sizes, clip), clusters, count).T

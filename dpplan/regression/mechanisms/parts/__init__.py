@@ -1,0 +1,1 @@
+"""Releases that more than one mechanism makes."""
