@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dpplan.regression.simulation.result import Result
     from dpplan.regression.solving.solution import Solution
 
-__all__ = ["InputError", "Plan", "RegressionPlan", "__version__", "simulate", "solve"]
+__all__ = ["InputError", "Plan", "RegressionPlan", "__version__", "rehearse", "simulate", "solve"]
 
 # Named, not imported, so that a plan loads only the code of its own kind.
 for _kind, _folder, _plan, _runner in (
@@ -91,3 +91,21 @@ def solve(
     from dpplan.regression.solving import solver
 
     return solver.solve(Simulator(data), plan.asking(unknown, **question), progress or silent)
+
+
+def rehearse(
+    plan: "RegressionPlan",
+    *,
+    data: "DataFrame | None" = None,
+    rows: "DataFrame",
+    seed: int | None = None,
+) -> "DataFrame":
+    """One literal release from exactly these `rows`: `term`, `estimate`, `se`, `low` and `high`.
+
+    It is for checking and teaching, and isn't hardened for publishing. `data` stands in for the
+    plan's table, which is public, and gives the coding, the limits and any guide. The plan's n is
+    the published size. The same `seed`, by default the plan's, draws the same noise.
+    """
+    from dpplan.checking.rehearse import rehearse_release
+
+    return rehearse_release(plan, data, rows, seed)

@@ -76,10 +76,11 @@ class Design:
     follow_ups: tuple[FollowUp, ...]
     weightless_rows: int
     singleton_rows: int
-    _weight: Recipe | None = field(repr=False)
+    model: Model = field(repr=False)
+    weighting: Recipe | None = field(repr=False)
+    recipes: tuple[Recipe, ...] = field(repr=False)  # of each column after the intercept
+    factors: dict[Node, Labels] = field(repr=False)  # with the predictors that are TRUE or FALSE
     _group_columns: tuple[str, ...] = field(repr=False)
-    _recipes: tuple[Recipe, ...] = field(repr=False)
-    _factors: dict[Node, Labels] = field(repr=False)
     _columns: dict[str, Value] = field(repr=False)
     _ranges: dict[str, Span] = field(repr=False)
     _table_columns: tuple[str, ...] = field(repr=False)
@@ -101,16 +102,16 @@ class Design:
     @property
     def column_names(self) -> tuple[str, ...]:
         """Of every column of `rows`."""
-        return INTERCEPT, *(recipe.name for recipe in self._recipes)
+        return INTERCEPT, *(recipe.name for recipe in self.recipes)
 
     @property
     def weight_name(self) -> str:
         """Empty where `weights` is None."""
-        return self._weight.name if self._weight else ""
+        return self.weighting.name if self.weighting else ""
 
     @property
     def weight_sources(self) -> tuple[str, ...]:
-        names = self._weight.arithmetic_names if self._weight else []
+        names = self.weighting.arithmetic_names if self.weighting else []
         return tuple(name for name in names if name in self.sources)
 
     @property
@@ -131,18 +132,22 @@ class Design:
     @property
     def outcome_line(self) -> str:
         """What an outcome of two categories counts. Empty for a number."""
-        for node, level in self._recipes[-1].dummies:
-            return f'The outcome is 1 where {node.label} is "{self._factors[node].levels[level]}".'
+        for node, level in self.recipes[-1].dummies:
+            return f'The outcome is 1 where {node.label} is "{self.factors[node].levels[level]}".'
         return ""
 
     @property
     def fixed_references(self) -> set[str]:
         """The factors whose reference level the formula itself names."""
-        return {node.label for node in self._factors if stated_reference(node)}
+        return {node.label for node in self.factors if stated_reference(node)}
 
     def limits_in_force(self, limits: Mapping[str, Span]) -> dict[str, Span]:
         """For each source, the stated limits or else its range."""
         return self.ranges | self._checked(limits)
+
+    def spans(self, limits: Mapping[str, Span]) -> dict[str, Span]:
+        """The same, with the 0/1 columns that multiply a number, which take no limits."""
+        return self._ranges | self._checked(limits)
 
     def limits_that_fit(self, limits: Mapping[str, T]) -> dict[str, T]:
         """Without those on categories, or on what is no column. The model's spelling is used."""
@@ -157,25 +162,25 @@ class Design:
 
         Dummies and conditions are bounded already, so they keep their unclipped values.
         """
-        ends = self._ranges | self._checked(limits)
+        ends = self.spans(limits)
         clipped = self._clipped_sources(ends)
         rows = self.rows.copy() if clipped else self.rows
         lower, upper = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
         lower[0] = 1
-        for index, recipe in _numeric_recipes(self.variables, self._recipes).items():
+        for index, recipe in _numeric_recipes(self.variables, self.recipes).items():
             lower[index], upper[index] = bounds = _bounds(recipe, ends)
             if any(name in clipped for name in recipe.arithmetic_names):
                 values = {node: evaluate(node, self._columns, clipped) for node in recipe.numeric}
                 # Scalar and vector arithmetic may round differently, by one digit.
-                rows[:, index] = np.clip(recipe.column(values | self._factors), *bounds)
+                rows[:, index] = np.clip(recipe.column(values | self.factors), *bounds)
         return rows, lower, upper
 
     def rows_with(self, picks: Ints, values: Mapping[str, Floats]) -> Floats:
         """Copies of some rows, with other values for some sources. Dummies stay as they are."""
         rows = self.rows[picks]
         columns = {name: take(column, picks) for name, column in self._columns.items()}
-        factors = {node: take(labels, picks) for node, labels in self._factors.items()}
-        for index, recipe in _numeric_recipes(self.variables, self._recipes).items():
+        factors = {node: take(labels, picks) for node, labels in self.factors.items()}
+        for index, recipe in _numeric_recipes(self.variables, self.recipes).items():
             if any(name in values for name in recipe.arithmetic_names):
                 moved = {node: evaluate(node, columns, values) for node in recipe.numeric}
                 rows[:, index] = recipe.column(moved | factors)
@@ -190,21 +195,21 @@ class Design:
         columns = {name: take(column, picks[name]) for name, column in self._columns.items()}
         values: dict[Node, Value] = {
             node: take(labels, picks[next(iter(node.names()))])
-            for node, labels in self._factors.items()
+            for node, labels in self.factors.items()
         }
-        numeric = {node for recipe in self._recipes for node in recipe.numeric} - values.keys()
+        numeric = {node for recipe in self.recipes for node in recipe.numeric} - values.keys()
         values |= {node: evaluate(node, columns) for node in numeric}
-        mixed = [recipe.column(values) for recipe in self._recipes]
+        mixed = [recipe.column(values) for recipe in self.recipes]
         return np.array([np.ones(len(mixed[0])), *mixed]).T
 
     def weights_within(self, limits: Mapping[str, Span]) -> tuple[Floats, float]:
         """The weights after clipping their sources, and the largest that one can then be."""
-        if self._weight is None or self.weights is None:
+        if self.weighting is None or self.weights is None:
             return np.ones(len(self.rows)), 1.0
-        ends, (node,) = self._ranges | self._checked(limits), self._weight.numeric
-        _, most = _bounds(self._weight, ends)
+        ends, (node,) = self.spans(limits), self.weighting.numeric
+        _, most = _bounds(self.weighting, ends)
         clipped = self._clipped_sources({name: ends[name] for name in self.weight_sources})
-        weights = self._weight.column({node: evaluate(node, self._columns, clipped)})
+        weights = self.weighting.column({node: evaluate(node, self._columns, clipped)})
         if not weights.min() > 0:
             raise InputError(
                 f'The limits on {quoted(self.weight_sources)} make the weight "{node.label}" 0 or '
@@ -214,11 +219,11 @@ class Design:
 
     def weights_with(self, picks: Ints, values: Mapping[str, Floats]) -> Floats:
         """The weights of the rows that `rows_with` gives. They may be 0 or less."""
-        if self._weight is None:
+        if self.weighting is None:
             return np.ones(len(picks))
-        (node,) = self._weight.numeric
+        (node,) = self.weighting.numeric
         columns = {name: take(self._columns[name], picks) for name in node.names()}
-        return self._weight.column({node: evaluate(node, columns, values)})
+        return self.weighting.column({node: evaluate(node, columns, values)})
 
     def either_side(self, margin: Margin, picks: Ints) -> tuple[Floats, Floats, float]:
         """Some rows with the margin's column just below and above its value, and the step between.
@@ -226,14 +231,14 @@ class Design:
         For a level, they are at the base and at that level, and the step is 1.
         """
         columns = {name: take(column, picks) for name, column in self._columns.items()}
-        factors = {node: take(labels, picks) for node, labels in self._factors.items()}
+        factors = {node: take(labels, picks) for node, labels in self.factors.items()}
 
         def rows_at(moved: Mapping[str, Floats], codes: Iterable[tuple[Node, int]]) -> Floats:
             rows, fixed = self.rows[picks], dict(factors)
             for node, code in codes:
-                every, labels = np.full(len(picks), code), self._factors.get(node)
+                every, labels = np.full(len(picks), code), self.factors.get(node)
                 fixed[node] = every * 1.0 if labels is None else replace(labels, codes=every)
-            for index, recipe in enumerate(self._recipes[:-1], start=1):
+            for index, recipe in enumerate(self.recipes[:-1], start=1):
                 if any(margin.column in node.names() for node in recipe.term):
                     values = {node: evaluate(node, columns, moved) for node in recipe.numeric}
                     rows[:, index] = recipe.column(values | fixed)
@@ -251,7 +256,7 @@ class Design:
     def is_bounded_by(self, limits: Mapping[str, Span], source: str) -> bool:
         """Whether every transform of `source` is defined, and finite, within these limits."""
         try:
-            for recipe in filter(None, (*self._recipes, self._weight)):
+            for recipe in filter(None, (*self.recipes, self.weighting)):
                 if any(node.kind == "call" and source in node.names() for node in recipe.numeric):
                     _bounds(recipe, {**self._ranges, **limits})
         except InputError:
@@ -269,7 +274,7 @@ class Design:
 
     def _is_fitted(self, name: str) -> bool:
         """Whether a column of the table reaches a term that was not left out."""
-        return any(name in node.names() for recipe in self._recipes for node in recipe.term)
+        return any(name in node.names() for recipe in self.recipes for node in recipe.term)
 
     def _checked(self, limits: Mapping[str, Span]) -> dict[str, Span]:
         """The limits that apply. Those on a column that the model doesn't use are harmless."""
@@ -420,10 +425,11 @@ def build_design(
         ),
         weightless_rows=used.weightless,
         singleton_rows=used.singletons,
-        _weight=weighting,
+        model=model,
+        weighting=weighting,
+        recipes=matrix.recipes,
+        factors=coded,
         _group_columns=tuple(dict.fromkeys(grouped)),
-        _recipes=matrix.recipes,
-        _factors=coded,
         _columns=columns,
         _ranges={
             name: (float(np.fmin.reduce(column)), float(np.fmax.reduce(column)))
