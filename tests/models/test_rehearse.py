@@ -17,14 +17,31 @@ from pandas.testing import assert_frame_equal
 
 import dpplan
 from dpplan import InputError
+from dpplan.data.formula.values import VALUE_LABELS
 from dpplan.regression.mechanisms.base import MECHANISMS, register
 from dpplan.regression.mechanisms.noisy_sums import Laplace
 from dpplan.regression.mechanisms.plugins.loading import find_plugins
 from dpplan.study import Estimates
-from tests.models.plans import plan_of
+from tests.models.plans import plan_of, population_of
 
 WIDE = {name: [-30, 30] for name in ("x", "d", "z", "y")} | {"w": [0.1, 4], "pay": [0.01, 500]}
 EXACT = {"epsilon": 1e6, "limits": WIDE}
+LINEAR = [
+    ("reg y x d", "y ~ x + d", {}),
+    ("reg y x d [aw=w], robust", "y ~ x + d", {"weights": "w", "vcov": "hetero"}),
+    ("reg y x d, nocons cl(person)", "y ~ x + d - 1", {"vcov": {"CRV1": "person"}}),
+    ("reg y x d, cl(state)", "y ~ x + d", {"vcov": {"CRV1": "state"}}),
+    ("areg y x d, a(year)", "y ~ x + d | year", {}),
+    ("reghdfe y x d, a(state#year)", "y ~ x + d | state^year", {}),
+    ("reghdfe y x d, a(person) cl(firm)", "y ~ x + d | person", {"vcov": {"CRV1": "firm"}}),
+    ("ivregress 2sls y x (d = z), small", "y ~ x | d ~ z", {}),
+]
+FAMILIES = {
+    "reg y": sm.families.Gaussian(),
+    "logit won": sm.families.Binomial(),
+    "probit won": sm.families.Binomial(sm.families.links.Probit()),
+    "poisson visits": sm.families.Poisson(),
+}
 
 
 @cache
@@ -100,19 +117,7 @@ def seen():
 
 
 @pytest.mark.parametrize("mechanism", ["laplace", "gaussian"])
-@pytest.mark.parametrize(
-    ("command", "formula", "options"),
-    [
-        ("reg y x d", "y ~ x + d", {}),
-        ("reg y x d [aw=w], robust", "y ~ x + d", {"weights": "w", "vcov": "hetero"}),
-        ("reg y x d, nocons cl(person)", "y ~ x + d - 1", {"vcov": {"CRV1": "person"}}),
-        ("reg y x d, cl(state)", "y ~ x + d", {"vcov": {"CRV1": "state"}}),
-        ("areg y x d, a(year)", "y ~ x + d | year", {}),
-        ("reghdfe y x d, a(state#year)", "y ~ x + d | state^year", {}),
-        ("reghdfe y x d, a(person) cl(firm)", "y ~ x + d | person", {"vcov": {"CRV1": "firm"}}),
-        ("ivregress 2sls y x (d = z), small", "y ~ x | d ~ z", {}),
-    ],
-)
+@pytest.mark.parametrize(("command", "formula", "options"), LINEAR)
 def test_noisy_sums_give_the_fit_on_the_rows(mechanism, command, formula, options):
     limits = {name: [ROWS[name].min(), ROWS[name].max()] for name in ("x", "d", "z", "y", "w")}
     settings = {"unit": "row"} if "state#" in command else {"unit_rows": 15}
@@ -142,15 +147,31 @@ def test_local_bounds_take_no_simulated_tail():
         assert_frame_equal(rehearse("y ~ x", bounds=bounds, n=10**6), public)
 
 
+@pytest.mark.parametrize(("command", "formula", "options"), LINEAR)
+def test_newton_gives_the_fit_on_the_rows_with_all_their_levels(command, formula, options):
+    rows = table(2, 1500, states=20)
+    answer = rehearse(command, rows, mechanism="newton", epsilon=1e6)
+    check(answer, *feols(formula, rows, **{"vcov": "hetero"} | options), se_within=0.03)
+
+
+@pytest.mark.parametrize(("command", "family"), FAMILIES.items())
+def test_newton_gives_the_maximum_likelihood_fit_on_the_rows(command, family):
+    answer = rehearse(f"{command} x d", mechanism="newton", epsilon=1e6)
+    fit = smf.glm(f"{command.split()[1]} ~ x + d", ROWS, family=family).fit(cov_type="HC0")
+    check(answer, fit.params, fit.bse)
+
+
 @pytest.mark.parametrize(
-    ("command", "family"),
-    [
-        ("reg y", sm.families.Gaussian()),
-        ("logit won", sm.families.Binomial()),
-        ("probit won", sm.families.Binomial(sm.families.links.Probit())),
-        ("poisson visits", sm.families.Poisson()),
-    ],
+    "formula", ["reg y x d [aw=w]", "reghdfe y x d, a(year)", "poisson visits x d"]
 )
+def test_a_wild_unit_hardly_moves_newton(formula):
+    huge = dict.fromkeys(("x", "y", "visits", "w"), 1e29) | {"person": -1}
+    settings = {"mechanism": "newton", "unit": "person", "n": len(ROWS)}
+    tame, wild = (rehearse(formula, rows, **settings) for rows in (ROWS, with_rows(*[huge] * 3000)))
+    assert (abs(wild["estimate"] - tame["estimate"]) < 0.5 * tame["se"]).all()
+
+
+@pytest.mark.parametrize(("command", "family"), FAMILIES.items())
 def test_mos_gives_the_fit_on_the_rows(command, family):
     answer = rehearse(f"{command} x d", mechanism="mos", epsilon=1e6, mos_fraction=0.5)
     fit = smf.glm(f"{command.split()[1]} ~ x + d", ROWS, family=family).fit()
@@ -211,6 +232,36 @@ def test_sources_are_clipped_before_they_are_transformed():
     np.testing.assert_allclose(answer["estimate"], fit.params, atol=0.002)
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "reg y ib(freq).year##c.x i.job#i.member if d < . & year != 2003 [pw=w]",
+        "reg y c.grade 2.grade member#c.x if grade < 3 | missing(d)",
+        "reg y x ib3.grade d [fw=copies]",
+        "I(job == 'cook') ~ (x > 0):d + ifelse(z > 0, log(z), NA) + pmax(d, x, na.rm = TRUE)",
+        "y ~ relevel(factor(year), ref = 2) + factor(member + 2 * (x > 1)) + as.numeric(job)",
+        "feols(y ~ x | firm + year | d ~ z:job, cluster = ~state, weights = ~ sqrt(w))",
+    ],
+)
+def test_the_planning_files_own_rows_are_coded_as_its_population_has_them(formula, seen):
+    grades = {"low": 1.0, "middle": 2.0, "high": 3.0}
+    data = SYNTHETIC.assign(
+        d=SYNTHETIC["d"].mask(SYNTHETIC.index % 17 == 0),
+        job=SYNTHETIC["job"].astype("category"),
+        grade=pd.Categorical.from_codes(SYNTHETIC["copies"][::-1] - 1, list(grades)),
+    )
+    data.attrs[VALUE_LABELS] = {"grade": grades}
+    unlabelled = data.assign(grade=data["grade"].cat.codes + 1)
+    limits = {"x": (-1, 2), "d": (-2, 1), "w": (1, 2)}
+    for rows in (data, unlabelled):
+        rehearse(formula, rows, data=data, mechanism="watched", limits=limits)
+    own = population_of(data, formula).public_limits(limits, len(seen[0])).rows
+    for rows in seen:
+        np.testing.assert_allclose(rows.columns, own.columns)
+        np.testing.assert_allclose(rows.weights_or_ones, own.weights_or_ones)
+        np.testing.assert_array_equal(rows.absorbed, own.absorbed)
+
+
 def test_frequency_weights_repeat_rows():
     answer = rehearse("reg y x d [fw=copies]", **EXACT)
     check(answer, *feols("y ~ x + d", ROWS.loc[ROWS.index.repeat(ROWS["copies"])]))
@@ -244,6 +295,7 @@ def test_a_plan_may_name_its_table(tmp_path):
         ("y ~ x + d", {"bounds": "dp-adaptive"}),
         ("reghdfe y x d, a(year) cl(state)", {"mechanism": "gaussian"}),
         ("logit won x d", {"mechanism": "mos", "mos_fraction": 0.1}),
+        ("logit won x d", {"mechanism": "newton"}),
     ],
 )
 def test_the_seed_decides_the_noise(formula, settings):
@@ -280,6 +332,7 @@ LEFT_OUT = [
     ("formula", "settings", "more"),
     [
         ("lm(y ~ {}, weights = w)", {}, []),
+        ("lm(y ~ {}, weights = w)", {"mechanism": "newton"}, []),
         ("lm(y ~ {}, weights = w)", {"unit": "person"}, [{"person": np.nan}]),
         ("glm(won ~ {}, family = binomial, weights = w)", {"mechanism": "mos"}, [{"won": 5}]),
         ("glm(visits ~ {}, family = poisson, weights = w)", {"mechanism": "mos"}, [{"visits": -1}]),
