@@ -20,12 +20,13 @@ _LEAST_PREPARATION, _MOST_PREPARATION = 0.2, 0.65
 # Of the preparation: the rounds, the last sums of products, and the step for every term.
 _ROUNDS, _SUMS, _STEP = 0.25, 0.35, 0.4
 _FOR_A_CLIP = 0.15  # of each of those
-_FOR_THE_LAST_CLIP = 0.04
+_FOR_THE_LAST_CLIP = 0.1
 _FOR_ERRORS = 0.02, 0.25  # the least and most of the last step's share
 _FOR_CLUSTER_ERRORS = 0.55  # each cluster's total has noise of its own
 _FOR_OTHER_ERRORS = 0.1  # those of the terms outside the focus, whose noise is large anyway
 _CHEAP_NOISE = 0.5  # in standard errors, which widens an interval by 12%
-_MOST_WIDENING = 6
+_CHEAP_IN_A_VARIANCE = 0.04
+_MOST_WIDENING = 10
 _NEARLY_ALL = 0.8  # of the directions. Leaving out the rest would gain a tenth at most
 
 
@@ -44,7 +45,7 @@ def favoured_estimands(population: Population, focus: tuple[int, ...]) -> list[i
     return [*focus, *range(len(population.terms), population.estimands.count)]
 
 
-class Budget:
+class NewtonBudget:
     def __init__(
         self,
         population: Population,
@@ -87,16 +88,16 @@ class Budget:
     def sd(self, sensitivity: Floats | float, share: float) -> Floats:
         return np.asarray(sensitivity) * self.sigma / math.sqrt(share)
 
-    def widened(self, clip: Floats, typical: Floats, shares: Shares) -> Floats:
+    def widened(self, clip: Floats, typical: Floats, share: float) -> Floats:
         """Where noise is cheap, some is traded for less bias. `typical` is a score's SD."""
-        cheap = _CHEAP_NOISE * typical * math.sqrt(self.groups) / self.sd(1.0, shares.total)
-        wider = np.minimum(np.cbrt(clip * cheap**2), _MOST_WIDENING * clip)
-        if shares.errors:
-            # The noise in a variance, as a share of it, is this times (clip/typical)².
-            sd = float(self.sd(1.0, shares.errors))
-            noise = (math.sqrt(2 * self.clusters) * sd**2 or sd) / self.groups
-            wider = np.minimum(wider, typical * math.sqrt(_CHEAP_NOISE**2 / 2 / noise))
-        return np.asarray(np.maximum(clip, wider))
+        cheap = _CHEAP_NOISE * typical * math.sqrt(self.groups) / self.sd(1.0, share)
+        return np.asarray(np.cbrt(clip * cheap**2).clip(clip, _MOST_WIDENING * clip))
+
+    def cheap_for_errors(self, typical: Floats, share: float) -> Floats:
+        """The clip at which the noise in a variance is a small share of it."""
+        sd = float(self.sd(1.0, share))
+        noise = (math.sqrt(2 * self.clusters) * sd**2 or sd) / self.groups
+        return np.asarray(typical * math.sqrt(_CHEAP_IN_A_VARIANCE / noise))
 
     def noised(
         self, exact: Floats, sensitivity: Floats | float, share: float, rng: np.random.Generator

@@ -6,6 +6,7 @@ can't see so few, so the tail that it does see is carried on as a power law.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,10 @@ from dpplan.support.types import Floats
 
 _STEP = math.log(2) / 4
 # Sizes are whitened, and so near 1. Either end takes in those beyond it.
-_LOGS = np.arange(-40, 57) * _STEP
+_LOGS = np.arange(-48, 73) * _STEP
 _WINDOW = 6  # bins that are summed, to stand for all those beyond the first of them
-_VISIBLE = 4.0  # standard deviations of that sum, which noise passes 3 times in 100,000
+_VISIBLE = 4.4  # standard deviations of that sum, which noise passes 5 times in a million
 _NEARER = 8  # times as many units lie beyond the second point that gives the tail's slope
-_CARRIED = 1.5  # so the clip leaves 8^1.5 times fewer beyond it than are visible
 _STEEPEST = math.log(2.5)  # between the two points, which is that of a tail with no variance
 _MOST_IN_A_TAIL = 0.3
 
@@ -46,8 +46,20 @@ def _log_size_beyond(windows: Floats, count: float) -> Floats:
     return np.where(holds.any(axis=1), _LOGS[last] + _STEP * part, np.nan)
 
 
-def read_histogram(noisy: Floats, sd: float, units: float, usual: float) -> tuple[Floats, Floats]:
-    """Each run's clip, and its root mean square size. `usual` is what whitening aims at."""
+class Sizes(NamedTuple):
+    """What a noisy histogram shows, with one value a run."""
+
+    farthest: Floats  # beyond which too few lie to be seen
+    stretch: Floats  # the factor on a size that leaves 8 times fewer beyond it
+    typical: Floats  # the root mean square
+
+    def clip(self, carried: float) -> Floats:
+        """That leaves 8^carried times fewer beyond it than can be seen."""
+        return np.asarray(self.farthest * self.stretch**carried)
+
+
+def read_histogram(noisy: Floats, sd: float, units: float, usual: float) -> Sizes:
+    """`usual` stands in for the farthest size where nothing shows."""
     beyond = np.pad(noisy[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, _WINDOW)))
     windows = beyond[:, :-_WINDOW] - beyond[:, _WINDOW:]
     visible = max(_VISIBLE * math.sqrt(_WINDOW) * sd, 0.01)
@@ -58,7 +70,7 @@ def read_histogram(noisy: Floats, sd: float, units: float, usual: float) -> tupl
         slope = np.maximum(slope, _STEEPEST / 2)
     far = np.where(np.isnan(far), math.log(usual), far)
     squares = (noisy * (far[:, None] + _STEP >= _LOGS)) @ np.exp(2 * _LOGS) / units
-    return np.exp(far + _CARRIED * slope), np.sqrt(np.maximum(squares, 0))
+    return Sizes(np.exp(far), np.exp(slope), np.sqrt(np.maximum(squares, 0)))
 
 
 def shrinking(sizes: Floats, clip: Floats | float) -> Floats:

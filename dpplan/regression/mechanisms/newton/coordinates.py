@@ -31,6 +31,14 @@ class Linearisation(NamedTuple):
     def step(self) -> Floats:
         return np.asarray((self.response @ self.score[..., None])[..., 0])
 
+    @property
+    def inverse_hessian(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.first_stage.swapaxes(-1, -2) @ self.slopes))
+
+    def left_of(self, score: Floats) -> Floats:
+        """What a step can't remove, where there are more instruments than predictors."""
+        return np.asarray(score - (self.slopes @ (self.response @ score[..., None]))[..., 0])
+
 
 class Coordinates:
     def __init__(self, population: Population) -> None:

@@ -12,17 +12,18 @@ from dpplan.population.base import Population
 from dpplan.population.rows import Rows
 from dpplan.regression.estimators.errors import fit_sums
 from dpplan.regression.mechanisms.newton import levels
-from dpplan.regression.mechanisms.newton.budget import Budget, favoured_estimands
+from dpplan.regression.mechanisms.newton.budget import NewtonBudget, favoured_estimands
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates
-from dpplan.regression.mechanisms.newton.errors import ErrorRelease, Sampling
+from dpplan.regression.mechanisms.newton.errors import NewtonErrors, Sampling
 from dpplan.regression.mechanisms.newton.guide import Guide, simulated_guide
 from dpplan.regression.mechanisms.newton.records import (
     Records,
+    Scores,
     Unseen,
     in_coordinates,
     within_groups,
 )
-from dpplan.regression.mechanisms.newton.server import Answer, NewtonServer
+from dpplan.regression.mechanisms.newton.server import CARRIED, Estimate, NewtonServer
 from dpplan.regression.mechanisms.newton.stand_ins import StandIns, stand_in_records
 from dpplan.regression.mechanisms.parts.levels import (
     CHAINS,
@@ -94,9 +95,9 @@ class Engines:
         if structure.shared:
             self.levels = levels.SharedLevels(population, coordinates, spec.n, sigma)
         for_levels = self.levels.share if self.levels else 0.0
-        self.budget = Budget(population, coordinates, spec.n, spec.focus, sigma, for_levels)
+        self.budget = NewtonBudget(population, coordinates, spec.n, spec.focus, sigma, for_levels)
         self._server = NewtonServer(coordinates, estimands, self.budget)
-        self._errors = ErrorRelease(estimands, self.budget)
+        self._errors = NewtonErrors(estimands, self.budget)
         freedom = structure.with_group_errors().freedom(spec.n, estimands.coefficients)
         self._corrected = freedom.correction, freedom.of_tests
         self._rng = Stream.NOISE.generator(spec.seed)
@@ -106,14 +107,16 @@ class Engines:
     ) -> tuple[LevelRelease, float]:
         assert self.levels is not None
         exact, share = self.levels.histogram(rows, count), self.levels.share * levels.FOR_THE_CLIP
-        clip = float(self._server.clip_for(exact, share, self.coordinates.width, rng)[0][0])
+        clip = float(self._server.sizes(exact, share, self.coordinates.width, rng).clip(CARRIED)[0])
         known = map(len, self._population.structure.shared_shares)
         sizes = tuple(
             max(int(own.max()) + 1, size) for own, size in zip(rows.shared, known, strict=True)
         )
         return self.levels.release(sizes, clip), clip
 
-    def _with_levels(self, answer: Answer, back: Floats, spreads: tuple[Floats, Floats]) -> Answer:
+    def _with_levels(
+        self, answer: Estimate, back: Floats, spreads: tuple[Floats, Floats]
+    ) -> Estimate:
         weights = back[-1] - answer.coefficients @ self.coordinates.predictors @ back[:-1]
         estimands = self._population.estimands
         added = entries_of_errors(estimands, answer.response @ back[:-1], weights, *spreads)
@@ -145,10 +148,15 @@ class Engines:
         if self.levels is not None:
             answer = self._with_levels(answer, back, chains.spreads([0], [1]))
         pulls = None if real.cluster_pulls is None else self._population.carry(real.cluster_pulls)
-        released = [self._errors.of_rows(each, pulls, rng) for each in answer.corrections]
+        released = [self._errors.of_rows(*each, pulls, rng) for each in answer.corrections]
         return self._release(
             self._values(answer.coefficients), released, answer.noise, answer.failed
         )
+
+    def _kept(self, scores: Scores, clip: Floats, response: Floats, variances: Floats) -> Floats:
+        """The share of each standard error that this clip leaves."""
+        clipped = self._errors.carried(scores.squares(clip), response)[:, : len(variances)]
+        return np.asarray(np.sqrt(clipped / np.maximum(variances, 1e-300)))
 
     def from_stand_ins(self, runs: SampledRuns, progress: Progress) -> Release:
         population, readings, count = self._population, runs.readings, self._spec.runs
@@ -196,12 +204,16 @@ class Engines:
             if self.levels is not None:
                 answer = self._with_levels(answer, back, chains.spreads(first[some], second[some]))
             released, kept = [], []
-            for each in answer.corrections:
-                clipped = errors.clipped(each)[:, : estimands.count]
-                kept.append(np.sqrt(clipped / np.maximum(variances, 1e-300)))
-                exact = runs.group_entries[some] / self._corrected[0] * estimands.outer(kept[-1])
-                scaled = each._replace(response=each.response * scale[:, None])
-                released.append(errors.of_entries(scaled, exact, rng))
+            for each, response in answer.corrections:
+                seen = own = self._kept(each.scores, each.errors_clip, response, variances)
+                if (
+                    (each.errors_clip < each.clip)
+                    & (each.errors_clip < each.scores.sizes.max(axis=1))
+                ).any():
+                    own = self._kept(each.scores, each.clip, response, variances)
+                kept.append(own)
+                exact = runs.group_entries[some] / self._corrected[0] * estimands.outer(seen)
+                released.append(errors.of_entries(each, response * scale[:, None], exact, rng))
             # Clipping takes its share of the sample's luck too.
             lost = np.maximum(1 - errors.in_focus(kept[0], kept[-1]), 0) * (own_fits[some] - truth)
             values = blurred[some] - lost + scale * (self._values(answer.coefficients) - truth)

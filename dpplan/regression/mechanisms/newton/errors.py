@@ -11,7 +11,7 @@ import numpy as np
 from dpplan.population.estimands import Estimands
 from dpplan.privacy.margins import normal_multiplier
 from dpplan.privacy.noise import GAUSSIAN
-from dpplan.regression.mechanisms.newton.budget import Budget
+from dpplan.regression.mechanisms.newton.budget import NewtonBudget
 from dpplan.regression.mechanisms.newton.server import Correction
 from dpplan.regression.mechanisms.parts.noisy_variances import noisy_cluster_squares, widening
 from dpplan.regression.mechanisms.release import Release
@@ -28,15 +28,15 @@ class Sampling(NamedTuple):
     per_variance: Floats  # and how much more for each unit of the variance
 
 
-class ErrorRelease:
-    def __init__(self, estimands: Estimands, budget: Budget) -> None:
+class NewtonErrors:
+    def __init__(self, estimands: Estimands, budget: NewtonBudget) -> None:
         self._estimands, self._budget = estimands, budget
 
-    def _noise_on(self, correction: Correction, unit: Floats) -> Floats:
+    def _noise_on(self, correction: Correction, response: Floats) -> Floats:
         """The SD on each variance; or with large clusters, the variance on each one's total."""
-        budget, clip, share = self._budget, correction.clip, correction.shares.errors
+        budget, clip, share = self._budget, correction.errors_clip, correction.errors_share
         sd = budget.sd(clip, share) ** 2 if budget.clusters else budget.sd(clip**2, share)
-        return np.asarray(sd[:, None] * unit)
+        return np.asarray(sd[:, None] * self._estimands.entries(response, response))
 
     def _sampling(self, entries: Floats, noise: Floats, clusters: int) -> Sampling:
         own = noise[:, : self._estimands.count]
@@ -44,40 +44,42 @@ class ErrorRelease:
             return Sampling(entries, 2 * clusters * own**2, 4 * own)
         return Sampling(entries, own**2, np.zeros_like(own))
 
-    def _carried(self, correction: Correction, squares: Floats) -> Floats:
+    def carried(self, squares: Floats, response: Floats) -> Floats:
         symmetric = (squares + squares.swapaxes(1, 2)) / 2
-        return self._estimands.entries(correction.response @ symmetric, correction.response)
+        return self._estimands.entries(response @ symmetric, response)
 
     def of_rows(
-        self, correction: Correction, cluster_pulls: Floats | None, rng: np.random.Generator
+        self,
+        correction: Correction,
+        response: Floats,
+        cluster_pulls: Floats | None,
+        rng: np.random.Generator,
     ) -> Sampling:
         """One run's. `cluster_pulls` are those of simulated clusters' own effects."""
-        budget, estimands, response = self._budget, self._estimands, correction.response
-        scores, clip, share = correction.scores, correction.clip, correction.shares.errors
-        noise = self._noise_on(correction, estimands.entries(response, response))
+        budget, noise = self._budget, self._noise_on(correction, response)
+        scores, clip, share = correction.scores, correction.errors_clip, correction.errors_share
         if not budget.clusters:
             noisy = budget.noised(scores.squares(clip), clip**2, share, rng)
-            return self._sampling(self._carried(correction, noisy), noise, 0)
+            return self._sampling(self.carried(noisy, response), noise, 0)
         totals = scores.cluster_totals(float(clip[0]), budget.clusters)
         pulls = response @ budget.noised(totals[None], clip, share, rng).swapaxes(1, 2)
         pulls += 0.0 if cluster_pulls is None else cluster_pulls
-        entries = estimands.entries(pulls, pulls) - len(totals) * noise
+        entries = self._estimands.entries(pulls, pulls) - len(totals) * noise
         return self._sampling(entries, noise, len(totals))
 
-    def clipped(self, correction: Correction) -> Floats:
-        """For the fast engine: the entries by group, without noise."""
-        return self._carried(correction, correction.scores.squares(correction.clip))
-
     def of_entries(
-        self, correction: Correction, exact: Floats, rng: np.random.Generator
+        self, correction: Correction, response: Floats, exact: Floats, rng: np.random.Generator
     ) -> Sampling:
         """As `of_rows`, for the fast engine: from each run's entries without the noise."""
-        budget, estimands, response = self._budget, self._estimands, correction.response
-        noise = self._noise_on(correction, estimands.entries(response, response))
+        budget, estimands, noise = (
+            self._budget,
+            self._estimands,
+            self._noise_on(correction, response),
+        )
         if not budget.clusters:
             none = np.zeros((len(exact), *2 * response.shape[-1:]))
-            added = budget.noised(none, correction.clip**2, correction.shares.errors, rng)
-            return self._sampling(exact + self._carried(correction, added), noise, 0)
+            added = budget.noised(none, correction.errors_clip**2, correction.errors_share, rng)
+            return self._sampling(exact + self.carried(added, response), noise, 0)
         units = estimands.outer(np.sqrt(noise[:, : estimands.count]))
         noisy = noisy_cluster_squares(exact / units, estimands, budget.clusters, 1.0, GAUSSIAN, rng)
         return self._sampling(noisy * units, noise, budget.clusters)

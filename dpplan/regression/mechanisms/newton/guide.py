@@ -24,6 +24,11 @@ class Guide(NamedTuple):
     whitening: Floats  # lower triangular, of [design, residual], for a mean product of I a group
     centre: Floats  # of [design, y], where effects are shared, and else 0
 
+    @property
+    def residual_sd(self) -> float:
+        back = solve_triangular(self.whitening, np.eye(len(self.whitening)), lower=True)
+        return float(np.linalg.norm(back[-1]))
+
     def stepped(self, coordinates: Coordinates, sums: Floats, floor: float) -> "Guide":
         """One Newton step from these mean products, none of whose eigenvalues is under `floor`."""
         values, vectors = np.linalg.eigh(sums)

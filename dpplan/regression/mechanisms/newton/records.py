@@ -98,8 +98,8 @@ class Records:
 
         left = working(self.left)
         right = left if self.right is self.left else working(self.right)
-        squares = _norms(left) ** 2 if right is left else _norms(left) * _norms(right)
-        return Products(self, left, right, np.sqrt(self.by_group(squares)))
+        sizes = [_norms(left[part]) * _norms(right[part]) for part in (np.s_[:-1], np.s_[-1:])]
+        return Products(self, left, right, np.sqrt(self.by_group(np.array(sizes))))
 
     def scores(
         self, coefficients: Floats, maps: Floats, more: tuple[Floats, Floats] | None = None
@@ -119,22 +119,27 @@ def _norms(values: Floats) -> Floats:
 
 
 class Products(NamedTuple):
-    """Of whitened working rows. A group's have a Frobenius norm of at most its size squared."""
+    """Of whitened working rows. A group's design and its residuals each have a size and a clip."""
 
     records: Records
     left: Floats
     right: Floats
-    sizes: Floats
+    sizes: Floats  # (2, groups)
 
-    def histogram(self) -> Floats:
-        return histogram(self.sizes[None], self.records.counts)
+    def histograms(self) -> Floats:
+        return histogram(self.sizes, self.records.counts)
 
-    def total(self, clip: float) -> Floats:
-        factors = self.records.for_rows(self.records.counts * shrinking(self.sizes, clip) ** 2)
-        if self.right is not self.left:
-            return np.asarray((self.left * factors) @ self.right.T)
-        scaled = self.left * np.sqrt(factors)
-        return np.asarray(scaled @ scaled.T)
+    def total(self, clips: Floats) -> Floats:
+        factors = shrinking(self.sizes, clips[:, None]) * np.sqrt(self.records.counts)
+        of_design, of_residual = self.records.for_rows(factors)
+
+        def clipped(side: Floats) -> Floats:
+            scaled = side * of_design
+            scaled[-1] = side[-1] * of_residual
+            return np.asarray(scaled)
+
+        left = clipped(self.left)
+        return np.asarray(left @ (left if self.right is self.left else clipped(self.right)).T)
 
 
 class Scores(NamedTuple):
@@ -146,10 +151,10 @@ class Scores(NamedTuple):
     sizes: Floats
     unseen: Floats | None
 
-    def histogram(self) -> Floats:
-        counts = histogram(self.sizes, self.records.counts)
+    def histogram(self, unit: float) -> Floats:
+        counts = histogram(self.sizes / unit, self.records.counts)
         if self.unseen is not None and self.records.unseen is not None:
-            counts += histogram(_norms(self.unseen), self.records.unseen.counts)
+            counts += histogram(_norms(self.unseen) / unit, self.records.unseen.counts)
         return counts
 
     def total(self, clip: Floats) -> Floats:

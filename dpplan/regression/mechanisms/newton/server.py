@@ -13,14 +13,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpplan.population.estimands import Estimands
-from dpplan.regression.mechanisms.newton.budget import Budget, Shares
-from dpplan.regression.mechanisms.newton.clipping import read_histogram
+from dpplan.population.estimands import Estimands, Linearised
+from dpplan.regression.mechanisms.newton.budget import NewtonBudget, Shares
+from dpplan.regression.mechanisms.newton.clipping import Sizes, read_histogram
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates, Linearisation
 from dpplan.regression.mechanisms.newton.guide import Guide
 from dpplan.regression.mechanisms.newton.records import Records, Scores
 from dpplan.support.types import Bools, Floats
 
+# How far beyond the visible tail to clip. A bias in the sums only slows the steps after them.
+CARRIED, _CARRIED_FOR_SUMS = 2.0, 0.75
+_RESIDUAL_PART = 0.5  # of the design's clip, which the residual's is scaled to
+_LONGEST_TAIL = 100  # in SDs, for when noise hides the residuals' SD
 _MOST_ZOOM = 1e3  # in a variance, in one round
 # The Hessian's noise, as a share of it. Beyond this a step may be off by more than its own length.
 _SWAMPED = 0.35
@@ -31,17 +35,20 @@ class Correction(NamedTuple):
     """One total of scores. Arrays have the run as their first axis."""
 
     scores: Scores
-    shares: Shares
     clip: Floats
-    response: Floats  # of each estimand, to that total
+    mean: Floats  # as released
+    variance: Floats  # of its noise
+    errors_clip: Floats  # for the release of its sampling variance
+    errors_share: float
 
 
-class Answer(NamedTuple):
+class Estimate(NamedTuple):
     coefficients: Floats  # γ
     response: Floats  # of each estimand, to a total of design·residual
     noise: Floats  # the entries (population/estimands.py) that the releases add
     failed: Bools
-    corrections: list[Correction]  # the last is for the focus, and any before it for the rest
+    # Each with the estimands' response to it. The last is for the focus, and any other the rest.
+    corrections: list[tuple[Correction, Floats]]
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
@@ -53,32 +60,47 @@ def _squared(values: Floats) -> Floats:
 
 
 class NewtonServer:
-    def __init__(self, coordinates: Coordinates, estimands: Estimands, budget: Budget) -> None:
+    def __init__(
+        self, coordinates: Coordinates, estimands: Estimands, budget: NewtonBudget
+    ) -> None:
         self._coordinates, self._estimands, self._budget = coordinates, estimands, budget
 
-    def clip_for(
-        self, exact: Floats, share: float, directions: int, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
+    def sizes(self, exact: Floats, share: float, usual: float, rng: np.random.Generator) -> Sizes:
+        """From a histogram for each run."""
         budget = self._budget
         noisy, sd = budget.noised(exact, 1.0, share, rng), float(budget.sd(1.0, share))
-        return read_histogram(noisy, sd, budget.groups, 2 * math.sqrt(directions))
+        return read_histogram(noisy, sd, budget.groups, 2 * math.sqrt(usual))
 
     def _sums(
         self, records: Records, guide: Guide, shares: Shares, runs: int, rng: np.random.Generator
-    ) -> tuple[Floats, float]:
-        """Each run's noisy mean products, and the SD of the noise on their diagonal."""
+    ) -> tuple[Floats, Guide, float]:
+        """Each run's noisy mean products, in the whitening of the guide that is returned.
+
+        With the SD of the noise on their diagonal.
+        """
         budget, width = self._budget, self._coordinates.width
         products = records.products(guide.coefficients, guide.whitening)
-        clip = float(self.clip_for(products.histogram(), shares.clip, width, rng)[0][0])
-        exact = np.broadcast_to(products.total(clip), (runs, width, width))
-        noisy = budget.noised(exact, clip**2, shares.total, rng) / budget.groups
-        sd = float(budget.sd(clip**2, shares.total)) / budget.groups
-        return (noisy + noisy.swapaxes(1, 2)) / 2, sd
+        of_design, of_residuals = (
+            self.sizes(exact[None], shares.clip / 2, usual, rng)
+            for exact, usual in zip(products.histograms(), (width, 1), strict=True)
+        )
+        clips = np.r_[of_design.clip(_CARRIED_FOR_SUMS), of_residuals.clip(_CARRIED_FOR_SUMS)]
+        # So that a long tail of residuals costs the step precision, and the Hessian none.
+        most = 1 / max(float(of_residuals.typical[0]), clips[1] / _LONGEST_TAIL)
+        scales = np.r_[np.ones(width - 1), min(_RESIDUAL_PART * clips[0] / clips[1], most)]
+        exact = np.broadcast_to(
+            products.total(clips) * np.outer(scales, scales), (runs, width, width)
+        )
+        sensitivity = float(((scales[-2:] * clips) ** 2).sum())
+        noisy = budget.noised(exact, sensitivity, shares.total, rng) / budget.groups
+        sd = float(budget.sd(sensitivity, shares.total)) / budget.groups
+        guide = guide._replace(whitening=guide.whitening * scales[:, None])
+        return (noisy + noisy.swapaxes(1, 2)) / 2, guide, sd
 
     def corrected(self, records: Records, guide: Guide, rng: np.random.Generator) -> Guide:
         width = self._coordinates.width
         for _ in range(self._budget.rounds):
-            (sums,), sd = self._sums(records, guide, self._budget.round, 1, rng)
+            (sums,), guide, sd = self._sums(records, guide, self._budget.round, 1, rng)
             # The noise's largest eigenvalue, against the size of the sums themselves.
             size = max(np.trace(sums) / width, sd * math.sqrt(2 * width), 1 / _MOST_ZOOM)
             blur = sd * math.sqrt(2 * width) / size
@@ -87,16 +109,20 @@ class NewtonServer:
             guide = guide.stepped(self._coordinates, sums, floor)
         return guide
 
-    def _total(
-        self, scores: Scores, shares: Shares, rng: np.random.Generator
-    ) -> tuple[Floats, Floats, Floats]:
-        """Each run's noisy mean score, the variance of that noise, and the clip."""
+    def _correction(
+        self, scores: Scores, unit: float, shares: Shares, rng: np.random.Generator
+    ) -> Correction:
+        """`unit` is about a score's SD."""
         budget, directions = self._budget, scores.of_groups.shape[1]
-        clip, typical = self.clip_for(scores.histogram(), shares.clip, directions, rng)
-        clip = budget.widened(clip, typical / math.sqrt(directions), shares)
+        sizes = self.sizes(scores.histogram(unit), shares.clip, directions, rng)
+        typical = unit * sizes.typical / math.sqrt(directions)
+        clip = for_errors = budget.widened(unit * sizes.clip(CARRIED), typical, shares.total)
+        if shares.errors:  # whose noise grows with the clip's square
+            least = unit * sizes.clip(_CARRIED_FOR_SUMS)
+            for_errors = budget.cheap_for_errors(typical, shares.errors).clip(least, clip)
         noisy = budget.noised(scores.total(clip), clip, shares.total, rng) / budget.groups
-        variance = (budget.sd(clip, shares.total) / budget.groups) ** 2
-        return noisy, _FOR_CLIPPING_BIAS * variance, clip
+        variance = _FOR_CLIPPING_BIAS * (budget.sd(clip, shares.total) / budget.groups) ** 2
+        return Correction(scores, clip, noisy, variance, for_errors, shares.errors)
 
     def _focus_basis(self, response: Floats) -> Floats:
         """Orthonormal rows that span the favoured estimands' responses."""
@@ -105,76 +131,80 @@ class NewtonServer:
         return np.asarray(np.linalg.svd(own, full_matrices=False)[2][:, : self._budget.directions])
 
     def _misfit(
-        self, model: Linearisation, left_over: Floats, to_scores: Floats
+        self, model: Linearisation, mean: Floats, to_scores: Floats
     ) -> tuple[Floats, Floats]:
         """With spare instruments, an error in the first stage moves the estimate by their misfit.
 
         This further part of a score cancels that: (x − x̂)·(the residual's fit on the instruments).
         """
-        across = model.first_stage.swapaxes(1, 2)
-        unexplained = self._coordinates.predictors - across @ to_scores
-        fitted = np.linalg.solve(model.instruments, left_over[..., None]).swapaxes(1, 2)
-        inverse = np.linalg.inv(across @ model.slopes)
-        return model.slopes @ inverse @ unexplained, fitted @ to_scores
+        unexplained = self._coordinates.predictors - model.first_stage.swapaxes(1, 2) @ to_scores
+        fitted = np.linalg.solve(model.instruments, model.left_of(mean)[..., None]).swapaxes(1, 2)
+        return model.slopes @ model.inverse_hessian @ unexplained, fitted @ to_scores
 
-    def answer(self, records: Records, guide: Guide, runs: int, rng: np.random.Generator) -> Answer:
+    def _noise(
+        self,
+        model: Linearisation,
+        at_present: Linearised,
+        basis: Floats,
+        corrections: tuple[Correction, Correction],
+        hessian_errors: tuple[float, Floats],
+    ) -> Floats:
+        """The entries that the releases add to the estimands' variances.
+
+        A step errs by its own noise, and by its length times the Hessian's error. That error is
+        given as the variance of an entry, from noise alone and with the model's bend.
+        """
+        estimands, to_own_units = self._estimands, self._coordinates.to_own_units
+        (first, last), (of_sums, of_hessian) = corrections, hessian_errors
+        across, spill = basis.swapaxes(1, 2), model.reach @ model.response
+        of_first = first.variance + of_hessian * _squared(_times(spill, first.mean))
+        # What the last step corrects, and what it leaves as it is outside the focus.
+        off_by = _squared(_times(spill @ across, last.mean))
+        off_by += np.maximum(_squared(spill) - _squared(spill @ across), 0) * of_first
+        of_last = last.variance + of_hessian * off_by
+        response = at_present.carry(to_own_units @ model.response)
+        whole, focused = (estimands.entries(each, each) for each in (response, response @ across))
+        noise = of_first[:, None] * (whole - focused) + of_last[:, None] * focused
+        if spare := self._coordinates.instruments - len(to_own_units):
+            # The first stage's noise meets the error in the misfit, or outside the focus all of it.
+            moved = at_present.carry(to_own_units @ model.inverse_hessian @ model.reach.T)
+            outside = ~np.isin(estimands.first, self._budget.favoured) & (
+                not self._budget.favours_all
+            )
+            misfit = (
+                spare * of_first[:, None] + outside * _squared(model.left_of(first.mean))[:, None]
+            )
+            noise += of_sums * misfit * estimands.entries(moved, moved)
+        return np.asarray(noise)
+
+    def answer(
+        self, records: Records, guide: Guide, runs: int, rng: np.random.Generator
+    ) -> Estimate:
         """For each of some runs that share a corrected guide."""
-        coordinates, budget, estimands = self._coordinates, self._budget, self._estimands
-        count, terms = coordinates.instruments, len(guide.coefficients)
-        sums, sd = self._sums(records, guide, budget.sums, runs, rng)
-        model = coordinates.linearised(sums, guide.whitening)
-        spill = model.reach @ model.response
-        failed = sd**2 * _squared(spill) > _SWAMPED**2
+        coordinates, budget, unit = self._coordinates, self._budget, guide.residual_sd
+        sums, guide, sd = self._sums(records, guide, budget.sums, runs, rng)
+        model, count = coordinates.linearised(sums, guide.whitening), coordinates.instruments
+        failed = sd**2 * _squared(model.reach @ model.response) > _SWAMPED**2
         coefficients = guide.coefficients + model.step * ~failed[:, None]
 
         to_scores = guide.whitening[None, :count, :-1]
-        first = records.scores(coefficients, to_scores)
-        total, first_variance, first_clip = self._total(first, budget.step, rng)
-        first_step = _times(model.response, total) * ~failed[:, None]
-        coefficients = coefficients + first_step
-        left_over = total - _times(model.slopes, first_step)
+        first = self._correction(records.scores(coefficients, to_scores), unit, budget.step, rng)
+        coefficients += _times(model.response, first.mean) * ~failed[:, None]
 
-        at_present = estimands.at(coefficients @ coordinates.to_own_units.T)
-        response = at_present.carry(coordinates.to_own_units @ model.response)
+        at_present = self._estimands.at(coefficients @ coordinates.to_own_units.T)
+        response = at_present.carry(coordinates.to_own_units @ model.response) / budget.groups
         basis = np.eye(count)[None] if budget.favours_all else self._focus_basis(response)
         more = None
-        if count > terms:
-            unexplained, fitted = self._misfit(model, left_over, to_scores)
+        if count > len(guide.coefficients):
+            unexplained, fitted = self._misfit(model, first.mean, to_scores)
             more = basis @ unexplained, fitted
-        last = records.scores(coefficients, basis @ to_scores, more)
-        total, last_variance, last_clip = self._total(last, budget.last_step, rng)
-        across = basis.swapaxes(1, 2)
-        last_step = _times(model.response, _times(across, total))
-        coefficients = coefficients + last_step
+        scores = records.scores(coefficients, basis @ to_scores, more)
+        last, across = self._correction(scores, unit, budget.last_step, rng), basis.swapaxes(1, 2)
+        coefficients += _times(model.response @ across, last.mean)
 
-        # A step errs by its length times the Hessian's error: its noise, and the model's bend.
-        of_hessian = sd**2 + coordinates.bend(coefficients - guide.coefficients) ** 2 / count
-        first_variance += of_hessian * _squared(first_step @ model.reach.T)
-        uncorrected = np.maximum(_squared(spill) - _squared(spill @ across), 0) * first_variance
-        last_variance += of_hessian * (_squared(last_step @ model.reach.T) + uncorrected)
-        in_focus = response @ across
-        whole, focused = (
-            estimands.entries(response, response),
-            estimands.entries(in_focus, in_focus),
+        bend = coordinates.bend(coefficients - guide.coefficients)
+        noise = self._noise(
+            model, at_present, basis, (first, last), (sd**2, sd**2 + bend**2 / count)
         )
-        noise = first_variance[:, None] * (whole - focused) + last_variance[:, None] * focused
-        if count > terms:
-            # The first stage's noise meets the error in the misfit, or outside the focus all of it.
-            inverse = np.linalg.inv(model.first_stage.swapaxes(1, 2) @ model.slopes)
-            moved = at_present.carry(coordinates.to_own_units @ inverse @ model.reach.T)
-            outside = np.maximum(1 - focused / np.where(whole, whole, 1), 0) > 1e-9
-            misfit = (count - terms) * first_variance[:, None] + outside * _squared(left_over)[
-                :, None
-            ]
-            noise += sd**2 * misfit * estimands.entries(moved, moved)
-        corrections = [
-            Correction(first, budget.step, first_clip, response / budget.groups),
-            Correction(last, budget.last_step, last_clip, in_focus / budget.groups),
-        ]
-        return Answer(
-            coefficients,
-            response @ to_scores / budget.groups,
-            noise,
-            failed,
-            corrections[budget.favours_all :],
-        )
+        corrections = [(first, response), (last, response @ across)][budget.favours_all :]
+        return Estimate(coefficients, response @ to_scores, noise, failed, corrections)

@@ -66,7 +66,7 @@ class StandIns:
         self.groups = WeightedSample(shares, sizes, count)
 
         self._unseen, unseen_shares = population.unseen_pool(n)
-        self.unseen = None
+        self.unseen, self._n = None, n
         if len(unseen_shares):
             pulls = population.carry(population.estimator.pulls(self._unseen))
             whole, focus = (
@@ -85,7 +85,9 @@ class StandIns:
         picks, counts = self.unseen.draw(rng)
         working = self._unseen[:, picks]
         design = coordinates.to_design @ working[coordinates.columns]
-        return design * (working[-1] - coordinates.fit @ coordinates.predictors @ design), counts
+        residuals = working[-1] - coordinates.fit @ coordinates.predictors @ design
+        # Rows can pull a fit no further than to themselves.
+        return design * residuals / (1 + counts / self._n * (design**2).sum(axis=0)), counts
 
 
 def stand_in_records(
@@ -107,7 +109,7 @@ def stand_in_records(
 
     fit, same = coordinates.fit, np.eye(coordinates.width)
     products = records.products(fit, same)
-    model = coordinates.linearised(products.total(2 * products.sizes.max()), same)
+    model = coordinates.linearised(products.total(1 + products.sizes.max(axis=1)), same)
     index, change = np.array([fit, model.step]) @ coordinates.predictors @ rows.columns[:-1]
     (residual, curvature), y = records.derivatives(fit, rows.columns), rows.columns[-1]
     per_outcome = coordinates.estimator.derivatives(y + 1, index)[0] - residual
