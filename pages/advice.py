@@ -39,7 +39,7 @@ def show(rank: int, suggestion: Suggestion) -> None:
 st.title("What should I change?")
 runner = edit_plan()
 verdict = runner.result().verdict
-callout(f"{verdict.label}.", verdict.sentence, verdict.tone)
+callout(f"{verdict.label}.", verdict.headline, verdict.tone)
 place = st.empty()  # emptied first, so that an earlier plan's remedies can't be applied
 with place:
     advice = runner.compute("advice", advise, "Simulating each remedy")
@@ -70,3 +70,11 @@ with place.container():
         caption(f"Tried, with no gain: {'; '.join(advice.no_gain)}.")
     if not runner.plan.focus:
         caption("Choose the terms you care about, on the left, to also try dropping controls.")
+    if advice.fallbacks:
+        st.subheader(advice.fallbacks_heading)
+    for fallback in advice.fallbacks:
+        st.markdown(literal(fallback.sentence))
+        wanted = fallback.standing.cheapest or fallback.standing.plan
+        name, total = wanted.privacy.long_label, number(wanted.privacy.total_epsilon)
+        words = f"The plan is now for {name}, at a total ε of {total}."
+        button(f"Plan for {name}", apply, wanted, False, words)

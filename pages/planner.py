@@ -3,6 +3,7 @@
 import streamlit as st
 
 from dpplan.ui.budget.project import add_to_project_button
+from dpplan.ui.regression.assumption import show_dependence
 from dpplan.ui.regression.draft import RegressionDraft
 from dpplan.ui.regression.editor import edit_plan
 from dpplan.ui.regression.false_positives import show_false_positives
@@ -26,8 +27,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
     pin_button()
     add_to_project_button(RegressionDraft())
 show_terms(result)
-false_positives, curves = st.container(), st.container()
+dependence, false_positives, curves = st.empty(), st.container(), st.container()
 show_spread(result)
+show_dependence(runner, dependence)
 if runner.plan.privacy.noises_p_values:
     with false_positives:
         show_false_positives(runner)

@@ -41,7 +41,7 @@ with answer:
     except InputError as error:
         refuse(error)
         st.stop()
-    callout(f"{result.verdict.label}.", result.verdict.sentence, result.verdict.tone)
+    callout(f"{result.verdict.label}.", result.verdict.headline, result.verdict.tone)
     for note in result.file_notes:
         caption(note)
 plan = tied_to_upload(runner.plan)

@@ -69,7 +69,10 @@ def test_a_plan_saved_by_notepad_loads():
         ("[privacy]\nepsilom = 1", ["privacy.epsilom", 'Did you mean "epsilon"']),
         ("epsilon = 1", ["epsilon = 1", "[privacy]"]),
         ("[privacy]\nn = 1000", ["privacy.n = 1000", "top of the plan"]),
-        ('[privacy]\nmechanism = "normal"', ['"normal"', '"laplace", "gaussian" or "mos"']),
+        (
+            '[privacy]\nmechanism = "normal"',
+            ['"normal"', '"laplace", "gaussian", "mos" or "newton"'],
+        ),
         ("n = 49", ["n = 49", "from 50 to 1,000,000,000"]),
         ("n = 100.5", ["whole number"]),
         ("n = 100,000", ["not valid TOML", "line 1"]),

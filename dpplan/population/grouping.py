@@ -14,7 +14,7 @@ from dpplan.data.formula.grouping import Grouping
 from dpplan.display.formatting import number
 from dpplan.population.rows import Rows
 from dpplan.population.structure import Structure
-from dpplan.population.units import may_name_a_unit, names_a_place_or_period
+from dpplan.population.units import names_a_place_or_period
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats
 
@@ -117,12 +117,6 @@ def _notes(design: Design, structure: Structure, choices: GroupChoices) -> tuple
             + " If the confidential data have more, state the number of clusters."
             * (choices.clusters is None)
         )
-        names_people = may_name_a_unit(cluster.name) and not names_a_place_or_period(cluster.name)
-        if names_people and not (structure.unit or choices.by_row):
-            notes.append(
-                f'The guarantee is per row. If "{cluster.name}" names a person, make it the unit, '
-                "which protects all of a person's rows and makes more data mean more people."
-            )
     if group:
         overruled = not structure.unit_is_stated and (cluster is None or cluster.name == group)
         notes.append(

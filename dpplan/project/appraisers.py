@@ -65,10 +65,9 @@ class RegressionAppraiser:
     def verdict(self, epsilon: float, progress: Progress) -> BriefVerdict:
         plan = self._plan.with_changes({"privacy.epsilon": epsilon})
         verdict = self._simulator.run(plan, progress).verdict
-        text = f"{verdict.sentence} {verdict.explanation}".strip()
         if verdict.passes:
-            return BriefVerdict.passing(text, verdict.caveats)
-        return BriefVerdict(verdict.label.lower(), text, verdict.tone)
+            return BriefVerdict.passing(verdict.text, verdict.caveats)
+        return BriefVerdict(verdict.label.lower(), verdict.text, verdict.tone)
 
     def background(self) -> Background:
         result = self._simulator.run(self._plan)

@@ -94,6 +94,11 @@ class Item(Section):
         return not isinstance(self.privacy, Mechanism) or self.privacy.is_formally_private
 
     @property
+    def mechanism_status(self) -> str:
+        """Said with its verdict, if no server runs its mechanism."""
+        return self.privacy.status if isinstance(self.privacy, Mechanism) else ""
+
+    @property
     def stated_unit(self) -> str:
         plan = self.plan
         return plan.data.unit_column if isinstance(plan, RegressionPlan) and plan.data else ""

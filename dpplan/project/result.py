@@ -105,6 +105,15 @@ def _subgroup_notes(lines: list[BudgetLine]) -> list[str]:
     return notes
 
 
+def _statuses(items: list[Item]) -> list[str]:
+    """On each mechanism that no server runs, with the items that rest on it."""
+    sentences = []
+    for status in filter(None, dict.fromkeys(item.mechanism_status for item in items)):
+        own = [item for item in items if item.mechanism_status == status]
+        sentences.append(f"{status} That concerns {names_of(own)}.")
+    return sentences
+
+
 @dataclass(frozen=True)
 class ProjectResult:
     plan: ProjectPlan
@@ -195,6 +204,7 @@ class ProjectResult:
             if self.plan.budget.release_epsilon is not None:
                 text += f" for review and {show_epsilon(self._smallest_release)} for release"
             text += "."
+        text += "".join(f" {words}" for words in _statuses([line.item for line in live]))
         if failing:
             return BriefVerdict("not everything passes", text, "caution")
         caveats = dict.fromkeys(caveat for line in live for caveat in line.verdict.caveats)
@@ -221,6 +231,11 @@ class ProjectResult:
             left = max(round(budget.release_epsilon - self.plan.released, 9), 0)
             facts.append(("Left to release", show_epsilon(left)))
         return facts
+
+    @property
+    def cautions(self) -> list[str]:
+        """For wherever its figures appear without the verdict."""
+        return _statuses([line.item for line in self.lines if line.status != "deleted"])
 
     @cached_property
     def request(self) -> ProjectPlan:

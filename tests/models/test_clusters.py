@@ -130,5 +130,12 @@ def test_clustering_by_a_repeated_id_lifts_its_caveat(errors, is_doubted, rows_e
 )
 def test_people_with_many_rows_are_said_to_be_protected_by_row(cluster, unit, is_noted):
     table = panel().assign(person=np.arange(len(panel())) // 40)
-    notes = population_of(table, f"reg y x, cl({cluster})", unit=unit).structure.notes
-    assert any("guarantee is per row" in note for note in notes) == is_noted
+    notes = run(table, f"reg y x, cl({cluster})", unit=unit, runs=20).verdict.notes
+    assert sum("names a person, make it the unit" in note for note in notes) == is_noted
+    assert sum("guarantee is per row" in note for note in notes) == (unit is None)
+
+
+def test_no_guarantee_is_said_to_be_per_row_where_there_is_none():
+    table = panel().assign(person=np.arange(len(panel())) // 40)
+    notes = run(table, "reg y x, cl(person)", mechanism="mos", runs=20).verdict.notes
+    assert not any("guarantee is per row" in note for note in notes)

@@ -46,7 +46,8 @@ def test_remedies_say_whose_they_are_and_what_they_give_up(over_the_cliff):
 def test_overspending_is_pointed_out_and_delta_is_flagged():
     advice = advise(Simulator(), plan_of(epsilon=20, runs=200))
     assert advice.overspends
-    assert advice.suggestions[0].remedy.title == "Calibrate the noise tightly"
+    titles = [each.remedy.title for each in advice.suggestions]
+    assert titles[:2] == ["Switch to Newton steps", "Calibrate the noise tightly"]
     assert "δ = 1e-07" in by_title(advice)["Switch to Gaussian noise"].remedy.caution
 
 

@@ -46,8 +46,9 @@ def people(panel):
     return panel.drop(columns="id")
 
 
-def planned(formula, epsilon=20, data=None, runs=300, **more):
-    values = {"data": {"formula": formula} | (data or {}), "privacy": {"epsilon": epsilon}}
+def planned(formula, epsilon=20, data=None, runs=300, mechanism=None, **more):
+    privacy = {"epsilon": epsilon} | ({"mechanism": mechanism} if mechanism else {})
+    values = {"data": {"formula": formula} | (data or {}), "privacy": privacy}
     return dpplan.Plan.from_dict({"n": 200_000, "simulation": {"runs": runs}} | values | more)
 
 
@@ -125,7 +126,8 @@ def test_the_guarantee_is_stated_for_a_person_only_where_it_holds(panel):
         assert "(one person" not in notes(formula, **more)
     split = notes("reg y x, cluster(id#works)")
     assert "fall in several privacy units" in split and "per row" not in split
-    assert "The guarantee is" not in notes("logit works x, cluster(id)")
+    assert "The guarantee is" not in notes("logit works x, cluster(id)", mechanism="mos")
+    assert "(one person, if" in notes("logit works x, cluster(id)")
 
 
 def test_a_request_fixes_the_unit_and_gives_the_same_answer(panel):
@@ -136,9 +138,11 @@ def test_a_request_fixes_the_unit_and_gives_the_same_answer(panel):
 
 
 def test_mos_is_blamed_for_its_classical_errors(people):
-    result = dpplan.simulate(planned("poisson visits x, robust", 1000), data=people)
+    plan = planned("poisson visits x, robust", 1000, mechanism="mos")
+    result = dpplan.simulate(plan, data=people)
     assert (result.verdict.outcome, result.verdict.cause.name) == (Outcome.INVALID, "classical")
-    advice = advise(Simulator(people), planned("poisson visits x", 0.1))
+    assert "Newton steps do. No server is known" in result.verdict.explanation
+    advice = advise(Simulator(people), planned("poisson visits x", 0.1, mechanism="mos"))
     assert "robust errors, which MOS doesn't give" in advice.sentence
 
 
@@ -171,7 +175,9 @@ def test_a_joint_test_that_privacy_harms_qualifies_a_pass(people):
 
 
 def test_a_margins_false_positives_are_those_of_its_coefficient(people):
-    plan = planned("logit works x w\nmargins, dydx(x)", 1e4, runs=1000, focus=["dydx(x)"])
+    plan = planned(
+        "logit works x w\nmargins, dydx(x)", 1e4, runs=1000, focus=["dydx(x)"], mechanism="mos"
+    )
     rates = false_positive_rates(Simulator(people), plan).set_index("term")
     assert list(rates.index) == ["x"]
     error = np.sqrt(0.05 * 0.95 / 1000)
@@ -234,7 +240,7 @@ def test_mos_noise_under_an_assumed_effect_is_that_of_a_file_that_has_it(people,
     rng, runs = np.random.default_rng(1), 200
     luck = (rng.logistic if command == "logit" else rng.normal)(size=len(people))
     with_effect, without = (people.assign(works=1 * (b * people.w + luck > 0)) for b in (0.5, 0))
-    plan = planned(f"{command} works w", 1, runs=runs, n=20_000)
+    plan = planned(f"{command} works w", 1, runs=runs, n=20_000, mechanism="mos")
     real = dpplan.simulate(plan, data=with_effect)
     assumed = dpplan.simulate(plan.with_changes({"effects.w": real.setting.truth[1]}), data=without)
     noises = (each.draws.release.sd[:, 1] for each in (real, assumed))
@@ -258,7 +264,7 @@ def test_classical_errors_that_are_a_little_small_qualify_a_pass(people):
     counts = people.assign(
         visits=rng.poisson(np.exp(people.x / 2) * rng.gamma(4, 0.25, len(people)))
     )
-    plan = planned("poisson visits x, robust", 1000)
+    plan = planned("poisson visits x, robust", 1000, mechanism="mos")
     verdict = dpplan.simulate(plan, data=counts).verdict
     assert verdict.label == "Passes, but the released intervals are too narrow"
 

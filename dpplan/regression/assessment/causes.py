@@ -1,18 +1,20 @@
 """Why a term falls short, and what to do about it, in plain words."""
 
+import math
+
 from dpplan.display.formatting import exact_percent, listing, number, percent
 from dpplan.plan.remedy import Cause
 from dpplan.population.structure import Feature
 from dpplan.population.tails import TOO_FEW_REMEDY
 from dpplan.regression.assessment.draws import Setting
-from dpplan.regression.assessment.metrics import Metrics
+from dpplan.regression.assessment.metrics import MAX_COVERAGE_LOSS, Metrics
 from dpplan.regression.assessment.model_miss import why_the_model_misses
 from dpplan.regression.mechanisms.base import MECHANISMS
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.presets import preset_name
 
 # In standard deviations of the estimate. A bias this large costs a 95% interval over two points of
-# coverage, about half of the loss that makes it invalid.
+# coverage, about half of the usual loss that makes it invalid. The loss grows with its square.
 _BIAS_TO_BLAME = 0.45
 
 
@@ -36,6 +38,8 @@ class Diagnosis:
             self._empty_category_chance() > max(0.05, figures["repaired"] / 2)
         ):
             return self._failed()
+        if too_often_repaired and not privacy.repairs_sums:
+            return self._failed()
         if too_often_repaired:
             return (
                 self._escaped() if figures["escaped"] > figures["repaired"] / 2 else self._noisy()
@@ -43,11 +47,11 @@ class Diagnosis:
         held = percent(float(checks["coverage"].value[self._index]))
         missing = f"The intervals for {self._term} hold the right value in {held} of runs"
         bias = self._setting.clipping_bias[self._index]
-        harmful = _BIAS_TO_BLAME * self._metrics.spread[self._index]
+        strictness = math.sqrt(privacy.most_coverage_loss / MAX_COVERAGE_LOSS)
+        harmful = _BIAS_TO_BLAME * strictness * self._metrics.spread[self._index]
         biased, own_bias = abs(bias) > harmful, figures["bias"] - bias
         if not privacy.is_unbiased and abs(own_bias) > max(harmful, abs(bias)):
-            reason = f"{missing}: the mechanism shifts the estimate by {number(own_bias, 2)}."
-            return Cause("biased", "the mechanism's bias", reason, "Change its settings, or ε.")
+            return privacy.why_biased(missing, own_bias)
         is_narrower = self._metrics.private_se[self._index] < self._metrics.se[self._index]
         if privacy.only_classical_errors and self._model.errors != "classical" and is_narrower:
             return Cause(
@@ -55,7 +59,7 @@ class Diagnosis:
                 "only classical errors",
                 f"{missing}, because {privacy.label} gives only classical standard errors, and "
                 f"here those are smaller than the {self._model.errors} ones.",
-                f"More ε won't widen them. {self._other_mechanism()}",
+                f"More ε won't widen them. {self._other_mechanism()}".strip(),
             )
         if privacy.ignores_noise and not biased:
             return Cause(
@@ -68,24 +72,18 @@ class Diagnosis:
             return self._clipping(missing, held)
         if figures["escaped"] > 0.05:
             return self._escaped()
-        return Cause(
-            "undercovers",
-            "intervals too narrow",
-            f"{missing}: the noise is too large for the way they are computed.",
-            "Raise ε or n.",
-        )
+        return privacy.why_too_narrow(missing)
 
     def _other_mechanism(self) -> str:
         able = [
-            kind.label
+            kind
             for kind in MECHANISMS.values()
-            if self._plan.estimator in kind.can_fit
-            and Feature.ERRORS in kind.allows
+            if kind.can_release(self._plan.estimator, [Feature.ERRORS])
             and not kind.only_classical_errors
         ]
-        if able:
-            return f"Use a mechanism that gives such errors: {listing(able)} do."
-        return f"No mechanism gives such errors for {self._model.label}: plan a linear model."
+        labels = listing([kind.label for kind in able])
+        offer = f"Use a mechanism that gives such errors: {labels} do." * bool(able)
+        return " ".join(filter(None, [offer, *(kind.status for kind in able)]))
 
     def _clipping(self, missing: str, held: str) -> Cause:
         setting, is_public = self._setting, self._plan.privacy.uses_limits
@@ -171,7 +169,7 @@ class Diagnosis:
             "model",
             f"{self._model.name} itself misses",
             f"Even without privacy, the intervals for {self._term} hold the truth in "
-            f"{percent(self._figures['ols_coverage'])} of runs, because {miss.why}.",
+            f"{percent(self._metrics.like_coverage[self._index])} of runs, because {miss.why}.",
             f"No ε fixes that: {miss.remedy}",
         )
 

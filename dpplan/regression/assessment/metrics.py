@@ -171,6 +171,7 @@ class Metrics:
     private_se: Floats
     ols_margin: Floats
     margin: Floats
+    like_power: Floats  # as the figure `ols_power`, but with errors like the release's
     detectable_effect: Floats  # the smallest that the private test finds with the usual power
     effect_is_known: Bools  # it is assumed, or the file can tell it from 0
     tests: JointMetrics
@@ -180,6 +181,11 @@ class Metrics:
     @property
     def valid(self) -> Bools:
         return _all_hold(*self.validity.values())
+
+    @property
+    def like_coverage(self) -> Floats:
+        """As the figure `ols_coverage`, but with errors like the release's."""
+        return self.model_covers.value
 
     def least_covered(self, check: Check, among: list[int]) -> int | None:
         """Of the terms that fail this check on the model's own coverage, the worst."""
@@ -293,6 +299,7 @@ def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
         private_se=median_with_error(np.where(usable, draws.release.sd, np.nan))[0],
         ols_margin=median_with_error(like_margin)[0],
         margin=median_with_error(columns["high"] - columns["low"])[0] / 2,
+        like_power=_share(np.abs(draws.ols_estimate) > like_margin)[0],
         detectable_effect=_detectable_effect(columns, target),
         effect_is_known=known,
         tests=_measure_tests(draws, plan),

@@ -43,7 +43,7 @@ def _other_errors(plan: RegressionPlan, why: str, errors: Errors, by: str = "") 
 def why_the_model_misses(
     plan: RegressionPlan, setting: Setting, metrics: Metrics, term: int
 ) -> ModelMiss:
-    scenario, model = plan.scenario, setting.model
+    scenario, model = plan.scenario, plan.privacy.as_compared(setting.model)
     bias = abs(setting.ols_target[term] - setting.truth[term])
     if scenario and not scenario.fits_2sls and bias > _BIAS_TO_BLAME * metrics.se[term]:
         return _of_bias(scenario)

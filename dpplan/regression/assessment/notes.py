@@ -1,27 +1,39 @@
 """What a reader should know beside a verdict."""
 
+from itertools import compress
+
 import numpy as np
 
-from dpplan.display.formatting import counted, listing, number, percent
+from dpplan.display.formatting import counted, listing, number, percent, ratio
+from dpplan.population.structure import Feature
+from dpplan.population.units import may_name_a_unit, names_a_place_or_period
 from dpplan.privacy.margins import USUAL_POWER
 from dpplan.regression.assessment.draws import Setting
 from dpplan.regression.assessment.metrics import Metrics
-from dpplan.regression.mechanisms.base import Mechanism
+from dpplan.regression.mechanisms.base import MECHANISMS, Mechanism, errors_in_words
 from dpplan.regression.plan import RegressionPlan
 
 _LEAST_SHARE_OF_THE_ERROR = 0.95  # which costs a 95% interval about a point of coverage
 
 
-def _unit_note(privacy: Mechanism, setting: Setting) -> str:
+def _unit_note(plan: RegressionPlan, setting: Setting) -> str:
     """Whom the guarantee protects, where rows come in groups. A file's own note may say it."""
-    model, file = setting.model, setting.file
+    privacy, model, file = plan.privacy, setting.model, setting.file
     if not privacy.is_formally_private:
         return ""
     if privacy.unit_of(model):
-        most = counted(model.unit_rows, "row")
-        guarantee = privacy.guarantee_for(model.unit)
-        return f"The guarantee is {guarantee}. Each counts for at most {most}."
-    if (group := model.group or file.repeated_id) and not file.repeats:
+        cap = f" Each counts for at most {counted(model.unit_rows, 'row')}." * privacy.caps_units
+        return f"The guarantee is {privacy.guarantee_for(model.unit)}.{cap}"
+    if file.repeats:
+        return ""
+    may_be_people = may_name_a_unit(model.cluster) and not names_a_place_or_period(model.cluster)
+    is_open = plan.data is not None and not plan.data.group_choices.by_row
+    if model.has_large_clusters and may_be_people and is_open:
+        return (
+            f'The guarantee is per row. If "{model.cluster}" names a person, make it the unit, '
+            "which protects all of a person's rows and makes more data mean more people."
+        )
+    if group := model.group or file.repeated_id:
         return (
             f'The guarantee is per row. If the rows with one "{group}" are one person\'s, make '
             "that column the privacy unit."
@@ -36,17 +48,62 @@ def _setting_notes(privacy: Mechanism, n: int) -> list[str]:
             f"δ = {privacy.delta:g} is above 1/n, so the guarantee would allow some records to be "
             f"exposed outright. Servers usually ask for well under {1 / n:.1g}."
         )
-    if privacy.limits and not privacy.uses_limits:
+    if privacy.limits and privacy.takes_bounds and not privacy.uses_limits:
         notes.append("The plan's limits are not used: they count only with public bounds.")
     return notes
+
+
+def _errors_note(privacy: Mechanism, setting: Setting, metrics: Metrics, focus: list[int]) -> str:
+    """Where the release's errors are not of the kind that was typed."""
+    typed, compared = setting.model, privacy.as_compared(setting.model)
+    if compared == typed or not metrics.valid[focus].all():
+        return ""
+    covered = metrics.figures["ols_coverage"]
+    worst = min(focus, key=lambda term: covered[term])
+    return (
+        f"The release has {errors_in_words(compared)}, so its widths are compared with those of "
+        f"{typed.name} with such errors. Without privacy, intervals from the model's "
+        f"{errors_in_words(typed)} cover {percent(covered[worst])} for {setting.terms[worst]}."
+    )
+
+
+def _focus_note(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[int]) -> str:
+    """Why the other terms' intervals are wide."""
+    ratios = metrics.figures["ci_ratio"]
+    if not (plan.privacy.favours_focus and metrics.valid[focus].all()):
+        return ""
+    is_wide = metrics.valid & (ratios > max(plan.tolerances.ci_ratio, ratios[focus].max()))
+    if not is_wide.any():
+        return ""
+    return (
+        "Most of ε goes on the terms in focus. Outside it, the intervals for "
+        f"{listing(list(compress(setting.terms, is_wide)))} are {'up to ' * int(is_wide.sum() > 1)}"
+        f"{ratio(ratios[is_wide].max())} times as wide as without privacy. If you need one of "
+        "them, add it to the terms you care about."
+    )
+
+
+def _fallback_note(plan: RegressionPlan) -> str:
+    """Where a mechanism that no server runs is the default, and so may not have been chosen."""
+    if plan.privacy.mechanism != plan.default_mechanism:
+        return ""
+    # A unit that the plan doesn't state is dropped by a mechanism that can't protect it.
+    features = [Feature.UNIT] * bool(plan.data and plan.data.unit_column)
+    return " ".join(
+        f"To plan for {MECHANISMS[name].label}, {words}, choose it as the mechanism (in a plan "
+        f'file, mechanism = "{name}").'
+        for name, words in plan.privacy.fallbacks_for(plan.estimator, features).items()
+    )
 
 
 def verdict_notes(
     plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[int]
 ) -> list[str]:
     notes = [*setting.file.notes, *_setting_notes(plan.privacy, setting.n)]
-    notes += [_unit_note(plan.privacy, setting), *setting.model.notes]
-    if plan.data and plan.data.unit_rows and not setting.model.unit:
+    notes += [_fallback_note(plan), _unit_note(plan, setting), *setting.model.notes]
+    notes.append(_errors_note(plan.privacy, setting, metrics, focus))
+    notes.append(_focus_note(plan, setting, metrics, focus))
+    if plan.data and plan.data.unit_rows and plan.privacy.caps_units and not setting.model.unit:
         notes.append("The plan's most rows for a unit is not used, since its unit is the row.")
     alike = [setting.terms[i] for i in focus if setting.terms[i] in setting.model.alike_in_clusters]
     if alike and setting.n > setting.file.rows:

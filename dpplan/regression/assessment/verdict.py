@@ -43,6 +43,7 @@ class Verdict:
     # How far the nearest condition is from failing, in Monte Carlo errors. Negative if it fails.
     margin: float
     caveats: tuple[str, ...] = ()  # what keeps a pass from being a plain one
+    status: str = ""  # of the mechanism, if no server runs it
 
     @property
     def label(self) -> str:
@@ -62,15 +63,24 @@ class Verdict:
     def explanation(self) -> str:
         return f"{self.cause.reason} {self.cause.remedy}" if self.cause else ""
 
+    @property
+    def headline(self) -> str:
+        """What follows the label, where the explanation is shown apart or not at all."""
+        return f"{self.sentence} {self.status}".strip()
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, [self.sentence, self.explanation, self.status]))
+
     def __str__(self) -> str:
-        return f"{self.label}. {self.sentence} {self.explanation}".strip()
+        return f"{self.label}. {self.text}"
 
 
 def _answer(setting: Setting, metrics: Metrics, term: int) -> str:
     """What the researcher would see, in the coefficient's own units."""
     name, margin, own = setting.terms[term], metrics.margin[term], metrics.ols_margin[term]
     seen = plus_or_minus(setting.ols_target[term], margin)
-    power, ols_power = (metrics.figures[each][term] for each in ("power", "ols_power"))
+    power, ols_power = metrics.figures["power"][term], metrics.like_power[term]
     if not metrics.effect_is_known[term]:
         seen = plus_or_minus(None, margin)
         finds = f"smallest detectable effect {number(metrics.detectable_effect[term], 2)}"
@@ -125,10 +135,12 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
     checks = [*metrics.validity.values(), *metrics.tolerances.values(), metrics.model_covers]
     margins = np.min([check.margin(runs) for check in checks], axis=0)
     outcome, term, cause = _outcome(plan, setting, metrics, focus, margins)
-    name = setting.terms[term]
+    name, status = setting.terms[term], plan.privacy.status
     if outcome is Outcome.CANT_TELL:
         sentence = f"The file is too small to stand for {setting.n:,} confidential records."
-        return Verdict(outcome, sentence, name, cause, tuple(setting.file.notes), -np.inf)
+        return Verdict(
+            outcome, sentence, name, cause, tuple(setting.file.notes), -np.inf, (), status
+        )
 
     if (
         cause
@@ -152,7 +164,7 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
     worst = metrics.least_covered(metrics.model_covers_well, focus)
     if worst is not None and outcome in (Outcome.PASSES, Outcome.TOO_NOISY):
         sentences.append(Diagnosis(plan, setting, metrics, worst).of_model_missing().reason)
-        covered = percent(figures["ols_coverage"][worst])
+        covered = percent(metrics.like_coverage[worst])
         caveats.append(f"{setting.model.name}'s own intervals cover only {covered}")
     if not invalid:
         doubts = doubts_on_tests(setting, metrics) + doubts_on_errors(plan, setting, metrics, focus)
@@ -167,4 +179,5 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
             f"This is a close call, within the simulation error of {runs:,} runs. More runs, or a "
             "little more room, would settle it."
         )
-    return Verdict(outcome, " ".join(sentences), name, cause, tuple(notes), margin, tuple(caveats))
+    sentence = " ".join(sentences)
+    return Verdict(outcome, sentence, name, cause, tuple(notes), margin, tuple(caveats), status)

@@ -1,12 +1,13 @@
 """The interface of a mechanism. All that dpplan knows of one, it asks of its class."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import ConfigDict, Field
 
-from dpplan.display.formatting import exact, number, three_figures
+from dpplan.display.formatting import exact, exact_percent, number, three_figures
 from dpplan.plan.base import Section
 from dpplan.plan.fields import Confidence, Delta, Epsilon, Interval, Named, between
 from dpplan.plan.remedy import Cause, Remedy
@@ -31,6 +32,18 @@ COUNT_THE_NOISE = Remedy(
     {"privacy.interval": "bootstrap"},
     "They count the privacy noise, which asymptotic intervals leave out.",
 )
+
+
+def errors_in_words(model: ModelFacts) -> str:
+    return f'errors clustered by "{model.cluster}"' if model.cluster else f"{model.errors} errors"
+
+
+class Assumption(NamedTuple):
+    """A key of a mechanism that is the user's word on their file, and no setting of the server."""
+
+    key: str  # of a share
+    name: str  # as in "the verdict depends on ..."
+    tried: tuple[float, ...]  # the values at which the verdict is also shown
 
 
 class Mechanism(Section):
@@ -73,8 +86,11 @@ class Mechanism(Section):
     only_group_errors: ClassVar[bool] = False  # likewise. It then needs a `releaser` for OLS too
     favours_focus: ClassVar[bool] = False  # so that its answers depend on the plan's focus
     most_coverage_loss: ClassVar[float] = 0.05  # beyond which its intervals are invalid
+    repairs_sums: ClassVar[bool] = True  # or else a run that the noise swamps gives no answer
+    assumption: ClassVar[Assumption | None] = None
     flaw: ClassVar[str] = ""  # why it is not formally private, if it isn't
     status: ClassVar[str] = ""  # said wherever it is judged, if no server runs it
+    fallbacks: ClassVar[Mapping[str, str]] = {}  # then, others to plan for, and why each matters
     advantage: ClassVar[str] = ""  # with one, the advice offers it in place of other mechanisms
     references: ClassVar[Mapping[str, str]] = {}  # each in full, by the words that cite it
     noises_p_values: ClassVar[bool] = False  # if so, it has `p_value_noise`
@@ -124,6 +140,16 @@ class Mechanism(Section):
         """`failing` starts the sentence, by saying how many do."""
         return Cause("failed", "runs fail", f"{failing}: it has nothing to fit.", "Raise n or ε.")
 
+    def why_biased(self, missing: str, shift: float) -> Cause:
+        """`missing` starts the sentence, by saying how often the intervals cover."""
+        reason = f"{missing}: the mechanism shifts the estimate by {number(shift, 2)}."
+        return Cause("biased", "the mechanism's bias", reason, "Change its settings, or ε.")
+
+    def why_too_narrow(self, missing: str) -> Cause:
+        """Likewise, where no bias or bound is to blame."""
+        reason = f"{missing}: the noise is too large for the way they are computed."
+        return Cause("undercovers", "intervals too narrow", reason, "Raise ε or n.")
+
     def remedies(self) -> Iterator[Remedy]:
         """What the server's operator could change in it, for the same total ε."""
         if self.takes_bounds:
@@ -144,6 +170,26 @@ class Mechanism(Section):
     @classmethod
     def own_keys(cls) -> list[str]:
         return [key for key in cls.model_fields if key not in Mechanism.model_fields]
+
+    @classmethod
+    def own_settings(cls) -> list[str]:
+        """Of its own keys, those that are the server's."""
+        return [key for key in cls.own_keys() if not (cls.assumption and key == cls.assumption.key)]
+
+    @classmethod
+    def can_release(cls, estimator: type[Estimator], features: Iterable[Feature] = ()) -> bool:
+        return estimator in cls.can_fit and cls.allows.issuperset(features)
+
+    @classmethod
+    def fallbacks_for(
+        cls, estimator: type[Estimator], features: Collection[Feature] = ()
+    ) -> dict[str, str]:
+        """Those that can release this model."""
+        return {
+            name: words
+            for name, words in cls.fallbacks.items()
+            if MECHANISMS[name].can_release(estimator, features)
+        }
 
     @staticmethod
     def keys_of_variants() -> dict[str, type["Mechanism"]]:
@@ -169,6 +215,18 @@ class Mechanism(Section):
     @property
     def uses_limits(self) -> bool:
         return self.bounds_rule.is_public
+
+    @property
+    def caps_units(self) -> bool:
+        """Whether a unit counts for only so many rows. That cap is one of the bounds."""
+        return self.takes_bounds
+
+    @property
+    def assumed(self) -> str:
+        """As in "the faithfulness of the synthetic file is 70%". Empty with no assumption."""
+        if self.assumption is None:
+            return ""
+        return f"{self.assumption.name} is {exact_percent(getattr(self, self.assumption.key))}"
 
     @property
     def uses_delta(self) -> bool:
@@ -229,6 +287,18 @@ class Mechanism(Section):
     def unit_of(self, model: ModelFacts) -> str:
         """The column of the unit that its release protects, or empty for the row."""
         return model.unit if Feature.UNIT in self.allows else ""
+
+    def as_compared(self, model: ModelFacts) -> ModelFacts:
+        """The fit without privacy that it is judged against: see `Structure.with_group_errors`."""
+        if not self.only_group_errors or model.has_large_clusters:
+            return model
+        errors = "clustered" if model.group else "robust"
+        return replace(model, errors=errors, cluster=model.group)
+
+    def benchmark(self, model: ModelFacts) -> str:
+        """That fit's name, as in "OLS with robust errors". Errors as typed go without saying."""
+        compared = self.as_compared(model)
+        return model.name if compared == model else f"{model.name} with {errors_in_words(compared)}"
 
     def guarantee_for(self, unit: str) -> str:
         """`unit` is the column that names the privacy unit, or empty for the row."""

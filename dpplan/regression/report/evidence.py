@@ -13,6 +13,7 @@ from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.solving.advice import Advice, advise
+from dpplan.regression.solving.assumption import Dependence, dependence
 from dpplan.regression.solving.curves import curve
 from dpplan.regression.solving.false_positives import false_positive_rates
 from dpplan.regression.solving.solution import Solution
@@ -28,6 +29,7 @@ class Evidence:
     advice: Advice
     solution: Solution | None
     false_positives: pd.DataFrame | None
+    dependence: Dependence | None
     table_rows: int
     design_notes: tuple[str, ...]
     pinned: tuple[Result, ...] = ()
@@ -67,9 +69,10 @@ def gather(simulator: Simulator, plan: RegressionPlan, progress: Progress = sile
     rates = None
     if plan.privacy.noises_p_values:
         rates = false_positive_rates(simulator, plan, portion(progress, 0.95, 1))
+    varied = dependence(simulator, plan, portion(progress, 0.95, 1))
     notes = tuple(simulator.design_notes(plan))
     rows = len(simulator.table(plan)) if plan.data else 0
-    return Evidence(result, over_epsilon, over_n, advice, solution, rates, rows, notes)
+    return Evidence(result, over_epsilon, over_n, advice, solution, rates, varied, rows, notes)
 
 
 def curves_table(curves: Sequence[Curve]) -> pd.DataFrame:

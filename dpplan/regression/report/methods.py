@@ -12,6 +12,7 @@ from dpplan.display.formatting import (
 )
 from dpplan.population.model_facts import ModelFacts
 from dpplan.population.scenario import Scenario
+from dpplan.regression.assessment.metrics import MAX_FAILED, MAX_REPAIRED
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.presets import preset_name
@@ -36,10 +37,20 @@ _UNSEEN = (
 
 
 def _unit(request: RegressionPlan) -> str:
-    if (data := request.data) is None or not (data.unit_column and data.unit_rows):
+    if (data := request.data) is None or not data.unit_column:
         return ""
-    most = counted(data.unit_rows, "row")
-    return f'The rows with one "{data.unit_column}", which together count for at most {most}'
+    rows = f'The rows with one "{data.unit_column}"'
+    if not request.privacy.caps_units:
+        return f"{rows}, however many"
+    most = data.unit_rows
+    return f"{rows}, which together count for at most {counted(most, 'row')}" if most else ""
+
+
+def _favoured(request: RegressionPlan) -> str:
+    if not request.privacy.favours_focus:
+        return ""
+    by_default = "Every predictor" if request.data else "The predictors among x1 to x5"
+    return ", ".join(request.focus) or by_default
 
 
 def request_terms(request: RegressionPlan) -> list[tuple[str, str]]:
@@ -48,10 +59,12 @@ def request_terms(request: RegressionPlan) -> list[tuple[str, str]]:
     limits = privacy.limits if privacy.uses_limits else {}
     used, values = privacy.keys_in_use, privacy.model_dump()
     settings = [f"{values[key]} {key}" for key in ("bounds", "calibration") if key in used]
-    settings += [f"{key} = {values[key]}" for key in privacy.own_keys()]
+    settings += [f"{key} = {values[key]}" for key in privacy.own_settings()]
     settings.append(f"{privacy.interval} intervals" if "interval" in used else "intervals")
     pairs = {
         "Server's settings": f"{listing(settings, 20)} at {exact_percent(privacy.confidence)}",
+        "Most of ε goes on": _favoured(request),
+        "Assumed": privacy.assumed[:1].upper() + privacy.assumed[1:],
         "Assumed effects": _effects(request),
         "Limits": "; ".join(f"{name}: {exact_span(ends)}" for name, ends in limits.items()),
         "Privacy unit": _unit(request),
@@ -62,7 +75,7 @@ def request_terms(request: RegressionPlan) -> list[tuple[str, str]]:
 
 def blind_spots(result: Result) -> str:
     """What the verdict can't see."""
-    plan, model = result.plan, result.setting.model
+    plan, model = result.plan, result.plan.privacy.as_compared(result.setting.model)
     if plan.data is None:
         data = "How the confidential data differ from this simulated scenario"
     elif plan.data.is_sample:
@@ -137,6 +150,18 @@ def tolerances_in_words(plan: RegressionPlan) -> str:
     )
 
 
+def validity_in_words(result: Result) -> str:
+    """When intervals count as invalid."""
+    privacy = result.plan.privacy
+    return (
+        f"their coverage falls over {100 * privacy.most_coverage_loss:g} points short of both "
+        f"{exact_percent(privacy.confidence)} and that of "
+        f"{privacy.benchmark(result.setting.model)}, or the noise swamps the data in over "
+        f"{exact_percent(MAX_REPAIRED)} of runs, or over {exact_percent(MAX_FAILED)} of runs give "
+        "no answer. With few runs, the first two limits widen to what chance can give"
+    )
+
+
 def _effects(plan: RegressionPlan) -> str:
     return "; ".join(f"{term} = {exact(effect)}" for term, effect in plan.effects.items())
 
@@ -171,7 +196,8 @@ def methods_paragraph(result: Result) -> str:
         _guarantee(plan.privacy, model),
         f"The {exact_percent(plan.privacy.confidence)} confidence intervals "
         f"{plan.privacy.describe_intervals()}.",
-        f"Against {model.name} on the same records, we required {tolerances_in_words(plan)}.",
+        f"Against {plan.privacy.benchmark(model)} on the same records, we required "
+        f"{tolerances_in_words(plan)}.",
         f"The four tolerances are those of the {preset.lower()} in the survey of Williams et al. "
         "(2023)."
         if preset
@@ -223,5 +249,6 @@ def assumptions(result: Result) -> tuple[tuple[str, str], ...]:
         "Release": f"{privacy.describe_release()} {privacy.describe_model(model)}".strip(),
         "Intervals": f"{exact_percent(privacy.confidence)}, and they "
         f"{privacy.describe_intervals()}",
+        "Validity": f"Intervals are invalid if {validity_in_words(result)}",
     }
     return tuple((name, value) for name, value in pairs.items() if value)

@@ -28,7 +28,7 @@ from dpplan.regression.report.evidence import Evidence, gather, with_fingerprint
 from dpplan.regression.report.script import libraries
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
-from dpplan.regression.solving import comparison
+from dpplan.regression.solving import assumption, comparison
 from dpplan.regression.solving.advice import ACTORS, Advice
 from dpplan.regression.solving.false_positives import false_positive_sentence, false_positive_table
 from dpplan.regression.views import tables
@@ -70,6 +70,8 @@ def _to_ask_for(advice: Advice) -> str:
     if advice.current.cheapest is None:
         return "None: no ε up to 1,000 passes with these settings"
     least = "It is the least that passes, with room for simulation error"
+    if advice.current.passes_at_the_least_tried:
+        least = "It passes, and no smaller one was tried"
     return f"Total {_total(advice.current.cheapest.privacy)}. {least}"
 
 
@@ -89,9 +91,12 @@ def _request(evidence: Evidence) -> Facts:
     pairs += [
         *methods.request_terms(result.request),
         ("Budget to request", _to_ask_for(evidence.advice)),
-        ("Simulated here", f"{result.n:,} records. Noise: {mechanism}. Total {_total(privacy)}"),
+        (
+            "Simulated here",
+            f"{result.n:,} records. Mechanism: {mechanism}. Total {_total(privacy)}",
+        ),
         ("Guarantee", privacy.guarantee_for(result.unit)),
-        ("Tolerances", f"Against {model.name}, {methods.tolerances_in_words(plan)}"),
+        ("Tolerances", f"Against {privacy.benchmark(model)}, {methods.tolerances_in_words(plan)}"),
         ("The verdict can't see", methods.blind_spots(result)),
     ]
     if evidence.solution is not None:
@@ -126,9 +131,10 @@ def _leads_with_curve(result: Result) -> bool:
 def _first_page(evidence: Evidence) -> list[Block]:
     result, verdict = evidence.result, evidence.result.verdict
     table, terms = tables.key_table(result), _first_page_terms(result)
+    benchmark = result.plan.privacy.benchmark(result.setting.model)
     some = f"{len(terms)} of {len(table)} terms: all are given later. "
     return [
-        Callout(verdict.label, f"{verdict.sentence} {verdict.explanation}".strip(), verdict.tone),
+        Callout(verdict.label, verdict.text, verdict.tone),
         _request(evidence),
         *(Paragraph(note, small=True) for note in verdict.notes),
         Table(
@@ -137,7 +143,7 @@ def _first_page(evidence: Evidence) -> list[Block]:
             + "The verdict is about the terms in focus. Each ± is half a typical confidence "
             "interval. ESS, the effective sample size, is the "
             "number of records that would be as precise with no noise. The CI ratio is the private "
-            f"confidence interval's width over that of {result.setting.model.name}. “Meets all” "
+            f"confidence interval's width over that of {benchmark}. “Meets all” "
             "is the share of simulated runs that meet every tolerance.",
         ),
     ]
@@ -176,7 +182,17 @@ def _remedies(evidence: Evidence) -> list[Block]:
                 "Caution": remedy.caution,
             }
             blocks.append(Facts(tuple((name, text) for name, text in facts.items() if text)))
+    if advice.fallbacks:
+        blocks.append(Heading(advice.fallbacks_heading))
+        blocks += [Paragraph(each.sentence) for each in advice.fallbacks]
     return blocks
+
+
+def _dependence(evidence: Evidence) -> list[Block]:
+    if (found := evidence.dependence) is None:
+        return []
+    table = Table(found.table(), assumption.CAPTION)
+    return [Heading(found.heading), Paragraph(found.sentence), table]
 
 
 def _model(evidence: Evidence) -> list[Block]:
@@ -215,7 +231,7 @@ def _details(evidence: Evidence) -> list[Block]:
             tables.inference_table(result, errors=True),
             "Coverage is the share of intervals that hold the true value. Power is the share that "
             "exclude 0: where the true value is 0, it is the false-positive rate. "
-            + tables.prediction_line(result),
+            + tables.inference_line(result),
         ),
     ]
     if result.setting.tests:
@@ -306,7 +322,7 @@ def _record(evidence: Evidence) -> list[Block]:
 
 
 def evidence_document(evidence: Evidence) -> Document:
-    summary = (_first_page, _main_chart, _remedies)
+    summary = (_first_page, _main_chart, _remedies, _dependence)
     sections = (*summary, _model, _details, _curves, _solution, _comparison, _record)
     return Document(
         evidence.plan.title or "Plan for a private regression",

@@ -14,6 +14,11 @@ class Result(Assessment):
     def unit(self) -> str:
         return self.plan.privacy.unit_of(self.setting.model)
 
+    @property
+    def cautions(self) -> list[str]:
+        """On the mechanism, for wherever its figures appear without the verdict."""
+        return list(filter(None, [self.plan.privacy.warning, self.plan.privacy.status]))
+
     @cached_property
     def request(self) -> RegressionPlan:
         """The plan with its n, terms, limits, reference levels and privacy unit spelt out."""
@@ -24,10 +29,10 @@ class Result(Assessment):
             levels = self.setting.references.items()
             changes["data.references"] = {k: v for k, v in levels if len(v) <= LONGEST_TEXT}
             changes["data.formula"] = self.setting.formula
-        if self.unit:
+        if self.unit and self.plan.privacy.caps_units:
             changes["data.unit_rows"] = self.setting.model.unit_rows
-            if "#" not in self.unit and self.unit != "row":  # which no plan can name
-                changes["data.unit"] = self.unit
+        if self.unit and "#" not in self.unit and self.unit != "row":  # which no plan can name
+            changes["data.unit"] = self.unit
         return self.plan.with_changes(changes)
 
     def describe(self) -> str:

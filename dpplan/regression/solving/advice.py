@@ -18,7 +18,7 @@ from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.solving.curves import by_auto_engine, with_value
 from dpplan.regression.solving.remedies import remedies
-from dpplan.regression.solving.solver import smallest_passing_epsilon
+from dpplan.regression.solving.solver import EPSILON_GRID, smallest_passing_epsilon
 from dpplan.support.errors import InputError
 from dpplan.support.progress import Progress, silent, step
 from dpplan.support.types import Floats
@@ -44,6 +44,11 @@ class Standing:
         return self.cheapest.privacy.total_epsilon if self.cheapest else math.inf
 
     @property
+    def passes_at_the_least_tried(self) -> bool:
+        """So that an even smaller one may do."""
+        return self.cheapest is not None and self.cheapest.privacy.epsilon <= EPSILON_GRID[0]
+
+    @property
     def rank(self) -> tuple[float, float]:
         return self.needed_epsilon, -self.ess
 
@@ -63,6 +68,7 @@ class Standing:
             "verdict": self.verdict.label,
             "passes": self.verdict.passes,
             "needed_epsilon": needed,
+            "status": self.verdict.status or None,
         }
 
     def describe(self) -> str:
@@ -98,10 +104,34 @@ class Suggestion:
 
 
 @dataclass(frozen=True)
+class Fallback:
+    """How the plan fares under another mechanism, where no server runs its own."""
+
+    standing: Standing
+    why: str  # that mechanism matters
+
+    @property
+    def sentence(self) -> str:
+        standing, privacy = self.standing, self.standing.plan.privacy
+        intervals = f" and {privacy.interval} intervals," * ("interval" in privacy.options)
+        fares = f"passes from a total ε of {number(standing.needed_epsilon)}"
+        if standing.cheapest is None:
+            fares = "passes at no ε up to 1,000"
+        words = f"With {privacy.long_label}, {self.why},{intervals} it {fares}."
+        return f"{words} {privacy.warning}".strip()
+
+    def to_dict(self) -> dict[str, Any]:
+        plan = self.standing.plan
+        words = {"mechanism": plan.privacy.mechanism, "sentence": self.sentence}
+        return words | self.standing.to_dict() | {"plan": plan.to_dict()}
+
+
+@dataclass(frozen=True)
 class Advice:
     current: Standing
     suggestions: tuple[Suggestion, ...]  # best first
     no_gain: tuple[str, ...]  # the titles of remedies that were tried and didn't help
+    fallbacks: tuple[Fallback, ...] = ()
 
     def changes_to(
         self, wanted: RegressionPlan, now: RegressionPlan, keeps_total: bool
@@ -142,12 +172,18 @@ class Advice:
             return f"It fails at a total ε of {total}, and would pass at {needed}."
         if self.overspends:
             return f"It spends more than it needs: a total ε of {needed} would do."
+        if current.passes_at_the_least_tried:
+            return f"It passes at a total ε of {total}, and no smaller one was tried."
         return f"A total ε of {total} is about the least that its present settings allow."
+
+    @property
+    def fallbacks_heading(self) -> str:
+        return f"If your server doesn't run {self.current.plan.privacy.label}"
 
     def describe(self) -> str:
         verdict = self.current.verdict
         fill = partial(textwrap.fill, width=100)
-        paragraphs = [fill(f"{verdict.label}. {verdict.sentence}"), fill(self.sentence)]
+        paragraphs = [fill(f"{verdict.label}. {verdict.headline}"), fill(self.sentence)]
         for rank, each in enumerate(self.suggestions, start=1):
             remedy = each.remedy
             heading = f"{rank}. {remedy.title} (up to {ACTORS[remedy.actor]}): {each.gain}."
@@ -155,11 +191,16 @@ class Advice:
             paragraphs.append("\n".join(filter(None, lines)))
         if self.no_gain:
             paragraphs.append(fill(f"Tried, with no gain: {'; '.join(self.no_gain)}."))
+        if self.fallbacks:
+            lines = [f"{self.fallbacks_heading}:", *(each.sentence for each in self.fallbacks)]
+            paragraphs.append("\n".join(map(fill, lines)))
         return "\n\n".join(paragraphs)
 
     def to_dict(self) -> dict[str, Any]:
         ranked = [each.to_dict() for each in self.suggestions]
-        return self.current.to_dict() | {"remedies": ranked, "no_gain": list(self.no_gain)}
+        fallbacks = [each.to_dict() for each in self.fallbacks]
+        found = {"remedies": ranked, "no_gain": list(self.no_gain), "fallbacks": fallbacks}
+        return self.current.to_dict() | found
 
 
 def _standing(simulator: Simulator, result: Result, progress: Progress) -> Standing:
@@ -170,7 +211,7 @@ def _standing(simulator: Simulator, result: Result, progress: Progress) -> Stand
     invalid = verdict.outcome is Outcome.INVALID
     ess = 0.0 if invalid else min(result.metrics.figures["ess"][result.focus].min(), result.n)
     cheapest, metrics = with_value(plan, "epsilon", epsilon) if epsilon else None, result.metrics
-    coverage = float(np.nan_to_num(metrics.figures["ols_coverage"][result.focus]).min())
+    coverage = float(np.nan_to_num(metrics.like_coverage[result.focus]).min())
     is_sound = (
         metrics.model_covers_well.holds[result.focus].all() and not result.setting.file.repeats
     )
@@ -217,11 +258,26 @@ def _with_its_harm(remedy: Remedy, before: Result, after: Result) -> Remedy:
     return replace(remedy, caution=f"{remedy.caution} {harm}".strip())
 
 
+def _fallbacks(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> list[Fallback]:
+    able = plan.privacy.fallbacks_for(plan.estimator, simulator.population(plan).features)
+    found = []
+    for index, (name, why) in enumerate(able.items()):
+        own_step = step(progress, index, len(able))
+        try:
+            other = plan.with_changes({"privacy.mechanism": name})
+            result = simulator.run(other, step(own_step, 0, 100))
+            found.append(Fallback(_standing(simulator, result, own_step), why))
+        except InputError:  # the plan's other settings don't suit it
+            own_step(1.0)  # raises again if it was the work that was stopped
+    return found
+
+
 def advise(simulator: Simulator, plan: RegressionPlan, progress: Progress = silent) -> Advice:
     plan = by_auto_engine(plan)
     result = simulator.run(plan, step(progress, 0, 40))
     candidates = list(remedies(simulator, result)) if result.metrics.can_judge else []
-    count = len(candidates) + 1
+    has_fallbacks = bool(plan.privacy.fallbacks) and result.metrics.can_judge
+    count = len(candidates) + 1 + has_fallbacks
     current = _standing(simulator, result, step(progress, 0, count))
     best: dict[str, Suggestion] = {}
     tried: dict[str, None] = {}
@@ -247,4 +303,6 @@ def advise(simulator: Simulator, plan: RegressionPlan, progress: Progress = sile
             gain = _mended(standing) if remedy.mends_the_model else _gain(standing, current)
             best[remedy.title] = Suggestion(_with_its_harm(remedy, result, outcome), standing, gain)
     ranked = sorted(best.values(), key=lambda suggestion: suggestion.rank)
-    return Advice(current, tuple(ranked), tuple(title for title in tried if title not in best))
+    no_gain = tuple(title for title in tried if title not in best)
+    others = _fallbacks(simulator, plan, step(progress, count - 1, count)) if has_fallbacks else ()
+    return Advice(current, tuple(ranked), no_gain, tuple(others))

@@ -103,6 +103,8 @@ def inputs_in_use(plan: RegressionPlan) -> dict[str, str]:
     """Each setting that bears on the result, by its name in words."""
     values, used = plan.to_dict(), plan.privacy.keys_in_use
     values["privacy"] = {key: value for key, value in values["privacy"].items() if key in used}
+    if plan.data is not None and not plan.privacy.caps_units:
+        values["data"].pop("unit_rows", None)
     for key in plan.scenario.idle_keys if plan.scenario else ():
         del values["scenario"][key]
     return {
@@ -155,7 +157,10 @@ def results_table(results: Sequence[Result]) -> pd.DataFrame:
             percent(row["coverage"]),
             percent(row["power"]),
         ]
-    return pd.DataFrame(columns)
+    table = pd.DataFrame(columns)
+    if any(statuses := [result.verdict.status for result in results]):
+        table.loc[len(table)] = ["Caution", *(status or MISSING for status in statuses)]
+    return table
 
 
 def comparison_chart(results: Sequence[Result]) -> Chart:

@@ -84,8 +84,8 @@ def shortfall(result: Result, goal: Goal) -> str:
     reason = f"Power for {term} is only {percent(figures['power'])}"
     if result.setting.truth[worst] == 0:
         return f"{reason}: its true coefficient is 0, so there is nothing to detect."
-    if figures["ols_power"] < goal.power:
-        return f"{reason}, and {percent(figures['ols_power'])} even without privacy. Raise n."
+    if (own := result.metrics.like_power[worst]) < goal.power:
+        return f"{reason}, and {percent(own)} even without privacy. Raise n."
     return f"{reason}."
 
 
@@ -103,11 +103,15 @@ def check_target(result: Result) -> TargetCheck | None:
         return None
     if goal.target == "verdict" and goal.unknown != "effect" and goal.term is None:
         return None
+    hint = ""
     if goal.term is not None:
+        if plan.privacy.favours_focus and result.focus != [result.terms.index(goal.term)]:
+            hint = f" The solver's answer is with {goal.term} as the only term in focus."
+        # The draws stay those of the plan's own focus, since that is the release to be judged.
         result = Result(plan.with_changes({"focus": [goal.term]}), result.draws)
     target = describe_target(goal, [result.terms[term] for term in result.focus])
     if why := obstacle(result, goal) or (not assess(result, goal).met and shortfall(result, goal)):
-        return TargetCheck(False, "Target not met.", f"You solved for {target}. {why}")
+        return TargetCheck(False, "Target not met.", f"You solved for {target}. {why}{hint}")
     return TargetCheck(True, "Target met.", f"This plan gives {target}.")
 
 

@@ -25,6 +25,7 @@ _INVALID_KINDS = {
     "ties": TileKind("invalid: bounds escape", "#D55E00", "E"),
     "clipping": TileKind("invalid: clipping bias", "#CC79A7", "C"),
     "biased": TileKind("invalid: the mechanism's bias", "#CC79A7", "B"),
+    "undercovers": TileKind("invalid: intervals too narrow", "#E69F00", "W"),
     "classical": TileKind("invalid: only classical errors", "#CC79A7", "S"),
     "failed": TileKind("invalid: runs fail", "#8C8C8C", "F"),
 }

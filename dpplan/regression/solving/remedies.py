@@ -149,6 +149,18 @@ def _control_remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
         yield Remedy(f"Drop {control.name}", "analyst", changes, how, _CHANGES_MODEL)
 
 
+def _focus_remedies(result: Result) -> Iterator[Remedy]:
+    """Only the analyst knows which terms matter, so this tries the costliest."""
+    if len(result.focus) > 1:
+        term = result.verdict.term
+        how = (
+            "Most of ε goes on the terms in focus, so name only those that you need. This tries "
+            f"{term} alone, the one that fares worst."
+        )
+        caution = "The other terms are no longer judged, and can get much wider intervals."
+        yield Remedy("Focus on fewer terms", "analyst", {"focus": [term]}, how, caution, True)
+
+
 def _centring(
     simulator: Simulator, result: Result, model: Model, centres: Centres
 ) -> Remedy | None:
@@ -226,9 +238,13 @@ def _other_mechanisms(plan: RegressionPlan) -> Iterator[Remedy]:
         other = plan.with_changes(changes).privacy
         if other.total_epsilon != now.total_epsilon:
             changes["privacy.epsilon"] = now.total_epsilon
-        caution = other.warning if kind.flaw else ""
-        if other.uses_delta and not (now.uses_delta or caution):
-            caution = _ADDS_DELTA.format(now.delta)
+        adds_delta = other.uses_delta and not (now.uses_delta or now.flaw)
+        cautions = [
+            other.status,
+            other.warning if kind.flaw else _ADDS_DELTA.format(now.delta) * adds_delta,
+            other.assumed and f"The gain assumes that {other.assumed}.",
+        ]
+        caution = " ".join(filter(None, cautions))
         yield Remedy(f"Switch to {other.long_label}", "operator", changes, kind.advantage, caution)
 
 
@@ -237,10 +253,13 @@ def remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
     plan, privacy = result.plan, result.plan.privacy
     yield from model_remedies(simulator, result)
     yield from _control_remedies(simulator, result)
+    if privacy.favours_focus:
+        yield from _focus_remedies(result)
     if privacy.takes_bounds:
         if plan.data is not None:
             yield from _rewriting_remedies(simulator, result, plan.data)
         yield from _limits_remedies(simulator, result)
+    if privacy.caps_units:
         yield from _unit_remedies(simulator, result)
     if privacy.pays_for_bounds:
         yield from _budget_remedies(privacy)

@@ -47,29 +47,36 @@ class Solution:
         return with_value(self.curve.plan, self.goal.unknown, value, self.terms[0])
 
     @property
+    def sets_focus(self) -> bool:
+        """Whether the value holds only with the term that was asked about alone in focus."""
+        return self.goal.term is not None and self.curve.plan.privacy.favours_focus
+
+    @property
     def changes(self) -> dict[Key, Any]:
         """What puts the confirmed value, and its question, in the plan that asked."""
         value = self.confirmed or self.value
         if value is None:
             return {}
         asked = self.goal.model_dump(exclude_none=True)
-        return {key_of(self.goal.unknown, self.terms[0]): value, "solve": asked}
+        focus: dict[Key, Any] = {"focus": list(self.terms)} if self.sets_focus else {}
+        return {key_of(self.goal.unknown, self.terms[0]): value, "solve": asked} | focus
 
     @property
     def sentence(self) -> str:
         name = _UNKNOWN_NAMES[self.goal.unknown]
         if self.obstacle:
             return self.obstacle
+        alone = f", with {self.terms[0]} as the only term in focus" * self.sets_focus
         if self.value is None:
             start, end = map(number, self.searched)
-            return f"No {name} from {start} to {end} gives {self.target}."
+            return f"No {name} from {start} to {end} gives {self.target}{alone}."
         value = number(self.value)
         about = (
             f"{value} or less, the least searched"
             if self.value == self.searched[0]
             else f"about {value}"
         )
-        sentence = f"The smallest {name} that gives {self.target} is {about}"
+        sentence = f"The smallest {name} that gives {self.target} is {about}{alone}"
         privacy = self.curve.plan.privacy
         if self.goal.unknown == "epsilon" and privacy.pays_for_bounds:
             total = self.value + privacy.bounds_epsilon
@@ -96,7 +103,8 @@ class Solution:
             )
         elif self.reason != self.obstacle:
             lines.append(self.reason)
-        lines += [*self.file_notes, self.curve.plan.privacy.warning]
+        privacy = self.curve.plan.privacy
+        lines += [*self.file_notes, privacy.warning, privacy.status]
         return tuple(filter(None, lines))
 
     def describe(self) -> str:
@@ -116,6 +124,7 @@ class Solution:
             "unknown": self.goal.unknown,
             "target": self.target,
             "formally_private": self.curve.plan.privacy.is_formally_private,
+            "status": self.curve.plan.privacy.status or None,
         }
 
     def _width_decides(self) -> bool:

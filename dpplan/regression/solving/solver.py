@@ -219,7 +219,7 @@ def solve(simulator: Simulator, plan: RegressionPlan, progress: Progress = silen
     """Answer the plan's [solve] question; by default, the smallest ε that passes."""
     solution = _Solver(simulator, _unknown(simulator, plan, plan.solve or Goal()), progress).solve()
     if solution.plan is not None:
-        there = solution.plan.with_changes({"focus": plan.focus})
+        there = solution.plan.with_changes({} if solution.sets_focus else {"focus": plan.focus})
         result = simulator.run(there, lambda share: progress(0.99))
         solution = replace(solution, cautions=tuple(beyond_the_target(result, solution.goal)))
     progress(1.0)

@@ -21,6 +21,7 @@ from dpplan.display.formatting import (
 from dpplan.regression.assessment.assessment import Assessment
 from dpplan.regression.assessment.causes import Diagnosis
 from dpplan.regression.assessment.metrics import PREDICTION_FIGURES
+from dpplan.regression.mechanisms.base import errors_in_words
 
 JOINT_TESTS_CAPTION = (
     "Size is the share of runs that reject a true hypothesis. Power is the share that reject the "
@@ -59,7 +60,7 @@ def model_line(result: Assessment) -> str:
 def failures_line(result: Assessment) -> str:
     figures = result.metrics.figures
     failed, repaired = percent(figures["failed"].max(), 1), figures["repaired"][0]
-    if not (repaired and result.setting.model.is_plain):
+    if not (repaired and result.setting.model.is_plain and result.plan.privacy.repairs_sums):
         return f"{failed} of runs gave no answer."
     return (
         f"In {percent(repaired, 1)} of runs the noise made the sums impossible for any data, so "
@@ -78,6 +79,21 @@ def prediction_line(result: Assessment) -> str:
     )
 
 
+def _typed_errors_line(result: Assessment) -> str:
+    model = result.setting.model
+    if (compared := result.plan.privacy.as_compared(model)) == model:
+        return ""
+    return (
+        f"{model.title}'s coverage and power are with the model's {errors_in_words(model)}. The "
+        f"release has {errors_in_words(compared)}."
+    )
+
+
+def inference_line(result: Assessment) -> str:
+    """What goes with the table of coverage and power, if anything."""
+    return f"{_typed_errors_line(result)} {prediction_line(result)}".strip()
+
+
 def _diagnosis(result: Assessment, term: int) -> Diagnosis:
     return Diagnosis(result.plan, result.setting, result.metrics, term)
 
@@ -86,6 +102,7 @@ def key_figures(result: Assessment) -> tuple[KeyFigure, KeyFigure, KeyFigure]:
     """ESS, CI ratio and the share of runs that meet every tolerance, for the verdict's term."""
     term, model = result.verdict.term, result.setting.model
     row = result.summary.iloc[result.terms.index(term)]
+    benchmark = result.plan.privacy.benchmark(model).replace(model.name, model.full_name, 1)
     if row["valid"]:
         ess = number(min(row["ess"], result.n))
         ess_detail = f"{percent(min(row['ess'] / result.n, 1))} of {result.n:,} records"
@@ -109,7 +126,7 @@ def key_figures(result: Assessment) -> tuple[KeyFigure, KeyFigure, KeyFigure]:
             f"CI ratio, {term}",
             width,
             width_detail,
-            f"The private confidence interval's width over that of {model.full_name}.",
+            f"The private confidence interval's width over that of {benchmark}.",
         ),
         KeyFigure(
             f"Runs meeting all tolerances, {term}",
@@ -134,7 +151,7 @@ def term_status(result: Assessment, term: int) -> str:
     if not metrics.model_covers.holds[term]:
         return f"△ {own} itself misses"
     if not metrics.model_covers_well.holds[term]:
-        return f"✓ passes; {own} covers {percent(metrics.figures['ols_coverage'][term])}"
+        return f"✓ passes; {own} covers {percent(metrics.like_coverage[term])}"
     return "✓ passes"
 
 

@@ -26,7 +26,10 @@ def edit_budget(draft: Draft[ProjectPlan]) -> None:
 
     amount("Total ε" if project.budget.release_epsilon is None else "Review budget ε", "epsilon")
     caption("The privacy budget that all the items share. More of it buys less noise.")
-    about = "The small chance that the ε guarantee fails. Only Gaussian items use it."
+    about = (
+        "The small chance that the ε guarantee fails. Only items with Gaussian noise use it, such "
+        "as Newton steps."
+    )
     amount("Total δ", "delta", 1e-7, help=about)
     with st.container():
         if project.ledger:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import streamlit as st
 
@@ -13,6 +13,7 @@ from dpplan.data.tables.examples.starters import STARTERS
 from dpplan.display.formatting import percent
 from dpplan.plan.fields import MAX_N, MIN_N
 from dpplan.population.scenario import ESTIMATOR_LABELS, Scenario
+from dpplan.population.structure import Feature
 from dpplan.privacy.bounds.rules import BOUNDS_LABELS
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.mechanisms.registry import labels
@@ -23,7 +24,9 @@ from dpplan.regression.presets import (
     changes_for_scenario,
     preset_name,
 )
+from dpplan.regression.simulation.abilities import able_mechanisms
 from dpplan.support.errors import InputError
+from dpplan.ui.regression.assumption import assumption_input
 from dpplan.ui.regression.draft import (
     NEW_MECHANISM,
     OWN_TABLE,
@@ -139,7 +142,7 @@ def _violation_inputs(draft: RegressionDraft) -> None:
         _scenario_fit_inputs(draft, draft.last_valid.scenario or Scenario())
 
 
-def _budget_inputs(draft: RegressionDraft) -> None:
+def _budget_inputs(draft: RegressionDraft, features: Sequence[Feature]) -> None:
     log_slider(
         "Privacy budget ε",
         draft.bind("privacy.epsilon"),
@@ -150,12 +153,15 @@ def _budget_inputs(draft: RegressionDraft) -> None:
     )
     total = draft.last_valid.privacy.budget_line
     caption(f"Total ε: {total}. More ε means less noise, and less privacy.")
+    offered = [draft.last_valid.privacy.mechanism, *able_mechanisms(draft.last_valid, features)]
     select(
         "Mechanism",
-        labels(),
+        {name: label for name, label in labels().items() if name in offered},
         draft.bind("privacy.mechanism"),
-        help="The kind of noise that the server adds. Its operator can tell you which.",
+        help="How the server adds its noise. Its operator can tell you which. Those that can't "
+        "fit your model are not listed.",
     )
+    assumption_input(draft)
     if draft.last_valid.privacy.takes_bounds:
         select(
             "Bounds",
@@ -233,7 +239,7 @@ def _expert_inputs(draft: RegressionDraft) -> None:
         number_box("δ", draft.bind("privacy.delta"), step=1e-7, help=chance)
     if privacy.pays_for_bounds:
         number_box("ε for bounds", draft.bind("privacy.bounds_epsilon"), step=0.5)
-    for key in (*privacy.own_keys(), *privacy.options):
+    for key in (*privacy.own_settings(), *privacy.options):
         _option_input(draft, privacy, key)
     if confidence_of(draft.get("data.formula", "")):
         st.caption(f"The model's `level()` sets the confidence to {100 * privacy.confidence:g}%.")
@@ -251,6 +257,11 @@ def _expert_inputs(draft: RegressionDraft) -> None:
     )
 
 
+def focus_help(privacy: Mechanism) -> str:
+    favoured = ", and most of ε goes on them" * privacy.favours_focus
+    return f"The verdict is about these terms alone{favoured}."
+
+
 def _term_inputs(draft: RegressionDraft, terms: Sequence[str], truth: dict[str, float]) -> None:
     def assume(chosen: list[str]) -> dict[str, Any]:
         sizes = {t: draft.get(("effects", t), float(f"{truth.get(t, 0):.3g}")) for t in chosen}
@@ -262,7 +273,7 @@ def _term_inputs(draft: RegressionDraft, terms: Sequence[str], truth: dict[str, 
         terms,
         draft.bind("focus"),
         placeholder="All predictors",
-        help="The verdict is about these terms alone.",
+        help=focus_help(draft.last_valid.privacy),
     )
     with st.expander("Assumed effects", expanded=bool(effects), key="effects"):
         chosen = draft.field("effect terms", list(effects), assume)
@@ -271,10 +282,16 @@ def _term_inputs(draft: RegressionDraft, terms: Sequence[str], truth: dict[str, 
             number_box(f"Effect of {literal(term)}", draft.bind(("effects", term)), step=0.01)
 
 
-def _model_facts(
-    plan: RegressionPlan,
-) -> tuple[Sequence[str], dict[str, float], dict[str, Any], int]:
-    """The terms, the true coefficients, the limits and the default n: whatever else may not fit."""
+class _ModelFacts(NamedTuple):
+    terms: Sequence[str] = ()
+    truth: dict[str, float] = {}
+    limits: dict[str, Any] = {}
+    default_n: int = MIN_N
+    features: Sequence[Feature] = ()
+
+
+def _model_facts(plan: RegressionPlan) -> _ModelFacts:
+    """Whatever else in the plan may not fit."""
     model = {key: value for key, value in plan.to_dict().items() if key in ("scenario", "data")}
     for effects, limits in ((plan.effects, plan.privacy.limits), ({}, {})):
         with suppress(InputError):
@@ -282,8 +299,9 @@ def _model_facts(
             population = runner.simulator.population(runner.plan)
             terms, truth = population.terms, population.coefficients_by_name
             n = plan.n or population.file.rows or MIN_N
-            return terms, truth, population.limits_in_force(limits, max(n, MIN_N)), n
-    return (), {}, {}, MIN_N
+            in_force = population.limits_in_force(limits, max(n, MIN_N))
+            return _ModelFacts(terms, truth, in_force, n, population.features)
+    return _ModelFacts()
 
 
 def show_what_is_set_aside() -> None:
@@ -297,7 +315,7 @@ def edit_plan() -> Runner:
     draft = RegressionDraft()
     with st.sidebar:
         _population_choice(draft)
-    terms, truth, limits, n = _model_facts(draft.last_valid)
+    terms, truth, limits, n, features = _model_facts(draft.last_valid)
     with st.sidebar:
         is_scenario = draft.source == SCENARIO
         with st.container():
@@ -311,7 +329,7 @@ def edit_plan() -> Runner:
         records = "The number of records in the confidential data."
         log_slider("Sample size n", draft.bind("n", n), _SIZES, 10_000, records)
         with st.container():
-            _budget_inputs(draft)
+            _budget_inputs(draft, features)
             if draft.last_valid.privacy.uses_limits:
                 _limit_inputs(draft, limits)
         with st.container():

@@ -48,7 +48,7 @@ def _one_click_fix(result: Result) -> tuple[str, Mapping[str, Any]] | None:
 def show_verdict(result: Result) -> None:
     """The verdict, its cause with any one-click fix, and the three key figures."""
     verdict, draft = result.verdict, RegressionDraft()
-    callout(f"{verdict.label}.", verdict.sentence, verdict.tone)
+    callout(f"{verdict.label}.", verdict.headline, verdict.tone)
     with st.container():
         if (target := check_target(result)) is not None:
             callout(target.label, target.sentence, "good" if target.met else "caution")
@@ -94,7 +94,8 @@ def _show_key_figures(result: Result) -> None:
 def show_terms(result: Result) -> None:
     st.header("Term by term")
     errors = st.session_state.get("show simulation errors", False)
-    tabs = st.tabs(["Summary", "Each tolerance", "Coverage and power", "Bounds and failures"])
+    last = "Bounds and failures" if result.plan.privacy.takes_bounds else "Failures"
+    tabs = st.tabs(["Summary", "Each tolerance", "Coverage and power", last])
     with tabs[0]:
         show_table(tables.key_table(result, errors))
         caption(tables.model_line(result))
@@ -103,7 +104,7 @@ def show_terms(result: Result) -> None:
             caption(tables.JOINT_TESTS_CAPTION)
     with tabs[1]:
         show_table(tables.tolerance_table(result, errors))
-        own = result.setting.model.name
+        own = result.plan.privacy.benchmark(result.setting.model)
         caption(f"Each figure is a share of runs, judged against {own} on the same rows.")
     with tabs[2]:
         show_table(tables.inference_table(result, errors))
@@ -112,7 +113,7 @@ def show_terms(result: Result) -> None:
             f"{100 * result.plan.privacy.confidence:g}%. Power is the share that exclude 0: where "
             "the true value is 0, it is the false-positive rate. It is left out where the file "
             "can't tell the effect from 0, and you have assumed none. "
-            + tables.prediction_line(result)
+            + tables.inference_line(result)
         )
     with tabs[3]:
         if result.setting.bounds:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dpplan.display.formatting import exact, exact_percent, listing
+from dpplan.display.formatting import exact, exact_percent, listing, number
 from dpplan.plan.fields import between
 from dpplan.plan.remedy import Cause
 from dpplan.population.base import Population
@@ -17,7 +17,7 @@ from dpplan.privacy.noise import GAUSSIAN
 from dpplan.regression.estimators.generalised import Logit, Poisson, Probit
 from dpplan.regression.estimators.instruments import TwoStageLeastSquares
 from dpplan.regression.estimators.least_squares import LeastSquares
-from dpplan.regression.mechanisms.base import Mechanism, register
+from dpplan.regression.mechanisms.base import Assumption, Mechanism, register
 from dpplan.regression.mechanisms.newton.engines import (
     Engines,
     Guides,
@@ -36,8 +36,9 @@ class Newton(Mechanism):
     fidelity: Annotated[float, between(0, 1)] = Field(
         0.7,
         title="Faithfulness of the synthetic file (%)",
-        description="The share of each column that keeps its ties to the others. The simulated "
-        "server starts from a small sample in which the rest are shuffled.",
+        description="How well your synthetic file keeps the relations between columns: at 100% "
+        "all of them, and at 0% none. The simulated server starts from a small sample in which "
+        "the rest of each column is shuffled. If you don't know, leave it.",
     )
 
     label = "Newton steps"
@@ -46,10 +47,16 @@ class Newton(Mechanism):
     allows = frozenset(Feature)
     only_group_errors = favours_focus = True
     most_coverage_loss = 0.03
+    repairs_sums = False
+    assumption = Assumption("fidelity", "the faithfulness of the synthetic file", (0, 0.4, 0.7, 1))
     status = "No server is known to run Newton steps today. An operator would have to adopt them."
+    fallbacks = {
+        "laplace": "the usual method for a linear model",
+        "mos": "which the Urban Institute's version 2 server runs",
+    }
     advantage = (
-        "It starts from the synthetic file's fit, needs no limits, and spends most of ε on the "
-        "terms in focus."
+        "The server starts from the synthetic file's fit, needs no limits, and spends most of ε on "
+        "the terms in focus. Other terms can get much wider intervals."
     )
     references = {
         "Avella-Medina": "Avella-Medina, M., C. Bradshaw and P.-L. Loh (2023). Differentially "
@@ -113,4 +120,17 @@ class Newton(Mechanism):
 
     def why_runs_fail(self, failing: str, n: int) -> Cause:
         reason = f"{failing}: the noise swamps the sums that a step is taken from."
-        return Cause("failed", "noise swamps the data", reason, "Raise ε or n, or use fewer terms.")
+        return Cause("failed", "noise swamps the data", reason, "Raise ε or n, or fit fewer terms.")
+
+    def why_biased(self, missing: str, shift: float) -> Cause:
+        reason = (
+            f"{missing}: the server clips the pull of rare, extreme rows, which shifts the "
+            f"estimate by {number(shift, 2)}."
+        )
+        remedy = "Raise ε or n, so that it clips less, or take the log of a long-tailed variable."
+        return Cause("biased", "extreme rows are clipped", reason, remedy)
+
+    def why_too_narrow(self, missing: str) -> Cause:
+        reason = f"{missing}: the estimate strays further than its released standard error says."
+        remedy = "Raise ε or n, or take the log of a long-tailed variable."
+        return Cause("undercovers", "intervals too narrow", reason, remedy)

@@ -77,11 +77,11 @@ def _move_end(draft: RegressionDraft, editor: Editor, value: float) -> None:
 
 def edit_limits(draft: RegressionDraft, design: Design) -> Editor | None:
     """None if the plan has no use for limits."""
+    if not (privacy := draft.last_valid.privacy).takes_bounds:
+        caption(f"The plan's mechanism, {privacy.label}, needs no limits from you.")
+        return None
     if not design.sources:
         caption("Every variable in this model is a category or 0/1, so none needs limits.")
-        return None
-    if not (privacy := draft.last_valid.privacy).takes_bounds:
-        caption(f"The plan's mechanism, {privacy.label}, clips nothing, so it takes no limits.")
         return None
     if draft.get("privacy.bounds") != "public":
         caption("In this plan the server finds its own bounds, so it takes no limits from you.")

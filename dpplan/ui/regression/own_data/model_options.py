@@ -115,14 +115,15 @@ def _unit_inputs(draft: RegressionDraft, profiles: list[ColumnProfile]) -> None:
             "person, so that all of their rows are protected together.",
         )
     with second:
-        number_box(
-            "Most rows that a unit counts for",
-            draft.bind("data.unit_rows"),
-            blank="As in the file",
-            step=1,
-            help="A unit with more rows counts for only this many. A lower number needs less "
-            "noise, and uses less of the data.",
-        )
+        if draft.last_valid.privacy.caps_units:
+            number_box(
+                "Most rows that a unit counts for",
+                draft.bind("data.unit_rows"),
+                blank="As in the file",
+                step=1,
+                help="A unit with more rows counts for only this many. A lower number needs less "
+                "noise, and uses less of the data.",
+            )
     with third:
         number_box(
             "Clusters in the confidential data",

@@ -9,7 +9,9 @@ from dpplan.display.formatting import number
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.support.progress import Progress
+from dpplan.ui.regression.assumption import assumption_input
 from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.editor import focus_help
 from dpplan.ui.regression.runner import table_runner
 from dpplan.ui.shared.display import caption, literal
 from dpplan.ui.shared.file_facts import population_toggle
@@ -37,7 +39,7 @@ def edit_request(draft: RegressionDraft, design: Design) -> None:
             draft.bind("focus"),
             placeholder="All predictors",
             select_all=False,
-            help="The verdict is about these alone. Controls needn't pass.",
+            help=f"{focus_help(draft.last_valid.privacy)} Controls needn't pass.",
         )
     with size:
         number_box(
@@ -51,6 +53,7 @@ def edit_request(draft: RegressionDraft, design: Design) -> None:
     with budget:
         charge = "What the server charges. A larger ε buys less noise, and protects people less."
         number_box("Privacy budget ε", draft.bind("privacy.epsilon"), step=0.5, help=charge)
+    assumption_input(draft, width=320)
     population_toggle(draft)
     with st.expander("Assume other effects than the table's", key="assumed effects"):
         _effect_inputs(draft, table_runner(draft.table).compute("fit", _fit, "Fitting"))

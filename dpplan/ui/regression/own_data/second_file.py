@@ -14,7 +14,8 @@ def check_on_second_file(result: Result) -> None:
     assert request.data is not None
     caption(
         "Do you have a larger public file with the same columns? See how this very request, with "
-        "its limits and reference levels, would fare if that file were the confidential data."
+        f"its {'limits and ' * request.privacy.uses_limits}reference levels, would fare if that "
+        "file were the confidential data."
     )
     if (upload := upload_box("A second file", "second file")) is None:
         return
@@ -34,8 +35,7 @@ def check_on_second_file(result: Result) -> None:
         return
     assert isinstance(checked, Result)
     verdict = checked.verdict
-    text = f"{verdict.sentence} {verdict.explanation}"
-    callout(f"On {upload.name}: {verdict.label}.", text, verdict.tone)
+    callout(f"On {upload.name}: {verdict.label}.", verdict.text, verdict.tone)
     for note in checked.file_notes:
         caption(note)
     show_table(tables.key_table(checked))
