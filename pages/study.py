@@ -4,7 +4,7 @@ import streamlit as st
 
 from dpplan.study.catalogue import SOURCES, exhibits_of
 from dpplan.ui.learn.study import choose_study, result_of
-from dpplan.ui.learn.study_views import follow_click, show_cells, show_charts, show_findings
+from dpplan.ui.learn.study_views import follow_click, show_cells, show_exhibit
 from dpplan.ui.shared.display import caption, download, download_csv, literal
 
 plan = choose_study()
@@ -14,12 +14,11 @@ if plan.builtin:
 else:
     st.title(literal(plan.title or "Your study"), anchor=False)
 
-result = result_of(plan)
-(shown,) = result.exhibits
-# Keyed, so that nothing of one exhibit lingers while the next is drawn.
-with st.container(key=f"exhibit-{shown.exhibit.name}"):
-    show_findings(shown)
-    show_charts(shown)
+# Keyed, so that nothing of one exhibit lingers while the next is computed and drawn.
+with st.container(key=f"exhibit-{exhibits_of(plan)[0].name}"):
+    result = result_of(plan)
+    (shown,) = result.exhibits
+    show_exhibit(shown)
     show_cells(shown)
     for warning in result.warnings:
         caption(warning)

@@ -8,6 +8,7 @@ from dpplan.study.plan import ChartRequest, StudyPlan
 from dpplan.study.plots import Plot
 from dpplan.study.published.authors_code import AUTHORS_CODE
 from dpplan.study.published.beyond import BEYOND, GAUSSIAN_OR_LAPLACE
+from dpplan.study.published.epsilon_needed import EPSILON_NEEDED
 from dpplan.study.published.paper_figures import FIGURES
 from dpplan.study.published.paper_tables import TABLES
 from dpplan.study.published.paper_tolerances import TOLERANCE_FIGURES
@@ -15,12 +16,25 @@ from dpplan.study.published.slides import SLIDES
 from dpplan.support.errors import InputError, suggest
 
 PAPER = (*TABLES, *FIGURES, *TOLERANCE_FIGURES, AUTHORS_CODE)
-BUILT_IN = {"paper": (*PAPER, *BEYOND), "slides": (*SLIDES, GAUSSIAN_OR_LAPLACE)}
+BUILT_IN = {
+    "paper": (*PAPER, *BEYOND),
+    "slides": (*SLIDES, GAUSSIAN_OR_LAPLACE),
+    "newton": (EPSILON_NEEDED,),
+}
+TITLES = {
+    "paper": "The 2024 paper, reproduced",
+    "slides": "The 2026 talk, reproduced",
+    "newton": "Newton steps on the 2024 paper's scenarios",
+}
 _WORK = (
     "Williams, Barrientos, Snoke and Bowen, "
     '"Benchmarking DP Linear Regression Methods for Statistical Inference"'
 )
-SOURCES = {"paper": f"{_WORK} (paper, 2024)", "slides": f"{_WORK} (talk, 10 February 2026)"}
+SOURCES = {
+    "paper": f"{_WORK} (paper, 2024)",
+    "slides": f"{_WORK} (talk, 10 February 2026)",
+    "newton": f"the scenarios of {_WORK} (paper, 2024)",
+}
 
 _DEFAULT_METRICS = ("ess", "ci_ratio", "coverage", "power", "bias", "meets_all")
 _MOST_LINES = 7  # the palette's colours

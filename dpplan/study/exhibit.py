@@ -136,6 +136,8 @@ class Exhibit:
     compare: Callable[[pd.DataFrame], Iterable[Comparison]] = _nothing
     check: Callable[[pd.DataFrame], Iterable[Finding]] = _nothing
     note: str = ""  # where we differ from the source, and what is known about why
+    tabulate: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # its chart's figures, as text
+    chart_key: str = CHART_KEY
 
     def show(self, table: pd.DataFrame) -> "ExhibitResult":
         return ExhibitResult(self, table)

@@ -3,28 +3,27 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from dpplan.plan.base import flattened, key_parts
+from dpplan.plan.base import Section, flattened, key_parts
 from dpplan.population.scenario import Scenario
-from dpplan.regression.mechanisms.base import Mechanism
+from dpplan.regression.mechanisms.base import MECHANISMS, Mechanism
 from dpplan.regression.mechanisms.plugins.fitting import FitPlugin
 from dpplan.regression.mechanisms.plugins.loading import PLUGINS_OWN, Plugin
 from dpplan.regression.plan import RegressionPlan, Simulation
 from dpplan.support.errors import InputError
 
 CASE = "case"
+_SECTIONS: tuple[tuple[str, type[Section]], ...] = (
+    ("scenario", Scenario),
+    *(("privacy", kind) for kind in MECHANISMS.values() if kind.model_validate({}).is_built_in),
+    ("simulation", Simulation),
+)
 # Settings go by their last part in tables and charts: "epsilon" for "privacy.epsilon".
 _FULL_KEYS = {
-    name: f"{section}.{name}"
-    for section, model in (
-        ("scenario", Scenario),
-        ("privacy", Mechanism),
-        ("simulation", Simulation),
-    )
-    for name in model.model_fields
+    name: f"{section}.{name}" for section, model in _SECTIONS for name in model.model_fields
 }
 # Sections whose keys are the user's own names, which may hold dots.
 _NAMED = ("effects", "privacy.limits", "data.references", "data.types", "data.column_missing")
@@ -56,15 +55,25 @@ def changed_plan(base: RegressionPlan, changes: Mapping[str, Any], subject: str)
         raise InputError(f"{subject} has a fault. {error}") from None
 
 
+def with_epsilon(plan: RegressionPlan, epsilon: float) -> RegressionPlan:
+    """A copy that keeps a plug-in, which `with_changes` would look up by name and not find."""
+    privacy = plan.privacy.model_copy(update={"epsilon": epsilon})
+    return plan.model_copy(update={"privacy": privacy})
+
+
 def _plain(value: Any) -> Any:
     """A setting as one cell of a table."""
-    return str(list(value)) if isinstance(value, list | tuple) else value
+    if not isinstance(value, list | tuple):
+        return value
+    are_terms = all(isinstance(each, str) for each in value)
+    return (", ".join(value) or "default") if are_terms else str(list(value))
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
     plan: RegressionPlan
     case: str = ""
+    seeks_epsilon: bool = False  # it runs at the least ε that passes, in place of its plan's
 
     @property
     def plugin(self) -> str:
@@ -74,7 +83,9 @@ class Cell:
     @cached_property
     def key(self) -> str:
         """Equal for cells that give the same numbers."""
-        return self.plan.model_dump_json(exclude={"title", "solve"})
+        return "least ε " * self.seeks_epsilon + self.plan.model_dump_json(
+            exclude={"title", "solve"}
+        )
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -85,7 +96,10 @@ class Cell:
     def with_plugin(self, plugin: Plugin) -> "Cell":
         unused = {*_OPTIONS, *Mechanism.keys_of_variants()} - set(plugin.options)
         privacy = plugin.mechanism(self.plan.privacy.model_dump(exclude=unused))
-        return Cell(self.plan.model_copy(update={"privacy": privacy}), self.case)
+        return replace(self, plan=self.plan.model_copy(update={"privacy": privacy}))
+
+    def at(self, epsilon: float) -> "Cell":
+        return Cell(with_epsilon(self.plan, epsilon), self.case)
 
 
 @dataclass(frozen=True)
@@ -110,3 +124,19 @@ class Grid:
             for values in itertools.product(*self.sweep.values()):
                 swept = dict(zip(self.sweep, values, strict=True))
                 yield Cell(changed_plan(base, {**changes, **swept}, "A cell of the study"), case)
+
+
+@dataclass(frozen=True)
+class Contest(Grid):
+    """Each cell once for each of `contenders`, at the least ε that lets that contender pass."""
+
+    contenders: Sequence[Mapping[str, Any]] = ()
+
+    @property
+    def size(self) -> int:
+        return super().size * len(self.contenders)
+
+    def _own_cells(self, base: RegressionPlan) -> Iterator[Cell]:
+        for cell, changes in itertools.product(super()._own_cells(base), self.contenders):
+            plan = changed_plan(cell.plan, changes, "A contender")
+            yield Cell(plan, cell.case, seeks_epsilon=True)

@@ -20,7 +20,7 @@ from dpplan.display.document import (
 from dpplan.display.export import to_csv
 from dpplan.display.render import render
 from dpplan.study.catalogue import SOURCES
-from dpplan.study.exhibit import CHART_KEY, COMPARISON_KEY, GLOSSARY, ExhibitResult
+from dpplan.study.exhibit import COMPARISON_KEY, GLOSSARY, ExhibitResult
 from dpplan.study.result import StudyResult, cell_table
 from dpplan.support.errors import InputError
 from dpplan.support.saving import write_together, writing_to
@@ -56,6 +56,8 @@ def _exhibit_blocks(shown: ExhibitResult) -> Iterator[Block]:
         yield Table(findings)
     yield from map(Paragraph, filter(None, [*shown.own_findings, exhibit.note]))
     yield from (Picture(panel.chart) for panel in shown.panels[:MAX_CHARTS])
+    if exhibit.tabulate:
+        yield Table(exhibit.tabulate(shown.table))
     if len(shown.panels) > MAX_CHARTS:
         yield Paragraph(
             f"These are the first {MAX_CHARTS} of {len(shown.panels):,} charts. Choose fewer with "
@@ -68,10 +70,13 @@ def document(result: StudyResult) -> Document:
     blocks: list[Block] = [Callout("", warning, "caution") for warning in result.warnings]
     if plan.builtin:
         blocks.append(Paragraph(f"Source: {SOURCES[plan.builtin]}."))
+    if len(result.exhibits) > 1:
         overview = [(shown.exhibit.title, shown.headline) for shown in result.exhibits]
         blocks.append(Table(pd.DataFrame(overview, columns=["Exhibit", "Result"])))
+    if len(result.comparisons):
         blocks.append(Paragraph(COMPARISON_KEY, small=True))
-    blocks.append(Paragraph(f"{GLOSSARY} {CHART_KEY}", small=True))
+    chart_keys = dict.fromkeys(shown.exhibit.chart_key for shown in result.exhibits)
+    blocks.append(Paragraph(" ".join([GLOSSARY, *chart_keys]), small=True))
     blocks += [block for shown in result.exhibits for block in _exhibit_blocks(shown)]
     if not plan.builtin:
         blocks += [Heading("Cells"), Table(cell_table(result.table))]

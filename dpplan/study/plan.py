@@ -15,7 +15,7 @@ MAX_CELLS = 5000
 MAX_VALUES = 200
 MAX_SWEPT_KEYS = 20
 
-BuiltIn = Literal["paper", "slides"]
+BuiltIn = Literal["paper", "slides", "newton"]
 Metric = Literal[
     "ess",
     "ess_share",
@@ -90,7 +90,7 @@ class StudyPlan(Plan):
             if not self.sweep and not self.cases:
                 raise ValueError(
                     "A study needs values to sweep, as in [sweep] privacy.epsilon = [1, 5], or "
-                    'else builtin = "paper" or "slides".'
+                    'else builtin = "paper", "slides" or "newton".'
                 )
         elif (self.sweep or self.cases or self.charts) or (
             self.base.to_dict() != RegressionPlan(simulation=self.base.simulation).to_dict()

@@ -16,6 +16,7 @@ BLOCKS = 20
 # Columns for the study's own use, which stay out of summary.csv.
 CELL, PLUGIN, FOCUS, FAILED_RUNS = "_cell", "_plugin", "_focus", "_failed_runs"
 MODEL, WORST = "_model", "_worst"  # the fit's name, and whether the verdict names this term
+_EPSILON = "_epsilon"  # at which the cell ran
 
 
 def blocks_column(metric: str) -> str:
@@ -73,6 +74,7 @@ def record(result: Result) -> bytes:
     own_cause = verdict.cause.brief if verdict.cause else "; ".join(verdict.caveats)
     for_all_terms = {
         "n": result.n,
+        _EPSILON: result.plan.privacy.epsilon,
         "privacy_unit": result.unit or "row",
         "verdict": str(verdict.outcome),
         # Our causes speak of a mechanism's workings, and a method `fit` keeps those to itself.
@@ -102,7 +104,8 @@ def table_of(cells: Sequence[Cell], records: Mapping[str, bytes]) -> pd.DataFram
         columns = json.loads(records[cell.key])
         for name in filter(_is_blocks, columns):
             columns[name] = np.array(columns[name])  # a quarter of the memory that lists take
-        shared = cell.settings | {CELL: cell, PLUGIN: bool(cell.plugin)}
+        ran = cell.at(columns[_EPSILON][0]) if cell.seeks_epsilon else cell
+        shared = ran.settings | {CELL: ran, PLUGIN: bool(cell.plugin)}
         for values in zip(*columns.values(), strict=True):
             rows.append(shared | dict(zip(columns, values, strict=True)))
     return pd.DataFrame(rows)

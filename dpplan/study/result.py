@@ -4,13 +4,15 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from dpplan.display.formatting import counted, listing, number, percent, ratio
+from dpplan.display.formatting import MISSING, counted, listing, number, percent, ratio
 from dpplan.regression.assessment.metrics import PREDICTION_FIGURES
 from dpplan.regression.mechanisms.base import MECHANISMS
 from dpplan.regression.mechanisms.plugins.fitting import UNCHECKED
+from dpplan.study.catalogue import TITLES
 from dpplan.study.exhibit import ExhibitResult
 from dpplan.study.labels import capitalised, setting_name, setting_value
 from dpplan.study.plan import StudyPlan
@@ -21,6 +23,11 @@ _MOST_ROWS_PRINTED = 100
 _RUNS_TO_COMPARE = 1000
 
 
+def _spelt(setting: str, row: "pd.Series[Any]") -> str:
+    is_idle = setting == "calibration" and setting not in row[CELL].plan.privacy.options
+    return MISSING if is_idle and not row[PLUGIN] else setting_value(setting, row[setting])
+
+
 def cell_table(table: pd.DataFrame) -> pd.DataFrame:
     """One formatted row a cell, for the term that its verdict names. Its index is the cells."""
     settings = varying(table)
@@ -29,9 +36,8 @@ def cell_table(table: pd.DataFrame) -> pd.DataFrame:
         settings = [s for s in settings if s == "case" or by_case[s].nunique().max() > 1]
     rows = {}
     for _, row in table[table[WORST]].iterrows():
-        rows[row[CELL]] = {
-            capitalised(setting_name(name)): setting_value(name, row[name]) for name in settings
-        } | {
+        spelt = {capitalised(setting_name(name)): _spelt(name, row) for name in settings}
+        rows[row[CELL]] = spelt | {
             "Privacy unit": row["privacy_unit"],
             "Total ε": number(row["total_epsilon"], 7),
             "Verdict": row["verdict"],
@@ -46,6 +52,15 @@ def cell_table(table: pd.DataFrame) -> pd.DataFrame:
     return cells.drop(columns="Privacy unit") if set(table["privacy_unit"]) == {"row"} else cells
 
 
+def _in_brief(shown: ExhibitResult) -> str:
+    exhibit = shown.exhibit
+    line = textwrap.fill(f"{exhibit.title}. {shown.headline}", 100, subsequent_indent="    ")
+    if exhibit.tabulate is None:
+        return line
+    figures = exhibit.tabulate(shown.table).to_string(index=False)
+    return "\n\n".join([line, figures, textwrap.fill(exhibit.chart_key, 100)])
+
+
 @dataclass(frozen=True, eq=False)
 class StudyResult:
     plan: StudyPlan
@@ -57,8 +72,7 @@ class StudyResult:
 
     @property
     def title(self) -> str:
-        titles = {"paper": "The 2024 paper, reproduced", "slides": "The 2026 talk, reproduced"}
-        return self.plan.title or titles.get(self.plan.builtin or "", "Study")
+        return self.plan.title or TITLES.get(self.plan.builtin or "", "Study")
 
     @property
     def cell_count(self) -> int:
@@ -130,13 +144,18 @@ class StudyResult:
             messages.append(
                 f"Cells with local or group bounds, or with {flawed}, are not formally private."
             )
+        messages += dict.fromkeys(each.status for each in mechanisms if each.status)
+        if robust := list(dict.fromkeys(e.label for e in mechanisms if e.only_group_errors)):
+            messages.append(
+                f"With {listing(robust)}, errors are always robust or clustered, and so are those "
+                "without privacy that ESS and CI ratio compare with."
+            )
         return tuple(messages)
 
     def describe(self) -> str:
         paragraphs = [f"{self.title}: {self.cell_count:,} cells.", *self.warnings]
         if self.plan.builtin:
-            lines = [f"{shown.exhibit.title}. {shown.headline}" for shown in self.exhibits]
-            body = "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)
+            body = "\n".join(map(_in_brief, self.exhibits))
         else:
             shown = self.table[CELL].unique()[:_MOST_ROWS_PRINTED]
             body = cell_table(self.table).head(len(shown)).to_string(index=False)

@@ -18,9 +18,11 @@ from dpplan.regression.assessment.assessment import focus_terms
 from dpplan.regression.mechanisms.plugins.loading import fingerprint
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.abilities import check_estimator, check_model
+from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.sampling.samples import SampleSpec
 from dpplan.study.grid import Cell
+from dpplan.study.least_epsilon import at_least_epsilon
 from dpplan.study.records import record
 from dpplan.support.cache import code_fingerprint
 from dpplan.support.errors import InputError
@@ -53,10 +55,13 @@ def run_task(task: Task, table: pd.DataFrame | None, progress: Progress = silent
         )
     simulator, plans = Simulator(table), [cell.plan for cell in task.cells]
     alongside = plans if task.cells[0].plugin else ()
-    return [
-        record(simulator.run(plan, step(progress, index, len(plans)), alongside))
-        for index, plan in enumerate(plans)
-    ]
+
+    def run(cell: Cell, progress: Progress) -> Result:
+        if cell.seeks_epsilon:
+            return at_least_epsilon(simulator, cell.plan, progress)
+        return simulator.run(cell.plan, progress, alongside)
+
+    return [record(run(cell, step(progress, at, len(plans)))) for at, cell in enumerate(task.cells)]
 
 
 def _digest(table: pd.DataFrame) -> str:

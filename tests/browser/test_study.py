@@ -54,6 +54,23 @@ def test_a_point_that_pools_cells_asks_which_to_open(page, url):
     assert (plan.privacy.mechanism, plan.privacy.epsilon, plan.scenario.snr) == ("laplace", 0.5, 3)
 
 
+def test_the_needed_epsilon_is_charted_and_a_bar_opens_its_plan_at_that_epsilon(page, url):
+    open_study(page, url, built_in("newton", runs=40))
+    table = page.get_by_test_id("stTable")
+    expect(table).to_contain_text("MOS (not formally private)", timeout=120_000)
+    expect(page.get_by_text("No server is known to run").first).to_be_in_viewport()
+    baseline = table.get_by_role("row").filter(has_text="Baseline")
+    needed = float(baseline.get_by_role("cell").last.inner_text())
+    bar = page.locator(".barlayer .trace").last.locator(".point").first
+    settle(page)
+    bar.scroll_into_view_if_needed()
+    bar.hover(force=True)
+    expect(page.locator(".hovertext").first).to_be_visible()
+    bar.click(force=True)
+    plan = plan_in_the_planner(page)
+    assert (plan.privacy.mechanism, plan.privacy.epsilon) == ("newton", needed)
+
+
 def test_a_visitors_study_runs_if_it_is_small_and_names_no_plugin(page, url):
     def upload(plan):
         file = {"name": "study.toml", "mimeType": "text/plain", "buffer": plan.to_toml().encode()}

@@ -16,8 +16,8 @@ from dpplan.study.records import where
 
 _MEDIAN = Tolerances()  # the defaults are the median economist's
 _IMBALANCE, _COLLINEARITY = "imbalance 0.01", "collinearity 0.9"
-_EXTREMES = ("baseline", _IMBALANCE, _COLLINEARITY, "skew 50", "heteroscedasticity 2")
-_GRID = Grid({"snr": SNRS, "epsilon": EPSILONS}, {name: SCENARIOS[name] for name in _EXTREMES})
+EXTREMES = ("baseline", _IMBALANCE, _COLLINEARITY, "skew 50", "heteroscedasticity 2")
+_GRID = Grid({"snr": SNRS, "epsilon": EPSILONS}, {name: SCENARIOS[name] for name in EXTREMES})
 
 
 def _mostly_met(

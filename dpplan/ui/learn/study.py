@@ -4,7 +4,7 @@ import streamlit as st
 
 from dpplan.server.jobs import Priority
 from dpplan.study import StudyPlan, run_study
-from dpplan.study.catalogue import PAPER, exhibits_of
+from dpplan.study.catalogue import BUILT_IN, PAPER, exhibits_of
 from dpplan.study.exhibit import GLOSSARY
 from dpplan.study.published.beyond import BEYOND
 from dpplan.study.published.slides import SLIDES
@@ -25,6 +25,7 @@ _PARTS = {
     "The 2026 talk": ("slides", SLIDES),
     "The 2024 paper": ("paper", PAPER),
     "What they didn't run": ("paper", BEYOND),
+    "A new mechanism": ("newton", BUILT_IN["newton"]),
 }
 
 

@@ -6,7 +6,7 @@ import streamlit as st
 
 from dpplan.display.charts.screen import to_plotly
 from dpplan.regression.plan import RegressionPlan
-from dpplan.study.exhibit import CHART_KEY, COMPARISON_KEY, ExhibitResult
+from dpplan.study.exhibit import COMPARISON_KEY, ExhibitResult
 from dpplan.study.grid import Cell
 from dpplan.study.labels import capitalised, described
 from dpplan.study.plots import Panel
@@ -70,10 +70,20 @@ def follow_click() -> None:
         _choose_among(cells)
 
 
-def show_findings(shown: ExhibitResult) -> None:
+def show_exhibit(shown: ExhibitResult) -> None:
     if shown.headline:
         callout("", shown.headline, shown.tone)
     caption(shown.exhibit.setting)
+    if shown.exhibit.tabulate:  # its chart is the result, and its findings only comment on it
+        _show_charts(shown)
+        show_table(shown.exhibit.tabulate(shown.table))
+        _show_findings(shown)
+    else:
+        _show_findings(shown)
+        _show_charts(shown)
+
+
+def _show_findings(shown: ExhibitResult) -> None:
     if shown.comparisons:
         show_table(shown.comparison_table())
         caption(COMPARISON_KEY)
@@ -85,14 +95,15 @@ def show_findings(shown: ExhibitResult) -> None:
         st.markdown(f"**Notes.** {literal(shown.exhibit.note)}")
 
 
-def show_charts(shown: ExhibitResult) -> None:
+def _show_charts(shown: ExhibitResult) -> None:
     name, term = shown.exhibit.name, _WORST
     if shown.exhibit.shows_worst_term:
         terms = [_WORST, *shown.table["term"].unique()]
         term = st.selectbox("Term", terms, key=f"term of {name}", width=240)
     panels = shown.panels if term == _WORST else shown.panels_for(term)
     if any(panel.sources for panel in panels):
-        caption(f"Click a point to open its cell in the planner. {CHART_KEY}")
+        mark = "bar" if panels[0].chart.series[0].style == "bars" else "point"
+        caption(f"Click a {mark} to open its cell in the planner. {shown.exhibit.chart_key}")
     across = min(len(panels), 2)
     for index, panel in enumerate(panels[:MAX_CHARTS_ON_PAGE]):
         if index % across == 0:
