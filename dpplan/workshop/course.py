@@ -7,12 +7,13 @@ from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.support.cache import ResultCache
 from dpplan.support.progress import Progress, silent
+from dpplan.workshop.corrections import CORRECTIONS
 from dpplan.workshop.design import BOUNDS, SIZING, THIN_DATA
 from dpplan.workshop.lesson import Lesson, Observation, Settings
 from dpplan.workshop.noise import MEANING, NAIVE_INTERVALS, ONE_RELEASE
 from dpplan.workshop.panel import PEOPLE
 
-LESSONS = (MEANING, ONE_RELEASE, NAIVE_INTERVALS, BOUNDS, THIN_DATA, SIZING, PEOPLE)
+LESSONS = (MEANING, ONE_RELEASE, NAIVE_INTERVALS, BOUNDS, THIN_DATA, SIZING, PEOPLE, CORRECTIONS)
 FIRST_DRAWS = 5
 
 

@@ -9,6 +9,7 @@ from scipy import stats
 import dpplan
 from dpplan.plan.link import from_link, to_link
 from dpplan.regression.simulation.simulator import Simulator
+from dpplan.workshop.corrections import CORRECTIONS, FITS, NOISY_SUMS
 from dpplan.workshop.course import LESSONS, Course, experiments
 from dpplan.workshop.design import BOUNDS, SIZING, THIN_DATA
 from dpplan.workshop.lesson import figure_of
@@ -114,6 +115,30 @@ def test_the_panel_is_as_its_lesson_describes_it():
         assert (result.unit, result.setting.model.cluster) == (unit, "id")
         assert set(simulator.table(plan)["id"].value_counts()) == {YEARS}
         assert f"{result.n // YEARS:,} people, with {YEARS} rows each" in PEOPLE.setup
+
+
+def test_a_stronger_signal_widens_noisy_sums_and_leaves_newton_steps_as_they_were(course):
+    sums, steps = course.find(CORRECTIONS, CORRECTIONS.asked).chart.series
+    assert len(sums.y) == len(FITS) and list(sums.y) == sorted(sums.y)
+    assert sums.y[-1] > 3  # the question's "several times"
+    assert steps.y == pytest.approx([steps.y[0]] * len(FITS), rel=0.03)
+    opening = course.find(CORRECTIONS, CORRECTIONS.start).chart.series[1]
+    assert steps.x[-1] not in opening.x
+    assert "No server is known to run" in CORRECTIONS.setup
+
+
+@pytest.mark.parametrize("fit", FITS)
+def test_the_corrections_lesson_is_a_fair_contest_on_the_data_that_it_describes(course, fit):
+    steps = CORRECTIONS.plan({"fit": fit})
+    sums, simulator = steps.with_changes(NOISY_SUMS), Simulator()
+    assert sums.privacy.budget_line == steps.privacy.budget_line
+    assert f"Both get ε = {sums.privacy.total_epsilon:g}." in CORRECTIONS.setup
+    rows = simulator.population(sums).draw(np.random.default_rng(0), 1, 100_000)[0][0]
+    residual_sd = math.sqrt(np.linalg.lstsq(rows[:-1].T, rows[-1])[1][0] / rows.shape[1])
+    assert 1 - residual_sd**2 / rows[-1].var() == pytest.approx(fit, abs=0.01)
+    stated = re.search(r"±([\d.]+) standard", course.find(CORRECTIONS, {"fit": fit}).explanation)
+    reach = np.ptp(simulator.limits(sums)["y"]) / 2 / residual_sd
+    assert float(stated[1]) == pytest.approx(reach, rel=0.05)
 
 
 def test_certainty_is_never_at_most_more_than_a_figure():
