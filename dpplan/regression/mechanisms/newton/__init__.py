@@ -18,13 +18,14 @@ from dpplan.regression.estimators.generalised import Logit, Poisson, Probit
 from dpplan.regression.estimators.instruments import TwoStageLeastSquares
 from dpplan.regression.estimators.least_squares import LeastSquares
 from dpplan.regression.mechanisms.base import Assumption, Mechanism, register
-from dpplan.regression.mechanisms.newton.engines import (
-    Engines,
+from dpplan.regression.mechanisms.newton.fast import (
+    FastRuns,
     Guides,
     guide_and_unseen,
     runs_a_guide,
 )
 from dpplan.regression.mechanisms.newton.guide import real_guide
+from dpplan.regression.mechanisms.newton.literal import NewtonServer
 from dpplan.regression.mechanisms.release import Release, Releaser, SampledRuns
 from dpplan.sampling.samples import SampleBounds, SampleSpec
 from dpplan.support.progress import Progress, silent
@@ -48,15 +49,20 @@ class Newton(Mechanism):
     only_group_errors = favours_focus = True
     most_coverage_loss = 0.03
     repairs_sums = False
-    assumption = Assumption("fidelity", "the faithfulness of the synthetic file", (0, 0.4, 0.7, 1))
+    assumption = Assumption(
+        "fidelity",
+        "the faithfulness of the synthetic file",
+        (0, 0.4, 0.7, 1),
+        "The server corrects a poor file with private releases, so it matters most at a small n·ε.",
+    )
     status = "No server is known to run Newton steps today. An operator would have to adopt them."
     fallbacks = {
-        "laplace": "the usual method for a linear model",
+        "laplace": "the default for a linear model",
         "mos": "which the Urban Institute's version 2 server runs",
     }
     advantage = (
-        "The server starts from the synthetic file's fit, needs no limits, and spends most of ε on "
-        "the terms in focus. Other terms can get much wider intervals."
+        "The server starts from the synthetic file's fit, needs no limits, and favours the terms "
+        "in focus. Other terms can get much wider intervals."
     )
     references = {
         "Avella-Medina": "Avella-Medina, M., C. Bradshaw and P.-L. Loh (2023). Differentially "
@@ -70,29 +76,27 @@ class Newton(Mechanism):
     def probe(self) -> Guides:
         return Guides(self.fidelity)
 
-    def engines(self, population: Population, spec: SampleSpec) -> Engines:
-        return Engines(population, spec, GAUSSIAN.scale(self.epsilon, self.delta), self.confidence)
+    def server(self, population: Population, spec: SampleSpec) -> NewtonServer:
+        sigma = GAUSSIAN.scale(self.epsilon, self.delta)
+        return NewtonServer(population, spec, sigma, self.confidence)
 
     def release(self, runs: SampledRuns, progress: Progress) -> Release:
-        return self.engines(runs.population, runs.spec).from_stand_ins(runs, progress)
+        return FastRuns(self.server(runs.population, runs.spec), runs).release(progress)
 
     def releaser(self, population: Population, spec: SampleSpec) -> Releaser:
-        engines, readings = (
-            self.engines(population, spec),
-            self.probe.draw(population, spec, silent),
-        )
+        server, readings = self.server(population, spec), self.probe.draw(population, spec, silent)
         runs = count()
 
         def release(rows: Rows, bounds: SampleBounds) -> Release:
             batch = next(runs) // runs_a_guide(spec.runs)
-            return engines.from_rows(rows, *guide_and_unseen(readings, batch))
+            return server.release(rows, *guide_and_unseen(readings, batch))
 
         return release
 
     def rehearser(self, population: Population, spec: SampleSpec) -> Releaser:
-        engines = self.engines(population, spec)
-        guide = real_guide(population, engines.coordinates)
-        return lambda rows, bounds: engines.from_rows(rows, guide)
+        server = self.server(population, spec)
+        guide = real_guide(population, server.coordinates)
+        return lambda rows, bounds: server.release(rows, guide)
 
     def cost(self, epsilon: float, delta: float) -> Cost:
         return GAUSSIAN.cost(epsilon, delta)
@@ -102,7 +106,7 @@ class Newton(Mechanism):
             "The release started from the synthetic file's fit, and corrected it by Newton steps "
             "on clipped totals (after Avella-Medina, Bradshaw and Loh 2023). Their Gaussian noise "
             f"(Balle and Wang 2018) came to ε = {exact(self.epsilon)} and δ = {self.delta:g} in "
-            "all, most of it spent on the terms in focus. The synthetic file was simulated as a "
+            "all, in shares that favoured the terms in focus. The synthetic file was simulated as a "
             f"small sample with {exact_percent(1 - self.fidelity)} of each column shuffled. "
             f"{self.status}"
         )

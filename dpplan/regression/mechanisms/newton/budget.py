@@ -55,7 +55,7 @@ class NewtonBudget:
         sigma: float,
         for_levels: float = 0.0,
     ) -> None:
-        """`sigma` is the noise at a sensitivity of 1 and the whole budget. See `sigma_for`."""
+        """`sigma` is the noise at a sensitivity of 1 and the whole budget."""
         structure, width = population.structure, coordinates.width
         self.sigma, self.groups = sigma, structure.groups_in(n)
         self.clusters = len(structure.cluster_shares) if structure.has_large_clusters else 0  # type: ignore[arg-type]

@@ -16,7 +16,9 @@ _STEP = math.log(2) / 4
 # Sizes are whitened, and so near 1. Either end takes in those beyond it.
 _LOGS = np.arange(-48, 73) * _STEP
 _WINDOW = 6  # bins that are summed, to stand for all those beyond the first of them
-_VISIBLE = 4.4  # standard deviations of that sum, which noise passes 5 times in a million
+# The standard deviations of that sum at which it counts. It takes more far above the usual size,
+# where a false alarm would cost the most.
+_VISIBLE, _PER_DOUBLING, _MOST_VISIBLE = 4.0, 0.3, 6.5
 _NEARER = 8  # times as many units lie beyond the second point that gives the tail's slope
 _STEEPEST = math.log(2.5)  # between the two points, which is that of a tail with no variance
 _MOST_IN_A_TAIL = 0.3
@@ -63,6 +65,8 @@ def read_histogram(noisy: Floats, sd: float, units: float, usual: float) -> Size
     beyond = np.pad(noisy[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, _WINDOW)))
     windows = beyond[:, :-_WINDOW] - beyond[:, _WINDOW:]
     visible = max(_VISIBLE * math.sqrt(_WINDOW) * sd, 0.01)
+    needed = _VISIBLE + _PER_DOUBLING * np.maximum(_LOGS - math.log(usual), 0) / math.log(2)
+    windows *= _VISIBLE / np.minimum(needed, _MOST_VISIBLE)
     far = _log_size_beyond(windows, visible)
     near = _log_size_beyond(windows, max(min(_NEARER * visible, _MOST_IN_A_TAIL * units), visible))
     slope = np.where(np.isnan(near), _STEEPEST, np.minimum(far - near, _STEEPEST))

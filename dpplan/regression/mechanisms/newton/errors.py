@@ -4,18 +4,20 @@ It is the sum of squares and products of the clipped scores. For large clusters 
 total of them, which is then squared, less the variance of its noise.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dpplan.population.estimands import Estimands
+from dpplan.population.freedom import Freedom
 from dpplan.privacy.margins import normal_multiplier
 from dpplan.privacy.noise import GAUSSIAN
 from dpplan.regression.mechanisms.newton.budget import NewtonBudget
-from dpplan.regression.mechanisms.newton.server import Correction
+from dpplan.regression.mechanisms.newton.steps import Correction, Stepped
 from dpplan.regression.mechanisms.parts.noisy_variances import noisy_cluster_squares, widening
 from dpplan.regression.mechanisms.release import Release
-from dpplan.support.types import Bools, Floats
+from dpplan.support.types import Floats
 
 _FLOOR = 1.5  # standard deviations of its noise, below which a variance is taken to be lost in it
 
@@ -29,8 +31,11 @@ class Sampling(NamedTuple):
 
 
 class NewtonErrors:
-    def __init__(self, estimands: Estimands, budget: NewtonBudget) -> None:
-        self._estimands, self._budget = estimands, budget
+    def __init__(
+        self, estimands: Estimands, budget: NewtonBudget, freedom: Freedom, confidence: float
+    ) -> None:
+        self._estimands, self._budget, self._confidence = estimands, budget, confidence
+        self.freedom = freedom
 
     def _noise_on(self, correction: Correction, response: Floats) -> Floats:
         """The SD on each variance; or with large clusters, the variance on each one's total."""
@@ -89,23 +94,15 @@ class NewtonErrors:
         is_favoured = np.isin(self._estimands.first, self._budget.favoured)
         return np.where(is_favoured[: own.shape[1]], own, others)
 
-    def intervals(
-        self,
-        values: Floats,
-        released: list[Sampling],
-        noise: Floats,
-        failed: Bools,
-        corrected: tuple[float, float],
-        confidence: float,
-    ) -> Release:
-        """`corrected` is the command's small-sample factor, and its degrees of freedom."""
-        count, (factor, freedom) = self._estimands.count, corrected
+    def intervals(self, values: Floats, released: Sequence[Sampling], stepped: Stepped) -> Release:
+        count, factor, confidence = self._estimands.count, self.freedom.correction, self._confidence
+        noise, failed = stepped.noise, stepped.failed
         entries, doubt, per_variance = map(self.in_focus, released[0], released[-1])
         sampling = factor * np.maximum(entries[:, :count], _FLOOR * np.sqrt(doubt))
         doubt = factor * (factor * doubt + per_variance * sampling)
         se = np.where(failed[:, None], np.nan, np.sqrt(sampling + noise[:, :count]))
         margin = se * normal_multiplier(confidence)
-        margin *= widening(se**2, sampling, doubt, freedom, confidence)
+        margin *= widening(se**2, sampling, doubt, self.freedom.of_tests, confidence)
         values = np.where(failed[:, None], np.nan, values)
         covariances = (factor * entries + noise)[:, count:]
         return Release(values, se, values - margin, values + margin, se, failed, None, covariances)

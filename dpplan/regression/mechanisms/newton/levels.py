@@ -124,6 +124,6 @@ class SharedLevels:
                 level_sums(left * (own * shrinking(_row_norms(left), clip)), levels, count)
                 for left in (residuals(rows, effects, chain) for chain in range(chains))
             ]
-            return np.bincount(levels, own, count), np.transpose(sums, (2, 0, 1))
+            return level_sums(own[None], levels, count)[0], np.transpose(sums, (2, 0, 1))
 
         return totals

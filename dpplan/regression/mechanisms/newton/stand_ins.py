@@ -9,13 +9,12 @@ import numpy as np
 
 from dpplan.population.base import Population
 from dpplan.population.rows import Rows, summed_by
-from dpplan.regression.mechanisms.newton.coordinates import Coordinates
+from dpplan.regression.mechanisms.newton.coordinates import Coordinates, Linearisation
 from dpplan.regression.mechanisms.newton.records import Records, in_coordinates
 from dpplan.support.types import Floats, Ints
 
 _ROWS, _ROWS_A_COLUMN, _FEWEST_GROUPS = 1000, 15, 300
 _UNSEEN_ROWS = 200
-_BLOCK_ROWS = 20_000
 
 
 def _chances(masses: Floats, count: int) -> Floats:
@@ -90,33 +89,44 @@ class StandIns:
         return design * residuals / (1 + counts / self._n * (design**2).sum(axis=0)), counts
 
 
-def stand_in_records(
-    population: Population, coordinates: Coordinates, picks: Ints, counts: Floats
-) -> tuple[Records, Floats]:
-    """With the variance that each estimand has in them.
+def rows_of(population: Population, picks: Ints) -> tuple[Ints, Ints | None]:
+    """The rows of the picked groups, and which pick each belongs to."""
+    if (members := population.group_members) is None:
+        return picks, None
+    return members.of(picks)[0], np.arange(len(picks)).repeat(members.sizes[picks])
 
-    Their outcomes are moved a little, so that their fit is exactly the population's.
-    """
-    own, groups = population.rows, None
-    if (members := population.group_members) is not None:
-        picks, groups = members.of(picks)[0], np.arange(len(picks)).repeat(members.sizes[picks])
-    weights = None if own.weights is None else own.weights[picks]
-    columns = own.columns[:, picks]
+
+def pinned(
+    rows: Rows, coordinates: Coordinates, chains: list[Floats], counts: Floats
+) -> tuple[Records, Linearisation]:
+    """Their outcomes are moved a little, so that their fit is exactly the population's."""
+    fit, same = coordinates.fit, np.eye(coordinates.width)
+    products = replace(Records.of(rows, coordinates, chains), counts=counts).products(fit, same)
+    model = coordinates.linearised(products.total(1 + products.sizes.max(axis=1)), same)
+    for columns in chains:
+        index, change = np.array([fit, model.step]) @ coordinates.predictors @ columns[:-1]
+        curvature = coordinates.estimator.derivatives(columns[-1], index)[1]
+        # The residual is linear in the outcome, and but for a probit its slope is 1.
+        ends = [coordinates.estimator.derivatives(np.full_like(index, y), index)[0] for y in (0, 1)]
+        columns[-1] -= change * curvature / np.where(abs(ends[0]) < 1e6, ends[1] - ends[0], 1)
+    return replace(Records.of(rows, coordinates, chains), counts=counts), model
+
+
+def exact_records(
+    population: Population,
+    coordinates: Coordinates,
+    picks: Ints,
+    groups: Ints | None,
+    counts: Floats,
+) -> tuple[Records, Floats]:
+    """With any fixed effects taken out exactly, and the variance that each estimand has in them."""
+    own = population.rows
+    columns, weights = own.columns[:, picks], None if own.weights is None else own.weights[picks]
     if own.absorbed:
         columns = population.pool[:, picks] / (1.0 if weights is None else np.sqrt(weights))
     rows = in_coordinates(Rows(columns, weights, groups), coordinates)
-    records = replace(Records.of(rows, coordinates, [rows.columns]), counts=counts)
-
-    fit, same = coordinates.fit, np.eye(coordinates.width)
-    products = records.products(fit, same)
-    model = coordinates.linearised(products.total(1 + products.sizes.max(axis=1)), same)
-    index, change = np.array([fit, model.step]) @ coordinates.predictors @ rows.columns[:-1]
-    (residual, curvature), y = records.derivatives(fit, rows.columns), rows.columns[-1]
-    per_outcome = coordinates.estimator.derivatives(y + 1, index)[0] - residual
-    y -= change * curvature / per_outcome
-    response = population.carry(coordinates.to_own_units @ model.response)
-    pulls = (
-        response
-        @ records.scores(fit[None], same[None, : coordinates.instruments, :-1]).of_groups[0]
-    )
-    return records, pulls**2 @ counts
+    records, model = pinned(rows, coordinates, [rows.columns], counts)
+    instruments = np.eye(coordinates.instruments, coordinates.width - 1)
+    (scores,) = records.scores(coordinates.fit[None], instruments[None]).of_groups
+    pulls = population.carry(coordinates.to_own_units @ model.response) @ scores
+    return records, np.maximum(pulls**2 @ counts, 1e-300)

@@ -22,7 +22,7 @@ from dpplan.regression.mechanisms.newton.records import Records, Scores
 from dpplan.support.types import Bools, Floats
 
 # How far beyond the visible tail to clip. A bias in the sums only slows the steps after them.
-CARRIED, _CARRIED_FOR_SUMS = 2.0, 0.75
+CARRIED, _CARRIED_FOR_SUMS = 1.75, 0.75
 _RESIDUAL_PART = 0.5  # of the design's clip, which the residual's is scaled to
 _LONGEST_TAIL = 100  # in SDs, for when noise hides the residuals' SD
 _MOST_ZOOM = 1e3  # in a variance, in one round
@@ -42,7 +42,7 @@ class Correction(NamedTuple):
     errors_share: float
 
 
-class Estimate(NamedTuple):
+class Stepped(NamedTuple):
     coefficients: Floats  # γ
     response: Floats  # of each estimand, to a total of design·residual
     noise: Floats  # the entries (population/estimands.py) that the releases add
@@ -59,7 +59,7 @@ def _squared(values: Floats) -> Floats:
     return np.asarray((values**2).reshape(len(values), -1).sum(axis=1))
 
 
-class NewtonServer:
+class Steps:
     def __init__(
         self, coordinates: Coordinates, estimands: Estimands, budget: NewtonBudget
     ) -> None:
@@ -177,9 +177,7 @@ class NewtonServer:
             noise += of_sums * misfit * estimands.entries(moved, moved)
         return np.asarray(noise)
 
-    def answer(
-        self, records: Records, guide: Guide, runs: int, rng: np.random.Generator
-    ) -> Estimate:
+    def take(self, records: Records, guide: Guide, runs: int, rng: np.random.Generator) -> Stepped:
         """For each of some runs that share a corrected guide."""
         coordinates, budget, unit = self._coordinates, self._budget, guide.residual_sd
         sums, guide, sd = self._sums(records, guide, budget.sums, runs, rng)
@@ -207,4 +205,4 @@ class NewtonServer:
             model, at_present, basis, (first, last), (sd**2, sd**2 + bend**2 / count)
         )
         corrections = [(first, response), (last, response @ across)][budget.favours_all :]
-        return Estimate(coefficients, response @ to_scores, noise, failed, corrections)
+        return Stepped(coefficients, response @ to_scores, noise, failed, corrections)

@@ -1,0 +1,91 @@
+"""One literal release from real rows. It is the definition of the mechanism."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dpplan.population.base import Population
+from dpplan.population.rows import Rows
+from dpplan.regression.mechanisms.newton.budget import NewtonBudget
+from dpplan.regression.mechanisms.newton.coordinates import Coordinates
+from dpplan.regression.mechanisms.newton.errors import NewtonErrors
+from dpplan.regression.mechanisms.newton.guide import Guide
+from dpplan.regression.mechanisms.newton.levels import FOR_THE_CLIP, SharedLevels, residuals
+from dpplan.regression.mechanisms.newton.records import (
+    Records,
+    Unseen,
+    in_coordinates,
+    within_groups,
+)
+from dpplan.regression.mechanisms.newton.steps import CARRIED, Stepped, Steps
+from dpplan.regression.mechanisms.parts.levels import CHAINS, LevelRelease, entries_of_errors
+from dpplan.regression.mechanisms.release import Release
+from dpplan.sampling.samples import SampleSpec
+from dpplan.sampling.streams import Stream
+from dpplan.support.types import Floats
+
+
+class NewtonServer:
+    def __init__(
+        self, population: Population, spec: SampleSpec, sigma: float, confidence: float
+    ) -> None:
+        """`sigma` is the noise of one release that has the whole budget, at a sensitivity of 1."""
+        self.population, structure, estimands = (
+            population,
+            population.structure,
+            population.estimands,
+        )
+        # Where a privacy unit is only part of a group, it can swap that group's part for another.
+        sigma *= 1 if structure.group_is_unit else 2
+        self.coordinates = coordinates = Coordinates(population)
+        self.levels = (
+            SharedLevels(population, coordinates, spec.n, sigma) if structure.shared else None
+        )
+        for_levels = self.levels.share if self.levels else 0.0
+        self.budget = NewtonBudget(population, coordinates, spec.n, spec.focus, sigma, for_levels)
+        self.steps = Steps(coordinates, estimands, self.budget)
+        freedom = structure.with_group_errors().freedom(spec.n, estimands.coefficients)
+        self.errors = NewtonErrors(estimands, self.budget, freedom, confidence)
+        self.rng = Stream.NOISE.generator(spec.seed)
+
+    def level_release(
+        self, white: Rows, count: float, rng: np.random.Generator
+    ) -> tuple[LevelRelease, float]:
+        """With its clip. Each group of these whitened rows stands for `count`."""
+        assert self.levels is not None
+        exact, share = self.levels.histogram(white, count), self.levels.share * FOR_THE_CLIP
+        clip = float(self.steps.sizes(exact, share, self.coordinates.width, rng).clip(CARRIED)[0])
+        listed = zip(white.shared, self.population.structure.shared_shares, strict=True)
+        sizes = tuple(max(int(own.max()) + 1, len(known)) for own, known in listed)
+        return self.levels.release(sizes, clip), clip
+
+    def with_level_noise(
+        self, stepped: Stepped, back: Floats, spreads: tuple[Floats, Floats]
+    ) -> Stepped:
+        """`back` takes the levels' whitened rows to [design, y]."""
+        weights = back[-1] - stepped.coefficients @ self.coordinates.predictors @ back[:-1]
+        response = stepped.response @ back[:-1]
+        added = entries_of_errors(self.population.estimands, response, weights, *spreads)
+        return stepped._replace(noise=stepped.noise + added)
+
+    def values(self, coefficients: Floats) -> Floats:
+        """Each run's estimands."""
+        return self.population.estimands.at(coefficients @ self.coordinates.to_own_units.T).values
+
+    def release(self, real: Rows, guide: Guide, unseen: Unseen | None = None) -> Release:
+        for_levels, for_rounds, rng = self.rng.spawn(3)
+        rows = in_coordinates(real, self.coordinates)
+        if self.levels is None:
+            chained = [within_groups(rows, rows.columns)]
+        else:
+            white, back = self.levels.whitened(rows, guide)
+            release, clip = self.level_release(white, 1.0, for_levels)
+            chains = release.run(self.levels.totals(white, clip), CHAINS, for_levels)
+            chained = [back @ residuals(white, chains.effects, k) for k in range(CHAINS)]
+        records = replace(Records.of(rows, self.coordinates, chained), unseen=unseen)
+        stepped = self.steps.take(records, self.steps.corrected(records, guide, for_rounds), 1, rng)
+        if self.levels is not None:
+            stepped = self.with_level_noise(stepped, back, chains.spreads([0], [1]))
+        pulls = None if real.cluster_pulls is None else self.population.carry(real.cluster_pulls)
+        sampling = [self.errors.of_rows(*each, pulls, rng) for each in stepped.corrections]
+        return self.errors.intervals(self.values(stepped.coefficients), sampling, stepped)
