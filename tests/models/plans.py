@@ -11,7 +11,7 @@ from dpplan.regression.simulation.simulator import Simulator
 
 _HOMES = {
     "data": "formula where treat_as unit unit_rows clusters",
-    "privacy": "mechanism epsilon calibration bounds interval limits mos_fraction",
+    "privacy": "mechanism epsilon delta fidelity calibration bounds interval limits mos_fraction",
     "simulation": "runs seed engine",
 }
 

@@ -86,7 +86,7 @@ class NewtonBudget:
         self.last_step = Shares.of(left - preparing, _FOR_THE_LAST_CLIP, errors)
 
     def sd(self, sensitivity: Floats | float, share: float) -> Floats:
-        return np.asarray(sensitivity) * self.sigma / math.sqrt(share)
+        return np.asarray(sensitivity * self.sigma / math.sqrt(share))
 
     def widened(self, clip: Floats, typical: Floats, share: float) -> Floats:
         """Where noise is cheap, some is traded for less bias. `typical` is a score's SD."""

@@ -71,19 +71,23 @@ def guide_and_unseen(readings: Readings, batch: int) -> tuple[Guide, Unseen | No
 
 
 class _SimulatedLevels:
-    """Each run's two chains of noisy means. Their clips bite too seldom to be simulated."""
+    """Each run's two chains of noisy means, under a typical guide and a typical clip.
 
-    def __init__(self, server: NewtonServer, guide: Guide, spec: SampleSpec) -> None:
+    That clip bites too seldom to be simulated.
+    """
+
+    def __init__(self, server: NewtonServer, readings: Readings, spec: SampleSpec) -> None:
         assert server.levels is not None
+        scales = np.linalg.slogdet(readings["whitening"])[1]
+        guide = guide_and_unseen(readings, int(np.argsort(scales)[len(scales) // 2]))[0]
         self._server, self._levels, self._guide = server, server.levels, guide
         population, (rng,) = server.population, server.rng.spawn(1)
         own = in_coordinates(population.rows, server.coordinates)
         white, self._back = server.levels.whitened(own, guide)
         rows = population.freedom(spec.n).rows
-        release, expected = (
-            server.level_release(white, rows / len(white), rng)[0],
-            ExpectedLevels(white, rows),
-        )
+        sizes = server.levels.histogram(white) * rows / len(white)
+        release = server.level_release(white, sizes.repeat(len(scales), axis=0), rng)[0]
+        expected = ExpectedLevels(white, rows)
         drawn, self._first, self._second = chain_pairs(release, spec.runs)
         self._chains = release.run(expected.totals, drawn, rng)
         excess = expected.excess(self._chains.effects, self._first, self._second)
@@ -118,9 +122,7 @@ class FastRuns:
         self._entries = runs.group_entries / server.errors.freedom.correction
         self._levels = None
         if server.levels is not None:
-            self._levels = _SimulatedLevels(
-                server, guide_and_unseen(runs.readings, 0)[0], runs.spec
-            )
+            self._levels = _SimulatedLevels(server, runs.readings, runs.spec)
 
     def release(self, progress: Progress) -> Release:
         some = batches(self._count, runs_a_guide(self._count), progress)
@@ -135,7 +137,7 @@ class FastRuns:
         runs: slice,
         rng: np.random.Generator,
     ) -> tuple[Sampling, Floats]:
-        """With the share of each run's luck that clipping leaves. `variances` are the stand-ins'."""
+        """With the share of each run's luck that clipping leaves."""
         errors, scores = self._server.errors, correction.scores
 
         def kept(clip: Floats) -> Floats:

@@ -57,7 +57,7 @@ class SharedLevels:
     ) -> None:
         structure, rows = population.structure, population.rows
         self._coordinates, self._sigma = coordinates, sigma
-        self._most_weight = max(float(_weight_norms(rows, each).max()) for each in rows.shared)
+        self.most_weight = max(float(_weight_norms(rows, each).max()) for each in rows.shared)
         self._group_weight = float(rows.weights_or_ones.mean()) * structure.group_rows
         groups = structure.groups_in(n)
         counts = np.concatenate(structure.shared_shares) * groups * self._group_weight
@@ -82,7 +82,7 @@ class SharedLevels:
         self, levels: tuple[int, ...], steps: int, share: float, clip: float
     ) -> LevelRelease:
         each = share * (1 - FOR_THE_CLIP) / (CHAINS * steps)
-        count_scale = self._sigma * self._most_weight / math.sqrt(each * _FOR_COUNTS)
+        count_scale = self._sigma * self.most_weight / math.sqrt(each * _FOR_COUNTS)
         spill = clip * math.sqrt(_FOR_COUNTS / (1 - _FOR_COUNTS))
         return LevelRelease(
             levels, self._coordinates.width, steps, GAUSSIAN, count_scale, spill, 1.0
@@ -101,16 +101,16 @@ class SharedLevels:
         )
 
     @staticmethod
-    def histogram(rows: Rows, count: float = 1.0) -> Floats:
+    def histogram(rows: Rows) -> Floats:
         """Of each group's largest row."""
         sizes = _row_norms(rows.columns)
         if rows.groups is not None:
             sizes = np.maximum.reduceat(sizes, np.flatnonzero(np.diff(rows.groups, prepend=-1)))
-        return histogram(sizes[None], count)
+        return histogram(sizes[None], 1.0)
 
     def totals(self, rows: Rows, clip: float) -> Totals:
         weights = [
-            rows.weights_or_ones * shrinking(_weight_norms(rows, levels), self._most_weight)
+            rows.weights_or_ones * shrinking(_weight_norms(rows, levels), self.most_weight)
             for levels in rows.shared
         ]
 

@@ -49,12 +49,12 @@ class NewtonServer:
         self.rng = Stream.NOISE.generator(spec.seed)
 
     def level_release(
-        self, white: Rows, count: float, rng: np.random.Generator
+        self, white: Rows, exact: Floats, rng: np.random.Generator
     ) -> tuple[LevelRelease, float]:
-        """With its clip. Each group of these whitened rows stands for `count`."""
+        """With its clip. `exact` is their histogram, or many copies for a median clip."""
         assert self.levels is not None
-        exact, share = self.levels.histogram(white, count), self.levels.share * FOR_THE_CLIP
-        clip = float(self.steps.sizes(exact, share, self.coordinates.width, rng).clip(CARRIED)[0])
+        share, width = self.levels.share * FOR_THE_CLIP, self.coordinates.width
+        clip = float(np.median(self.steps.sizes(exact, share, width, rng).clip(CARRIED)))
         listed = zip(white.shared, self.population.structure.shared_shares, strict=True)
         sizes = tuple(max(int(own.max()) + 1, len(known)) for own, known in listed)
         return self.levels.release(sizes, clip), clip
@@ -79,7 +79,7 @@ class NewtonServer:
             chained = [within_groups(rows, rows.columns)]
         else:
             white, back = self.levels.whitened(rows, guide)
-            release, clip = self.level_release(white, 1.0, for_levels)
+            release, clip = self.level_release(white, self.levels.histogram(white), for_levels)
             chains = release.run(self.levels.totals(white, clip), CHAINS, for_levels)
             chained = [back @ residuals(white, chains.effects, k) for k in range(CHAINS)]
         records = replace(Records.of(rows, self.coordinates, chained), unseen=unseen)
