@@ -60,7 +60,9 @@ with place.container():
             own = [(rank, each) for rank, each in ranked if each.remedy.actor == actor]
             for rank, suggestion in own:
                 show(rank, suggestion)
-            if not own:
+            if actor == "operator" and verdict.status:
+                st.markdown(literal(verdict.status))
+            elif not own:
                 caption("None of the changes tried gains anything.")
     caption(
         "Remedies that mend the model's own intervals come first. The others are ranked by the "

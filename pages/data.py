@@ -53,7 +53,7 @@ except InputError as error:
 verdict = result.verdict
 with footer:
     about = listing(runner.plan.focus) or "all predictors"
-    callout(f"Verdict for {about}:", f"{verdict.label}.", verdict.tone)
+    callout(f"Verdict for {about}:", f"{verdict.label}. {verdict.status}", verdict.tone)
 show_verdict(result)
 with st.container(horizontal=True):
     st.page_link("pages/planner.py", label="Change the mechanism", icon=":material/tune:")

@@ -34,7 +34,8 @@ with answer.container():
         st.page_link("pages/advice.py", label="See what to change", icon=":material/build:")
     # No callback: after a pending edit, the answer to use is the one that this run has found.
     elif st.button("Use this in the planner", type="primary"):
-        draft.replace(solution.changes, "The solved value replaced yours.")
+        focus = f" {solution.terms[0]} is the only term in focus." * solution.sets_focus
+        draft.replace(solution.changes, f"The solved value replaced yours.{focus}")
         go_to_plan(runner.plan)
     show_chart(solution.chart(), "solution")
 

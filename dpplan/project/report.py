@@ -20,6 +20,7 @@ from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.result import PRACTICE_NOTICE, BudgetLine, ProjectResult, answers_table
 from dpplan.project.workbench import run_project
+from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.report.methods import request_terms
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.result import name_of
@@ -87,6 +88,9 @@ def _item_blocks(result: ProjectResult, line: BudgetLine) -> list[Block]:
     size = [("Rows of the table used", f"{rows:,}")] * bool(rows)
     model = line.background.model
     fit = [("Fitted by", model.description)] if model and not model.is_plain else []
+    privacy = line.item.privacy
+    if model and isinstance(privacy, Mechanism) and privacy.as_compared(model) != model:
+        fit.append(("Judged against", privacy.benchmark(model)))
     blocks: list[Block] = [
         Heading(line.item.name),
         Callout(line.verdict.label, result.explanation(line), line.verdict.tone),

@@ -87,7 +87,8 @@ def test_solving_gives_a_value_that_the_planner_passes(page, url):
 def test_advice_applies_in_one_click(page, url):
     page.goto(f"{url}/advice?plan={to_link(plan_of(n=50_000, runs=200))}")
     expect(verdict(page)).to_contain_text("Intervals invalid.")
-    best = page.locator(".st-key-remedy-1")
+    expect(page.locator(".st-key-remedy-1")).to_contain_text("No server is known to run Newton")
+    best = page.locator(".st-key-remedy-2")
     expect(best).to_contain_text("Use adaptive bounds and tight calibration")
     best.get_by_role("button", name="Apply", exact=True).click()
     expect(verdict(page)).to_contain_text(says("Passes", "at a total ε of 6, your 50,000 records"))

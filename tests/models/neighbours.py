@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpplan.privacy.gaussian import gaussian_sigma
-from dpplan.regression.mechanisms.parts import levels
 from dpplan.regression.mechanisms.noisy_sums.engines import from_rows, pulls_at, working_pair
 from dpplan.regression.mechanisms.noisy_sums.server import SumsServer
+from dpplan.regression.mechanisms.parts import levels
 from dpplan.sampling.samples import SampleBounds
 from tests.models.plans import panel, plan_of, population_of
 
@@ -28,6 +28,10 @@ class Tape:
         return self._rng.laplace(size=size) + shift
 
     standard_normal = laplace
+
+    def spawn(self, count):
+        """The children read from the one tape, so that shifts stay in the order of the draws."""
+        return [self] * count
 
 
 @dataclass(frozen=True)

@@ -65,9 +65,21 @@ SPECIFICATIONS = [
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("table", "command", "term"), SPECIFICATIONS)
-def test_a_specification_passes_with_a_vast_budget_and_not_with_a_tiny_one(table, command, term):
-    settings = {"n": 10**7, "focus": [term], "runs": 100, "treat_as": "population"}
+@pytest.mark.parametrize(
+    ("table", "command", "term", "chosen"),
+    [
+        *((*each, {}) for each in SPECIFICATIONS),
+        *(
+            (*each, {"mechanism": "mos"})
+            for each in SPECIFICATIONS
+            if each[1].startswith(("glm", "logit", "poisson"))
+        ),
+    ],
+)
+def test_a_specification_passes_with_a_vast_budget_and_not_with_a_tiny_one(
+    table, command, term, chosen
+):
+    settings = {"n": 10**7, "focus": [term], "runs": 100, "treat_as": "population", **chosen}
     vast, tiny = (run(real(table), command, epsilon=e, **settings) for e in (1e6, 1e-3))
     assert vast.verdict.outcome is Outcome.PASSES
     assert tiny.verdict.outcome in (Outcome.TOO_NOISY, Outcome.INVALID)

@@ -80,6 +80,11 @@ def on_the_panel(model, changes):
     [
         ("absorbed", {"n": 10**6, "simulation.runs": 5000}),
         pytest.param("logit", {"n": 10**8, "simulation.runs": 15_000}, marks=pytest.mark.slow),
+        pytest.param(
+            "logit",
+            {"n": 10**8, "simulation.runs": 15_000, "privacy.mechanism": "mos"},
+            marks=pytest.mark.slow,
+        ),
         *(pytest.param(model, ROWS | {"n": 400_000}, marks=pytest.mark.slow) for model in PANEL),
     ],
 )

@@ -165,7 +165,7 @@ def test_adaptive_bounds_cope_with_ties():
     snr=st.sampled_from([0, 1, 1000]),
     correlation=st.sampled_from([-0.999, 0, 0.999]),
     share_d=st.sampled_from([0.0001, 0.5]),
-    mechanism=st.sampled_from(["laplace", "gaussian", "mos"]),
+    mechanism=st.sampled_from(["laplace", "gaussian", "mos", "newton"]),
     epsilon=st.sampled_from([1e-6, 1, 1e6]),
     bounds=st.sampled_from(["dp-range", "dp-adaptive", "public", "local", "group"]),
     bounds_epsilon=st.sampled_from([1e-6, 1, 1e6]),

@@ -41,6 +41,9 @@ def test_remedies_say_whose_they_are_and_what_they_give_up(over_the_cliff):
     assert "Move budget from the regression to the bounds" in found
     assert "not private" in found["Take bounds from the sample's own range"].remedy.caution
     assert "Calibrate the noise tightly" in over_the_cliff.no_gain
+    newton = found["Switch to Newton steps"].remedy
+    assert newton.actor == "operator" and not over_the_cliff.fallbacks
+    assert all(words in newton.caution for words in ("No server is known", "δ = 1e-07", "70%"))
 
 
 def test_overspending_is_pointed_out_and_delta_is_flagged():

@@ -184,9 +184,12 @@ def test_a_margins_false_positives_are_those_of_its_coefficient(people):
     assert rates.loc["x", ["p_value", "ols"]].tolist() == pytest.approx([0.05] * 2, abs=4 * error)
 
 
-@pytest.mark.parametrize("command", ["logit", "probit"])
-def test_the_smallest_effect_in_a_binary_model_is_the_usual_multiple_of_its_error(people, command):
-    plan = planned(f"{command} works x w\nmargins, dydx(w)", 1e4, runs=1000, n=20_000)
+@pytest.mark.parametrize(("command", "mechanism"), [("logit", "newton"), ("probit", "mos")])
+def test_the_smallest_effect_in_a_binary_model_is_the_usual_multiple_of_its_error(
+    people, command, mechanism
+):
+    formula = f"{command} works x w\nmargins, dydx(w)"
+    plan = planned(formula, 1e4, runs=1000, n=20_000, mechanism=mechanism)
     solution = dpplan.solve(plan, "effect", term="w", data=people)
     fit = getattr(smf, command)("works ~ x + w", people).fit(disp=False)
     expected = 2.8 * fit.bse["w"] * np.sqrt(len(people) / 20_000)
@@ -206,7 +209,8 @@ def test_the_smallest_effect_in_a_binary_model_is_the_usual_multiple_of_its_erro
     ],
 )
 def test_a_report_and_a_map_speak_of_the_stated_model(panel, formula, name, words):
-    simulator, plan = Simulator(panel), planned(formula, runs=50)
+    mechanism = "mos" if name == "probit" else None
+    simulator, plan = Simulator(panel), planned(formula, runs=50, mechanism=mechanism)
     evidence = gather(simulator, plan)
     report = Html(render(evidence_document(evidence), "html"))
     assert report.says(words) and report.says(f"Against {name}") and report.says(one_line(formula))

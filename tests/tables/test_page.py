@@ -284,3 +284,19 @@ def test_the_mechanism_follows_the_model_and_comes_back(page):
     assert page.has_verdict
     page.set("Kind of model", "linear")
     assert page.plan["privacy"]["mechanism"] == "gaussian"
+
+
+def test_newton_steps_ask_how_faithful_the_file_is_and_for_no_limits(page):
+    def labels():
+        return {getattr(each, "label", None) for each in page.app.main}
+
+    fidelity = "Faithfulness of the synthetic file (%)"
+    bounds = {"Upper limit", "Most rows that a unit counts for"}
+    modelled(page, "grade ~ age")
+    page.set("Upper limit", 9)
+    assert bounds <= labels() and fidelity not in labels()
+    page.set("Kind of model", "poisson")
+    page.set(fidelity, 40)
+    assert page.plan["privacy"]["fidelity"] == 0.4
+    assert not bounds & labels()
+    assert "limits" not in page.texts("markdown", "warning", "info", "success", "error")

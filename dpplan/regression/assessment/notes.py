@@ -63,7 +63,8 @@ def _errors_note(privacy: Mechanism, setting: Setting, metrics: Metrics, focus: 
     return (
         f"The release has {errors_in_words(compared)}, so its widths are compared with those of "
         f"{typed.name} with such errors. Without privacy, intervals from the model's "
-        f"{errors_in_words(typed)} cover {percent(covered[worst])} for {setting.terms[worst]}."
+        f"{errors_in_words(typed)} cover {percent(covered[worst])} for {setting.terms[worst]}"
+        f"{', the lowest in focus' * (len(focus) > 1)}."
     )
 
 
@@ -76,7 +77,7 @@ def _focus_note(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus:
     if not is_wide.any():
         return ""
     return (
-        "Most of ε goes on the terms in focus. Outside it, the intervals for "
+        "The server favours the terms in focus. Among the rest, the intervals for "
         f"{listing(list(compress(setting.terms, is_wide)))} are {'up to ' * int(is_wide.sum() > 1)}"
         f"{ratio(ratios[is_wide].max())} times as wide as without privacy. If you need one of "
         "them, add it to the terms you care about."

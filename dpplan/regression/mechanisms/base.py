@@ -44,6 +44,7 @@ class Assumption(NamedTuple):
     key: str  # of a share
     name: str  # as in "the verdict depends on ..."
     tried: tuple[float, ...]  # the values at which the verdict is also shown
+    remark: str  # on when it matters
 
 
 class Mechanism(Section):

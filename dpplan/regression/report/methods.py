@@ -63,7 +63,7 @@ def request_terms(request: RegressionPlan) -> list[tuple[str, str]]:
     settings.append(f"{privacy.interval} intervals" if "interval" in used else "intervals")
     pairs = {
         "Server's settings": f"{listing(settings, 20)} at {exact_percent(privacy.confidence)}",
-        "Most of ε goes on": _favoured(request),
+        "Terms to favour": _favoured(request),
         "Assumed": privacy.assumed[:1].upper() + privacy.assumed[1:],
         "Assumed effects": _effects(request),
         "Limits": "; ".join(f"{name}: {exact_span(ends)}" for name, ends in limits.items()),
@@ -158,7 +158,7 @@ def validity_in_words(result: Result) -> str:
         f"{exact_percent(privacy.confidence)} and that of "
         f"{privacy.benchmark(result.setting.model)}, or the noise swamps the data in over "
         f"{exact_percent(MAX_REPAIRED)} of runs, or over {exact_percent(MAX_FAILED)} of runs give "
-        "no answer. With few runs, the first two limits widen to what chance can give"
+        "no answer. With few runs, the first two thresholds widen to what chance can give"
     )
 
 

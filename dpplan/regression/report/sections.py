@@ -28,7 +28,7 @@ from dpplan.regression.report.evidence import Evidence, gather, with_fingerprint
 from dpplan.regression.report.script import libraries
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
-from dpplan.regression.solving import assumption, comparison
+from dpplan.regression.solving import comparison
 from dpplan.regression.solving.advice import ACTORS, Advice
 from dpplan.regression.solving.false_positives import false_positive_sentence, false_positive_table
 from dpplan.regression.views import tables
@@ -191,7 +191,7 @@ def _remedies(evidence: Evidence) -> list[Block]:
 def _dependence(evidence: Evidence) -> list[Block]:
     if (found := evidence.dependence) is None:
         return []
-    table = Table(found.table(), assumption.CAPTION)
+    table = Table(found.table(), found.caption)
     return [Heading(found.heading), Paragraph(found.sentence), table]
 
 

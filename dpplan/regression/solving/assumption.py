@@ -12,11 +12,6 @@ from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.support.progress import Progress, silent, step
 
-CAPTION = (
-    "The CI ratio is the widest of any term in focus, and the coverage the lowest. Small "
-    "differences between rows are simulation error."
-)
-
 
 @dataclass(frozen=True)
 class Case:
@@ -59,6 +54,13 @@ class Dependence:
         if all(abs(each.verdict.margin) < CLOSE_CALL_ERRORS for each in (self.own, *others)):
             sentence += " These are close calls, so simulation error may be the reason."
         return sentence
+
+    @property
+    def caption(self) -> str:
+        return (
+            f"{self.assumption.remark} The CI ratio is the widest of any term in focus, and the "
+            "coverage the lowest. Small differences between rows are simulation error."
+        )
 
     def table(self) -> pd.DataFrame:
         rows = [

@@ -158,6 +158,9 @@ def results_table(results: Sequence[Result]) -> pd.DataFrame:
             percent(row["power"]),
         ]
     table = pd.DataFrame(columns)
+    benchmarks = [each.plan.privacy.benchmark(each.setting.model) for each in results]
+    if benchmarks != [each.setting.model.name for each in results]:
+        table.loc[len(table)] = ["Judged against", *benchmarks]
     if any(statuses := [result.verdict.status for result in results]):
         table.loc[len(table)] = ["Caution", *(status or MISSING for status in statuses)]
     return table

@@ -154,7 +154,7 @@ def _focus_remedies(result: Result) -> Iterator[Remedy]:
     if len(result.focus) > 1:
         term = result.verdict.term
         how = (
-            "Most of ε goes on the terms in focus, so name only those that you need. This tries "
+            "The server favours the terms in focus, so name only those that you need. This tries "
             f"{term} alone, the one that fares worst."
         )
         caution = "The other terms are no longer judged, and can get much wider intervals."

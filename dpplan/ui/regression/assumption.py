@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from dpplan.regression.solving.assumption import CAPTION, dependence
+from dpplan.regression.solving.assumption import dependence
 from dpplan.server.jobs import Priority
 from dpplan.ui.regression.draft import RegressionDraft
 from dpplan.ui.regression.runner import Runner
@@ -33,4 +33,4 @@ def show_dependence(runner: Runner, place: st.delta_generator.DeltaGenerator) ->
             st.header(found.heading)
             st.markdown(literal(found.sentence))
             show_table(found.table())
-            caption(CAPTION)
+            caption(found.caption)

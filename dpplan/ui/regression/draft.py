@@ -139,7 +139,9 @@ class RegressionDraft(Draft[RegressionPlan]):
         if self.get("solve.term") is None and old.solve and old.solve.asks_one_terms_effect:
             super().change({"solve": None})  # without its term it has no answer, and no report
         self.remember(note, [list(s) for s in waiting + own if not terms.has_room_for(s)] or None)
-        if left := [each.words for each in own if not terms.has_room_for(each)]:
+        takes_bounds = self.last_valid.privacy.takes_bounds
+        in_use = [each for each in own if takes_bounds or each.what != "limits of"]
+        if left := [each.words for each in in_use if not terms.has_room_for(each)]:
             current_tab().news[SET_ASIDE] = (
                 f"Set aside until the model has room for {'them' if left[1:] else 'it'} again: "
                 f"{listing(left, 8)}."

@@ -258,7 +258,7 @@ def _expert_inputs(draft: RegressionDraft) -> None:
 
 
 def focus_help(privacy: Mechanism) -> str:
-    favoured = ", and most of ε goes on them" * privacy.favours_focus
+    favoured = ", and the server gives them less noise" * privacy.favours_focus
     return f"The verdict is about these terms alone{favoured}."
 
 

@@ -106,8 +106,8 @@ class Newton(Mechanism):
             "The release started from the synthetic file's fit, and corrected it by Newton steps "
             "on clipped totals (after Avella-Medina, Bradshaw and Loh 2023). Their Gaussian noise "
             f"(Balle and Wang 2018) came to ε = {exact(self.epsilon)} and δ = {self.delta:g} in "
-            "all, in shares that favoured the terms in focus. The synthetic file was simulated as a "
-            f"small sample with {exact_percent(1 - self.fidelity)} of each column shuffled. "
+            "all, in shares that favoured the terms in focus. The synthetic file was simulated as "
+            f"a small sample with {exact_percent(1 - self.fidelity)} of each column shuffled. "
             f"{self.status}"
         )
 
