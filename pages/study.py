@@ -3,7 +3,7 @@
 import streamlit as st
 
 from dpplan.study.catalogue import SOURCES, exhibits_of
-from dpplan.ui.learn.study import choose_study, result_of
+from dpplan.ui.learn.study import choose_study, clear_other_study, result_of
 from dpplan.ui.learn.study_views import follow_click, show_cells, show_exhibit
 from dpplan.ui.shared.display import caption, download, download_csv, literal
 
@@ -14,10 +14,11 @@ if plan.builtin:
 else:
     st.title(literal(plan.title or "Your study"), anchor=False)
 
-# Keyed, so that nothing of one exhibit lingers while the next is computed and drawn.
-with st.container(key=f"exhibit-{exhibits_of(plan)[0].name}"):
+waiting, cleared = st.container(), clear_other_study(plan)
+with waiting:
     result = result_of(plan)
-    (shown,) = result.exhibits
+(shown,) = result.exhibits
+with (cleared or st).container(key=f"exhibit-{shown.exhibit.name}"):
     show_exhibit(shown)
     show_cells(shown)
     for warning in result.warnings:

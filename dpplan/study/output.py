@@ -50,14 +50,17 @@ def _exhibit_blocks(shown: ExhibitResult) -> Iterator[Block]:
     if shown.headline:
         yield Callout("", shown.headline, shown.tone)
     yield Paragraph(exhibit.setting, small=True)
+    pictures = [Picture(panel.chart) for panel in shown.panels[:MAX_CHARTS]]
+    if exhibit.tabulate:  # its chart is the result, and its findings only comment on it
+        yield from pictures
+        yield Table(exhibit.tabulate(shown.table))
     if shown.comparisons:
         yield Table(shown.comparison_table())
     if len(findings := shown.finding_table()):
         yield Table(findings)
     yield from map(Paragraph, filter(None, [*shown.own_findings, exhibit.note]))
-    yield from (Picture(panel.chart) for panel in shown.panels[:MAX_CHARTS])
-    if exhibit.tabulate:
-        yield Table(exhibit.tabulate(shown.table))
+    if not exhibit.tabulate:
+        yield from pictures
     if len(shown.panels) > MAX_CHARTS:
         yield Paragraph(
             f"These are the first {MAX_CHARTS} of {len(shown.panels):,} charts. Choose fewer with "

@@ -34,15 +34,16 @@ def _strengthen_signal(run: Run, settings: Settings, draws: int) -> Observation:
     plans = {exact_percent(each): CORRECTIONS.plan({"fit": each}) for each in FITS if each <= fit}
     sums = [width(plan.with_changes(NOISY_SUMS)) for plan in plans.values()]
     steps = [width(plan) for plan in plans.values()]
+    tolerance = CORRECTIONS.plan(settings).tolerances.ci_ratio
     chart = Chart(
         "The private interval's width over OLS's, for x1",
         Axis("Share of y's variance that the model explains (R²)"),
-        Axis("CI ratio"),
+        Axis("CI ratio", span=(0, 1.15 * max(tolerance, *sums, *steps))),
         (
             Series("Noisy sums", list(plans), sums, "bars"),
             Series(Newton.label, list(plans), steps, "bars"),
         ),
-        (Rule("y", CORRECTIONS.plan(settings).tolerances.ci_ratio, "tolerance"),),
+        (Rule("y", tolerance, "tolerance"),),
     )
     reach = DEFAULT_LIMIT_SDS / math.sqrt(1 - fit)  # a residual has 1 − R² of y's variance
     return Observation(

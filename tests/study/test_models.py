@@ -66,7 +66,7 @@ def test_cells_that_a_mechanism_cannot_fit_are_left_out_with_the_reason(tmp_path
     kept = set(result.summary[["estimator", "mechanism"]].itertuples(index=False))
     assert kept == {("ols", "laplace"), ("ols", "mos"), ("2sls", "laplace")}
     (reason,) = (each for each in result.warnings if each.startswith("Left out: 2 cells."))
-    assert "two-stage least squares" in reason and "laplace and gaussian" in reason
+    assert "two-stage least squares" in reason and "laplace, gaussian and newton" in reason
     assert "Left out: 2 cells." in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

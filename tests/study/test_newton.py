@@ -65,6 +65,13 @@ def test_a_study_names_its_settings_and_says_that_no_server_runs_it(tmp_path):
     assert not run_study(study({"mechanism": ["laplace"]}), workers=1).warnings
 
 
+def test_a_study_of_a_logit_runs_newton_steps_unless_told_otherwise():
+    base = {"n": 100_000, "data": {"example": "nsw", "formula": "logit marr age"}}
+    result = run_study(study({"epsilon": [1]}, base=base), workers=1)
+    assert set(result.table["mechanism"]) == {"newton"}
+    assert Newton.status in result.warnings
+
+
 def test_the_search_ends_on_a_pass_within_its_resolution_of_the_solvers_answer():
     simulator = Simulator()
     result, solution = at_least_epsilon(simulator, QUICK), solve(simulator, QUICK)
@@ -85,7 +92,7 @@ def test_where_no_epsilon_passes_the_table_the_chart_and_the_words_say_so(monkey
     assert list(EPSILON_NEEDED.tabulate(shown.table).iloc[1]) == ["Biased", *[NONE_PASSES] * 2]
     laplace = shown.panels[0].chart.series[0]
     assert math.isnan(laplace.y[1]) and NONE_PASSES in laplace.x[1]
-    assert laplace.x[0] == "Baseline"
+    assert laplace.x[0] == "Baseline" and NONE_PASSES in shown.panels[0].chart.title
     assert shown.headline.endswith("where both pass.")
     assert f"With {Newton.label}, {NONE_PASSES} under biased." in shown.own_findings
     assert set(shown.table.query("case == 'biased'")["epsilon"]) == {LADDER[-1]}

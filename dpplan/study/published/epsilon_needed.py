@@ -67,8 +67,9 @@ def _scenario_name(case: str, totals: "pd.Series[float]") -> str:
 def _chart(table: pd.DataFrame) -> list[Panel]:
     totals, cells = needed(table), _by_contender(table, CELL)
     names = [_scenario_name(str(case), own) for case, own in totals.iterrows()]
+    gaps = f", and no bar means that {NONE_PASSES}" * bool(totals.isna().any(axis=None))
     chart = Chart(
-        "The total ε needed to pass: lower is better",
+        f"The total ε needed to pass: lower is better{gaps}",
         Axis("Scenario"),
         Axis("Total ε"),
         tuple(Series(str(name), names, own.to_numpy(), "bars") for name, own in totals.items()),

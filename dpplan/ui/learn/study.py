@@ -1,6 +1,7 @@
 """Choosing a study's exhibit, and computing it on the shared queue."""
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from dpplan.server.jobs import Priority
 from dpplan.study import StudyPlan, run_study
@@ -20,6 +21,7 @@ from dpplan.ui.shared.work import CACHE, compute
 MAX_CELLS_ON_PAGE = 300
 
 _OWN = "Your study file"
+_SHOWN = "study shown"
 # Each part of the menu: its built-in study, and its exhibits.
 _PARTS = {
     "The 2026 talk": ("slides", SLIDES),
@@ -65,6 +67,12 @@ def choose_study() -> StudyPlan:
         caption(GLOSSARY)
     plan = draft.plan()
     return plan if part == _OWN else plan.with_changes({"exhibits": [exhibit.name]})
+
+
+def clear_other_study(plan: StudyPlan) -> DeltaGenerator | None:
+    """Empties the next place on the page if another study is there, as it would pass for this."""
+    before, st.session_state[_SHOWN] = st.session_state.get(_SHOWN), plan.model_dump_json()
+    return None if before == st.session_state[_SHOWN] else st.empty()
 
 
 def result_of(plan: StudyPlan) -> StudyResult:
