@@ -147,9 +147,12 @@ def verdict_notes(
     return [note for note in notes if note]
 
 
-def doubts_on_tests(setting: Setting, metrics: Metrics) -> list[tuple[str, str]]:
+def doubts_on_tests(
+    privacy: Mechanism, setting: Setting, metrics: Metrics
+) -> list[tuple[str, str]]:
     """For each joint test that falls short: a few words for a verdict's label, and a sentence."""
-    tests, doubts = metrics.tests, []
+    tests, model, doubts = metrics.tests, setting.model, []
+    typed = f" and with {errors_in_words(model)}" * (privacy.as_compared(model) != model)
     for index, test in enumerate(setting.tests):
         own = {name: percent(values[index]) for name, values in tests.figures.items()}
         if np.isnan(tests.figures["size"][index]):
@@ -158,7 +161,7 @@ def doubts_on_tests(setting: Setting, metrics: Metrics) -> list[tuple[str, str]]
             sentence = f'"{test.name}" rejects a true hypothesis in {own["size"]} of runs.'
             doubts.append(("a joint test can't be trusted", sentence))
         elif not tests.keeps_power[index]:
-            power = f"{own['power']} power, against {own['ols_power']} without privacy"
+            power = f"{own['power']} power, against {own['ols_power']} without privacy{typed}"
             doubts.append(("a joint test loses power", f'"{test.name}" has {power}.'))
     return doubts
 

@@ -167,7 +167,8 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
         covered = percent(metrics.like_coverage[worst])
         caveats.append(f"{setting.model.name}'s own intervals cover only {covered}")
     if not invalid:
-        doubts = doubts_on_tests(setting, metrics) + doubts_on_errors(plan, setting, metrics, focus)
+        doubts = doubts_on_tests(plan.privacy, setting, metrics)
+        doubts += doubts_on_errors(plan, setting, metrics, focus)
         caveats += dict(doubts)
         notes += [sentence for _, sentence in doubts]
 
