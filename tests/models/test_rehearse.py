@@ -14,6 +14,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from pandas.testing import assert_frame_equal
+from scipy import stats
 
 import dpplan
 from dpplan import InputError
@@ -456,16 +457,36 @@ def test_new_levels_follow_the_planning_files(seen):
     np.testing.assert_array_equal(seen[0].clusters, levels)
 
 
-def test_noisy_sums_keep_to_their_lists():
-    rows = table(2, 1500, states=20)
-    absorbing = rehearse("areg y x d, a(state)", rows, **EXACT)
-    check(absorbing, *feols("y ~ x + d | state", rows[rows["state"] < 12]))
-    estimates, errors = feols("y ~ x + d", rows, vcov={"CRV1": "state"})
-    stated = rehearse("reg y x d, cl(state)", rows, clusters=20, **EXACT)
-    check(stated, estimates, errors, se_within=0.02)
-    merged = [rehearse("reg y x d, cl(state)", each, **EXACT) for each in (rows, rows[::-1])]
-    check(merged[0], estimates, errors, se_within=0.5)
-    assert_frame_equal(*merged)
+@pytest.mark.parametrize("mechanism", ["laplace", "newton"])
+@pytest.mark.parametrize(
+    ("command", "formula", "vcov"),
+    [
+        ("areg y x d, a(state) robust", "y ~ x + d | state", "hetero"),
+        ("reg y x d, cl(state)", "y ~ x + d", {"CRV1": "state"}),
+        ("reghdfe y x d, a(year) cl(state)", "y ~ x + d | year", {"CRV1": "state"}),
+    ],
+)
+def test_levels_that_the_file_lacks_count_in_the_fit_and_its_freedom(
+    mechanism, command, formula, vcov
+):
+    states = 500 if vcov == "hetero" else 40
+    rows, data = table(2, 1500, states), table(1, 300, states=10)
+    limits = {name: [rows[name].min(), rows[name].max()] for name in ("x", "d", "y")}
+    answer = rehearse(command, rows, data=data, mechanism=mechanism, epsilon=1e6, limits=limits)
+    assert answer.attrs["rows_used"] == len(rows)
+    check(answer, *feols(formula, rows, vcov=vcov), se_within=0.02)
+    multiplier = (answer["high"] - answer["estimate"]) / answer["se"]
+    np.testing.assert_allclose(multiplier, stats.t.ppf(0.975, states - 1), rtol=0.01)
+
+
+@pytest.mark.parametrize("mechanism", ["laplace", "gaussian", "newton"])
+def test_a_new_cluster_gets_noise_as_a_listed_one_does(mechanism):
+    rows = table(2, 1500, states=40)
+    found, stated = (
+        rehearse("reg y x d, cl(state)", rows, mechanism=mechanism, **more)
+        for more in ({}, {"clusters": 40})
+    )
+    assert_frame_equal(found, stated)
 
 
 @pytest.mark.parametrize(

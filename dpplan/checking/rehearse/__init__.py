@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dpplan.checking.rehearse.given import GivenRows, ScenarioRows, TableRows
-from dpplan.checking.rehearse.releasing import has_a_rehearser, release_of
+from dpplan.checking.rehearse.releasing import release_of
 from dpplan.population.table import TablePopulation
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.abilities import check_estimator, check_model
@@ -41,11 +41,11 @@ def _checked(plan: object, data: object, rows: object, seed: int | None) -> Regr
 
 
 def _given_rows(simulator: Simulator, plan: RegressionPlan, rows: pd.DataFrame) -> GivenRows:
-    population, can_grow = simulator.population(plan), has_a_rehearser(plan.privacy)
+    population = simulator.population(plan)
     if plan.data is None:
-        return ScenarioRows(rows, population, can_grow)
+        return ScenarioRows(rows, population)
     assert isinstance(population, TablePopulation)
-    return TableRows(rows, population, simulator.table(plan), plan.data, can_grow)
+    return TableRows(rows, population, simulator.table(plan), plan.data)
 
 
 def rehearse_release(

@@ -77,14 +77,6 @@ class GivenColumn:
         numbers = (*own.numbers, *self.value_numbers[lacking]) if own.numbers else positions
         return Labels(codes, levels, numbers, declared=True)
 
-    def names_at(self, rows: Ints) -> list[float | str]:
-        """Of cells that aren't missing. A number is the same however it is spelt or stored."""
-        values = self._distinct[0][rows]
-        return [
-            self.value_texts[value] if np.isnan(number) else number
-            for value, number in zip(values, self.value_numbers[values].tolist(), strict=True)
-        ]
-
     @cached_property
     def value_texts(self) -> list[str]:
         """Of each different value."""

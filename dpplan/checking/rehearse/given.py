@@ -68,14 +68,14 @@ class GivenRows(ABC):
 
 
 class ScenarioRows(GivenRows):
-    def __init__(self, frame: pd.DataFrame, population: Population, lists_can_grow: bool) -> None:
+    def __init__(self, frame: pd.DataFrame, population: Population) -> None:
         names, structure = population.column_names[1:], population.structure
         clusters = [SCENARIO_CLUSTER] * structure.has_large_clusters
         given = _read(frame, [*names, *clusters], TableSource())
         columns = np.array([np.ones(len(frame)), *(given[name].numbers() for name in names)])
         cluster = given.get(SCENARIO_CLUSTER)
-        listed = None if cluster is None else Listed(cluster.ids(), 0, [cluster])
-        groups = GivenGroups(structure, {}, (), listed, lists_can_grow)
+        listed = None if cluster is None else Listed(cluster.ids(), 0)
+        groups = GivenGroups(structure, {}, (), listed)
         usable = can_be_fitted(columns, population.variables) & groups.usable(len(frame))
         super().__init__(columns, None, groups, np.flatnonzero(usable))
 
@@ -90,7 +90,6 @@ class TableRows(GivenRows):
         population: TablePopulation,
         table: pd.DataFrame,
         source: RegressionData,
-        lists_can_grow: bool,
     ) -> None:
         """`table` is the planning file."""
         design, header = population.design, names_of(table)
@@ -101,7 +100,7 @@ class TableRows(GivenRows):
         given = {name: read[column] for name, column in in_file.items()}
         values = {name: given[name].like(column) for name, column in own.items()}
         self._recoded = recoded = Recoded(design, own, values, len(frame))
-        groups = _groups_of(given, population, table, source, lists_can_grow)
+        groups = _groups_of(given, population, table, source)
         picks, weights = np.flatnonzero(recoded.usable & groups.usable(len(frame))), recoded.weights
         if options.repeats_rows and weights is not None:
             picks, weights = _repeated(picks, weights[picks], population.width), None
@@ -125,7 +124,6 @@ def _groups_of(
     population: TablePopulation,
     table: pd.DataFrame,
     source: RegressionData,
-    lists_can_grow: bool,
 ) -> GivenGroups:
     design, structure = population.design, population.structure
     options = design.model.options
@@ -150,4 +148,4 @@ def _groups_of(
             lists[grouping.name] = Listed.after(own, examples, columns)
     large = lists[structure.cluster] if structure.has_large_clusters else None
     shared = [lists[name] for name in structure.shared]
-    return GivenGroups(structure, ids, shared, large, lists_can_grow)
+    return GivenGroups(structure, ids, shared, large)

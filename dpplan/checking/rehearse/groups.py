@@ -1,6 +1,5 @@
 """Given rows in the planning file's groups, so that all that a release assumes of them holds."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -11,7 +10,7 @@ import pandas as pd
 from dpplan.checking.rehearse.cells import GivenColumn
 from dpplan.population.rows import Rows
 from dpplan.population.structure import Structure
-from dpplan.support.types import Bools, Ints
+from dpplan.support.types import Bools, Floats, Ints
 
 
 def _renumbered(codes: Ints) -> Ints:
@@ -36,7 +35,6 @@ class Listed:
 
     codes: Ints
     known: int
-    columns: Sequence[GivenColumn]
 
     @classmethod
     def after(
@@ -52,7 +50,7 @@ class Listed:
         keys, known = reduce(_paired, map(places, own, given)), len(examples)
         codes = np.arange(known, known + keys.max() + 2)
         codes[keys[:known]], codes[-1] = np.arange(known), -1
-        return cls(codes[keys[known:]], known, given)
+        return cls(codes[keys[known:]], known)
 
     def at(self, picks: Ints) -> Ints:
         """The levels that the file lacks follow its own, as they first appear in these rows."""
@@ -61,15 +59,22 @@ class Listed:
         codes[is_new] = self.known + _renumbered(codes[is_new])
         return codes
 
-    def merged_into(self, count: int, picks: Ints) -> Ints:
-        """A level beyond `count` joins one that its own name picks, whatever the other rows are."""
-        codes = self.at(picks)
-        beyond = np.flatnonzero(codes >= count)
-        _, firsts, which = np.unique(codes[beyond], return_index=True, return_inverse=True)
-        names = zip(*(each.names_at(picks[beyond[firsts]]) for each in self.columns), strict=True)
-        joined = [zlib.crc32(repr(name).encode()) % count for name in names]
-        codes[beyond] = np.array(joined, dtype=np.int64)[which]
-        return codes
+
+def _lengthened(shares: Floats, codes: Ints) -> Floats:
+    """A new level's size is confidential, so it is taken for that of the average known one."""
+    added = max(int(codes.max()) + 1 - len(shares), 0)
+    return np.append(shares, np.full(added, shares.mean())) / (1 + added / len(shares))
+
+
+def with_lists_of(rows: Rows, structure: Structure) -> Structure:
+    """A mechanism sizes its releases and its degrees of freedom from these public lists."""
+    shared = tuple(map(_lengthened, structure.shared_shares, rows.shared))
+    added = sum(map(len, shared)) - sum(map(len, structure.shared_shares))
+    clusters = structure.cluster_shares
+    if clusters is not None and rows.clusters is not None:
+        clusters = _lengthened(clusters, rows.clusters)
+    rank = structure.shared_rank + added
+    return replace(structure, shared_shares=shared, shared_rank=rank, cluster_shares=clusters)
 
 
 @dataclass(frozen=True)
@@ -78,16 +83,12 @@ class GivenGroups:
     ids: Mapping[str, Ints]  # of the groups that need no list, by their names in the structure
     shared: Sequence[Listed]
     large_clusters: Listed | None
-    lists_can_grow: bool
 
     def usable(self, count: int) -> Bools:
         usable = np.ones(count, dtype=bool)
         lists = filter(None, [*self.shared, self.large_clusters])
         for codes in (*self.ids.values(), *(each.codes for each in lists)):
             usable &= codes >= 0
-        if not self.lists_can_grow:  # a level can't share another's effect
-            for levels in self.shared:
-                usable &= levels.codes < levels.known
         return usable
 
     def onto(self, rows: Rows, picks: Ints) -> Rows:
@@ -111,8 +112,8 @@ class GivenGroups:
 
     def _clusters(self, groups: Ints | None, picks: Ints) -> Ints | None:
         structure, large = self.structure, self.large_clusters
-        if large is not None and (shares := structure.cluster_shares) is not None:
-            return large.at(picks) if self.lists_can_grow else large.merged_into(len(shares), picks)
+        if large is not None:
+            return large.at(picks)
         if structure.cluster and structure.cluster == structure.group:
             return groups
         return self._within(groups, structure.cluster, picks)

@@ -1,9 +1,12 @@
 """One release from given rows, by whichever of a mechanism's methods can make it."""
 
+from copy import copy
+
 import numpy as np
 
 from dpplan.checking.rehearse.bounds import bounded
 from dpplan.checking.rehearse.given import GivenRows
+from dpplan.checking.rehearse.groups import with_lists_of
 from dpplan.population.base import Population
 from dpplan.population.rows import Rows
 from dpplan.regression.estimators.errors import fit_sums
@@ -16,8 +19,8 @@ from dpplan.support.shuffling import shuffled
 from dpplan.support.types import Floats
 
 
-def has_a_rehearser(privacy: Mechanism) -> bool:
-    """One that it wrote for given rows. A `releaser` knows only the planning file's levels."""
+def _has_a_rehearser(privacy: Mechanism) -> bool:
+    """One that it wrote for given rows. A `releaser` need not take plain OLS."""
     return type(privacy).rehearser is not Mechanism.rehearser
 
 
@@ -29,8 +32,10 @@ def release_of(
     given: GivenRows, privacy: Mechanism, population: Population, spec: SampleSpec
 ) -> Release:
     rows, bounds = bounded(given, population, spec)
-    if has_a_rehearser(privacy) or not population.structure.is_plain:
-        return privacy.rehearser(population, spec)(rows, bounds)
+    if _has_a_rehearser(privacy) or not population.structure.is_plain:
+        listed = copy(population)
+        listed.structure = with_lists_of(rows, population.structure)
+        return privacy.rehearser(listed, spec)(rows, bounds)
     clipped = _sums(population, rows)
     raw = clipped if rows is given.unclipped else _sums(population, given.unclipped)
     readings = {}

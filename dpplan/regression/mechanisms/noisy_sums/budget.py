@@ -55,7 +55,8 @@ class ReleaseBudget:
                 sensitivity *= LARGEST_RESIDUAL**2
                 rows = population.freedom(spec.n).rows
                 self.expected = ExpectedLevels(self.in_unit_box(limits.rows), rows)
-                sizes, steps = tuple(map(len, self.expected.counts)), self.expected.steps_needed()
+                sizes = tuple(map(len, structure.shared_shares))
+                steps = self.expected.steps_needed()
                 unscaled = LevelRelease(sizes, population.width - 1, steps, noise, weight, reach**2)
                 share = min(
                     left * _LEVEL_SHARES,
@@ -85,6 +86,9 @@ class ReleaseBudget:
         """Of one sum of products, from its own noise and from that in the levels' means."""
         of_total = self._noise.variance * self._at(levels, share).total_scale(levels.steps - 1) ** 2
         counts = np.concatenate(self.expected.counts)
-        of_levels = math.fsum((of_total / counts[counts > 0]) ** 2) / 2
+        # A list that is k times as long as the file's has 1/k of the rows in each level.
+        in_file = np.array([len(each) for each in self.expected.counts])
+        longer = (levels.levels / in_file).repeat(in_file)[counts > 0]
+        of_levels = math.fsum(longer**3 * (of_total / counts[counts > 0]) ** 2) / 2
         of_sum = (self._scale(self.queries.groups, left - share) * sensitivity) ** 2
         return self._noise.variance * of_sum + of_levels
