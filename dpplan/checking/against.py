@@ -49,7 +49,7 @@ def _on_the_whole_table(request: dict[str, Any], unit: str, table: pd.DataFrame)
 
 
 def _oversized_units(judged: Result, table: pd.DataFrame) -> list[str]:
-    if not judged.unit:
+    if not (judged.unit and judged.plan.privacy.caps_units):
         return []
     design, most = Simulator(table).design(judged.plan), judged.setting.model.unit_rows
     units = design.unit or design.cluster
@@ -76,7 +76,12 @@ def _with_differences(planned: Result, judged: Result, table: pd.DataFrame) -> R
     }
     notes = [text.format(listing(sorted(names), 8)) for text, names in lists.items() if names]
     notes += _oversized_units(judged, table)
-    if first.file.suspects:
+    if assumed := judged.plan.privacy.assumed:
+        notes.append(
+            f"This check assumes that {assumed}, and doesn't measure it. To try the planning file "
+            "itself on the second table's rows, use dpplan.rehearse."
+        )
+    if first.file.suspects and judged.plan.privacy.takes_bounds:
         notes.append(
             f"The planning file may hold missing codes in {listing(list(first.file.suspects))}, "
             "which would widen the request's default limits."

@@ -81,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("-o", "--output", type=Path, required=True, help="a .pdf or .html file")
 
     study = commands.add_parser("study", help="run a grid of plans")
-    study.add_argument("study", help="paper, slides or a study file")
+    study.add_argument("study", help="paper, slides, newton or a study file")
     study.add_argument("-o", "--output", type=Path, required=True, help="the folder for results")
     study.add_argument("--workers", type=int, help="local processes; by default one a core")
     study.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")

@@ -25,8 +25,8 @@ def _plan(name: str) -> StudyPlan:
         return StudyPlan.from_dict({"builtin": name})
     if not Path(name).exists():
         raise InputError(
-            f'There is no study "{name}".{suggest(name, BUILT_IN)} Give paper, slides or the path '
-            "of a study file."
+            f'There is no study "{name}".{suggest(name, BUILT_IN)} Give paper, slides, newton or '
+            "the path of a study file."
         )
     return StudyPlan.load(name)
 

@@ -20,7 +20,7 @@ from dpplan.support.types import Floats, Ints
 
 # Which rows lie in an unseen tail is unknown, and they may be alike. So a tail's bias is taken
 # with its standard error, as if it held this many kinds of row.
-_KINDS_OF_ROW = 3
+KINDS_OF_ROW = 3
 _BISECTIONS = 60
 
 
@@ -45,7 +45,7 @@ class UnseenRows:
             own = self.tail == tail
             copied = len(np.unique(self.picks[own]))
             by_row = copied * pulls[:, own].reshape(len(pulls), -1, copied).sum(axis=1)
-            squares += by_row.mean(axis=1) ** 2 + by_row.var(axis=1) / _KINDS_OF_ROW
+            squares += by_row.mean(axis=1) ** 2 + by_row.var(axis=1) / KINDS_OF_ROW
         return np.asarray(np.copysign(np.sqrt(squares), pulls.sum(axis=1)))
 
 

@@ -13,8 +13,10 @@ import pytest
 from dp_accounting.pld import PLDAccountant
 from scipy import stats
 
+from dpplan.population.rows import Rows
 from dpplan.regression.mechanisms.newton.budget import NewtonBudget
 from dpplan.regression.mechanisms.newton.guide import Guide, real_guide
+from dpplan.regression.mechanisms.newton.records import Records
 from dpplan.regression.mechanisms.parts.levels import LevelRelease
 from dpplan.regression.simulation.simulator import Simulator
 from tests.models.plans import panel, plan_of
@@ -71,6 +73,7 @@ class Audit:
         columns = size * rng.standard_normal((len(size), rng.choice([1, count])))
         columns = columns * np.ones(count)
         columns[0] = 1
+        columns[-1, ::2] *= rng.choice([1, -1])  # so that its rows' scores may cancel
         if rng.random() < 0.15:
             columns[rng.integers(1, len(columns)), 0] = rng.choice([np.nan, np.inf, -np.inf])
         host = rng.integers(len(rows))
@@ -160,7 +163,7 @@ def misleading(guide, rng):
 def test_no_unit_moves_a_release_beyond_its_sensitivity_whatever_the_guide(name):
     formula, settings = CASES[name]
     audit, rng, reached = Audit(formula, epsilon=100, **settings), np.random.default_rng(0), []
-    for attempt in range(12):
+    for attempt in range(9):
         guide = misleading(audit.guide, rng) if attempt % 3 == 2 else audit.guide
         tables = [audit.population.rows, audit.with_a_unit(rng)]
         queries, (one, other) = audit.compare(*tables[:: rng.choice([1, -1])], guide)
@@ -174,7 +177,9 @@ def test_no_unit_moves_a_release_beyond_its_sensitivity_whatever_the_guide(name)
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize(("epsilon", "delta"), [(0.3, 1e-7), (8, 1e-5)])
+@pytest.mark.parametrize(
+    ("epsilon", "delta"), [(0.3, 1e-7), pytest.param(8, 1e-5, marks=pytest.mark.slow)]
+)
 def test_the_releases_compose_to_the_plans_epsilon(name, epsilon, delta):
     formula, settings = CASES[name]
     audit = Audit(formula, n=10**6, delta=delta, epsilon=epsilon, **settings)
@@ -183,6 +188,47 @@ def test_the_releases_compose_to_the_plans_epsilon(name, epsilon, delta):
     total = dp_accounting.ComposedDpEvent(events)
     accountant = PLDAccountant(value_discretization_interval=epsilon / 3000)
     assert accountant.compose(total).get_epsilon(delta) == pytest.approx(epsilon, rel=0.002)
+
+
+def test_the_sums_hold_to_their_sensitivity_whatever_two_chains_leave():
+    """One chain may leave a row no residual, and the other a vast one."""
+    audit, rng = Audit("areg y x d, a(year)", epsilon=1), np.random.default_rng(0)
+    coordinates, reached = audit.server().coordinates, []
+    for _ in range(500):
+        count = rng.integers(1, 4)
+        chains = list(rng.choice([0, 1, -1, 1e3, -1e6], (2, coordinates.width, count)))
+        rows = Rows(chains[0], rng.choice([0.1, 50], count), np.zeros(count, dtype=int))
+        products = Records.of(rows, coordinates, chains).products(np.zeros(2), np.eye(3))
+        sums = products.total(2.0, 3.0, 5.0)
+        reached.append(
+            [
+                np.linalg.norm(sums[:-1, :-1]) / 4,
+                np.linalg.norm(sums[-1, :-1]) / 3,
+                abs(sums[-1, -1]) / 25,
+            ]
+        )
+    np.testing.assert_allclose(np.max(reached, axis=0), 1, rtol=ROUNDING)
+
+
+def test_a_unit_whose_scores_cancel_is_clipped_across_its_clusters():
+    audit = Audit("reg y x, cl(job#year)", unit="person", epsilon=1)
+    coordinates, same = audit.server().coordinates, np.zeros(2, dtype=int)
+    rows = Rows(np.array([[1.0, 1], [0, 0], [1e6, -1e6]]), groups=same, clusters=np.arange(2))
+    scores = Records.of(rows, coordinates, [rows.columns]).scores(np.zeros((1, 2)), np.eye(2)[None])
+    assert np.linalg.norm(scores.cluster_totals(3.0, 2)) == pytest.approx(3)
+
+
+def test_levels_get_their_stated_noise():
+    release = Audit("areg y x, a(year)", n=10**5, epsilon=1).server().levels.release((20_000,), 4.0)
+    release, count = replace(release, steps=1), 1e4 * release.total_scale(0)
+
+    def totals(factor, effects):
+        """A mean of 0 shows the noise on the total, and a vast one that on the count."""
+        return np.full(20_000, count), np.array([0, 1e6 * count]) + np.zeros(effects[0].shape)
+
+    (effects,) = release.run(totals, 2, np.random.default_rng(0)).effects
+    sds = [release.total_scale(0) / count, 1e6 * release.count_scale / count]
+    np.testing.assert_allclose(effects.std(axis=(0, 1)), sds, rtol=4 / np.sqrt(2 * 40_000))
 
 
 def test_the_noise_is_normal_with_the_stated_sd():

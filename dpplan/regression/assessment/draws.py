@@ -186,12 +186,14 @@ class Draws:
         estimate, low, high = (
             each + moved for each in (release.estimate, release.low, release.high)
         )
+        like = entries if outcomes.group_entries is None else outcomes.group_entries
         tests = np.full((len(ols), len(estimands.tests), len(TEST_FIGURES)), np.nan)
         if estimands.tests and release.covariances is not None:
             targets = estimands.at(population.estimator.coefficients[None]).values[0]
-            both = (estimate, np.hstack([release.se**2, release.covariances])), (ols, entries)
+            private = estimate, np.hstack([release.se**2, release.covariances])
+            fits = private, (ols, entries), (ols, like)
             freedom = setting.model.freedom
-            tests = np.dstack([p_values(estimands, *each, targets, freedom) for each in both])
+            tests = np.dstack([p_values(estimands, *each, targets, freedom) for each in fits])
         predictions = np.column_stack(
             [
                 prediction_coverage(population, setting.n, *each, confidence)
@@ -204,7 +206,6 @@ class Draws:
             estimate[own], se, low[own], high[own], sd, release.repaired, release.fault
         )
         escaped = np.asarray(outcomes.escaped.any(axis=1))
-        like = entries if outcomes.group_entries is None else outcomes.group_entries
         errors = np.sqrt(entries[own]), np.sqrt(like[own])
         return cls(setting, ols[own], *errors, escaped, tests, predictions, release)
 

@@ -10,8 +10,9 @@ from dpplan.population.estimands import Estimands
 from dpplan.population.table import TablePopulation
 from dpplan.support.types import Floats
 
-# In the order of a draw's last axis: the private test's, and then those without privacy.
-TEST_FIGURES = ("power", "size", "ols_power", "ols_size")
+# In the order of a draw's last axis: the private test's, and then those without privacy, as stated
+# and with errors like the release's.
+TEST_FIGURES = ("power", "size", "ols_power", "ols_size", "like_power", "like_size")
 
 
 def p_values(

@@ -154,6 +154,7 @@ class JointMetrics:
     figures: dict[str, Floats]
     valid: Bools  # it rejects a true hypothesis about as seldom as it should
     keeps_power: Bools
+    like_power: Floats  # without privacy, and with errors like the release's
 
 
 @dataclass(frozen=True)
@@ -229,10 +230,12 @@ def _measure_tests(draws: Draws, plan: RegressionPlan) -> JointMetrics:
         share, error = _share(p < 1 - confidence, np.isfinite(p) if is_size else None)
         blank = np.where(np.logical_or(known, is_size), 0, np.nan)
         figures |= {name: share + blank, f"{name}_se": error + blank}
-    allowed = coverage_allowance(MAX_COVERAGE_LOSS, confidence, runs)
-    valid = figures["size"] <= np.fmax(figures["ols_size"], 1 - confidence) + allowed
-    lost = np.nan_to_num(figures["ols_power"] - figures["power"])
-    return JointMetrics(figures, valid, lost <= plan.tolerances.significance_mismatch)
+    allowed = coverage_allowance(plan.privacy.most_coverage_loss, confidence, runs)
+    valid = figures["size"] <= np.fmax(figures["like_size"], 1 - confidence) + allowed
+    lost = np.nan_to_num(figures["like_power"] - figures["power"])
+    shown = {name: each for name, each in figures.items() if not name.startswith("like")}
+    keeps_power = lost <= plan.tolerances.significance_mismatch
+    return JointMetrics(shown, valid, keeps_power, figures["like_power"])
 
 
 def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:

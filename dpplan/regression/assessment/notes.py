@@ -152,7 +152,8 @@ def doubts_on_tests(
 ) -> list[tuple[str, str]]:
     """For each joint test that falls short: a few words for a verdict's label, and a sentence."""
     tests, model, doubts = metrics.tests, setting.model, []
-    typed = f" and with {errors_in_words(model)}" * (privacy.as_compared(model) != model)
+    compared = privacy.as_compared(model)
+    alike = f" and with {errors_in_words(compared)}" * (compared != model)
     for index, test in enumerate(setting.tests):
         own = {name: percent(values[index]) for name, values in tests.figures.items()}
         if np.isnan(tests.figures["size"][index]):
@@ -161,8 +162,10 @@ def doubts_on_tests(
             sentence = f'"{test.name}" rejects a true hypothesis in {own["size"]} of runs.'
             doubts.append(("a joint test can't be trusted", sentence))
         elif not tests.keeps_power[index]:
-            power = f"{own['power']} power, against {own['ols_power']} without privacy{typed}"
-            doubts.append(("a joint test loses power", f'"{test.name}" has {power}.'))
+            power = f"{own['power']} power, against {percent(tests.like_power[index])}"
+            doubts.append(
+                ("a joint test loses power", f'"{test.name}" has {power} without privacy{alike}.')
+            )
     return doubts
 
 

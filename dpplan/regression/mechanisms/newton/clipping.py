@@ -20,8 +20,12 @@ _WINDOW = 6  # bins that are summed, to stand for all those beyond the first of 
 # where a false alarm would cost the most.
 _VISIBLE, _PER_DOUBLING, _MOST_VISIBLE = 4.0, 0.3, 6.5
 _NEARER = 8  # times as many units lie beyond the second point that gives the tail's slope
-_STEEPEST = math.log(2.5)  # between the two points, which is that of a tail with no variance
+_CARRIED = 0.75  # times that way again, at the least
+# Between the two points, as for a power law of 3. A steeper rise is usually a rare group's bump.
+_STEEPEST = math.log(2)
+_LONG = math.log(1.6)  # as for a power law of 4.5
 _MOST_IN_A_TAIL = 0.3
+_HELD = 0.97
 
 
 def histogram(sizes: Floats, counts: Floats | float) -> Floats:
@@ -54,10 +58,18 @@ class Sizes(NamedTuple):
     farthest: Floats  # beyond which too few lie to be seen
     stretch: Floats  # the factor on a size that leaves 8 times fewer beyond it
     typical: Floats  # the root mean square
+    holding: Floats  # within which nearly all of the visible squares lie
 
-    def clip(self, carried: float) -> Floats:
-        """That leaves 8^carried times fewer beyond it than can be seen."""
-        return np.asarray(self.farthest * self.stretch**carried)
+    @property
+    def tight_clip(self) -> Floats:
+        """For a release whose bias matters only to the second order."""
+        return np.asarray(self.farthest * self.stretch**_CARRIED)
+
+    @property
+    def wide_clip(self) -> Floats:
+        """A short tail soon ends, and a long one goes on as a power law does."""
+        length = np.minimum(np.log(self.stretch) / _LONG, 1)
+        return np.asarray(self.tight_clip * self.stretch**length)
 
 
 def read_histogram(noisy: Floats, sd: float, units: float, usual: float) -> Sizes:
@@ -73,8 +85,10 @@ def read_histogram(noisy: Floats, sd: float, units: float, usual: float) -> Size
     if _NEARER * visible > _MOST_IN_A_TAIL * units:  # too little of the tail shows for a slope
         slope = np.maximum(slope, _STEEPEST / 2)
     far = np.where(np.isnan(far), math.log(usual), far)
-    squares = (noisy * (far[:, None] + _STEP >= _LOGS)) @ np.exp(2 * _LOGS) / units
-    return Sizes(np.exp(far), np.exp(slope), np.sqrt(np.maximum(squares, 0)))
+    squares = (noisy * (far[:, None] + _STEP >= _LOGS) * np.exp(2 * _LOGS)).cumsum(axis=1)
+    holding = _LOGS[(squares >= _HELD * squares[:, -1:]).argmax(axis=1)]
+    typical = np.sqrt(np.maximum(squares[:, -1], 0) / units)
+    return Sizes(np.exp(far), np.exp(slope), typical, np.exp(holding))
 
 
 def shrinking(sizes: Floats, clip: Floats | float) -> Floats:

@@ -83,14 +83,36 @@ class Coordinates:
             x[:, np.r_[order[:_EXTREME_ROWS], order[:: 1 + len(order) // _EXTREME_ROWS]]]
         )
 
-    def damped(self, coefficients: Floats, step: Floats) -> Floats:
-        """A row that is far out may go twice as far, if that lowers its curvature."""
+    @cached_property
+    def _rare_rows(self) -> tuple[Floats, Floats]:
+        """The public file's largest working designs, and how many of each there are to a group."""
+        population = self._population
+        design = self.to_design @ population.pool[self.columns]
+        largest = np.argsort(-(design**2).sum(axis=0))[:_EXTREME_ROWS]
+        return design[:, largest], population.weights[largest] * population.structure.group_rows
+
+    def lost_to(self, clip: float, whitening: Floats) -> Floats:
+        """What this clip takes from the mean products of the public file's rare rows."""
+        (design, counts), rows = self._rare_rows, self._population.structure.group_rows
+        white = whitening[:-1, :-1] @ design
+        lost = 1 - clip**2 / np.maximum((white**2).sum(axis=0), clip**2)
+        is_rare = (design**2).sum(axis=0) > rows * clip**2
+        return np.pad((white * (counts * lost * is_rare)) @ white.T, (0, 1))
+
+    def excess(self, coefficients: Floats, steps: Floats) -> Floats:
+        """How many times as long as is safe each step is.
+
+        A row that is far out may go twice as far, if that lowers its curvature.
+        """
         if self.is_linear:
-            return step
-        index, change = coefficients @ self._extreme_rows, step @ self._extreme_rows
+            return np.zeros(steps.shape[:-1])
+        index, change = coefficients @ self._extreme_rows, steps @ self._extreme_rows
         flattens = self.estimator.slope(index + change) < self.estimator.slope(index)
-        allowed = _LONGEST_STEP + flattens * np.abs(index - np.median(index))
-        return np.asarray(step / max(1.0, (np.abs(change) / allowed).max()))
+        far_out = np.abs(index - np.median(index, axis=-1, keepdims=True))
+        return np.asarray((np.abs(change) / (_LONGEST_STEP + flattens * far_out)).max(axis=-1))
+
+    def damped(self, coefficients: Floats, step: Floats) -> Floats:
+        return step / max(1.0, float(self.excess(coefficients, step)))
 
     def bend(self, steps: Floats) -> Floats:
         """For each run: about how far a step of this length changes the Hessian, as a share."""

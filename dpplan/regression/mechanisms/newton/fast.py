@@ -4,6 +4,7 @@ How far they land from the stand-ins' fit is added to each run's own fit. The ru
 a guide and its first corrections, and each draws its own noise for every release after those.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,10 +25,11 @@ from dpplan.regression.mechanisms.release import Release, SampledRuns
 from dpplan.sampling.probe import Probe, Reader, Readings
 from dpplan.sampling.samples import SampleSpec, batches
 from dpplan.sampling.streams import Stream
-from dpplan.support.progress import Progress
+from dpplan.support.progress import Progress, silent
 from dpplan.support.types import Floats
 
 _RUNS_A_GUIDE, _FEWEST_GUIDES, _MOST_GUIDES = 25, 20, 200
+_BLOCK_VALUES = 4_000_000  # 32 MB an array
 
 
 def runs_a_guide(runs: int) -> int:
@@ -54,7 +56,7 @@ class Guides(Probe):
         drawn = [
             (
                 *simulated_guide(population, coordinates, self.fidelity, for_guides),
-                *stand_ins.unseen_scores(coordinates, rng),
+                *stand_ins.unseen(coordinates, rng),
                 *stand_ins.groups.draw(rng),
             )
             for _ in batches(spec.runs, runs_a_guide(spec.runs), progress)
@@ -126,7 +128,7 @@ class FastRuns:
 
     def release(self, progress: Progress) -> Release:
         some = batches(self._count, runs_a_guide(self._count), progress)
-        return Release.joined([self._batch(batch, runs) for batch, runs in enumerate(some)])
+        return Release.joined([part for each in enumerate(some) for part in self._batch(*each)])
 
     def _sampling(
         self,
@@ -151,28 +153,32 @@ class FastRuns:
         released = errors.of_entries(correction, response * scale[:, None], exact, rng)
         return released, np.minimum(of_luck, 1)
 
-    def _batch(self, batch: int, runs: slice) -> Release:
-        server, readings, levels = self._server, self._readings, self._levels
-        (guide, unseen), (for_rounds, rng) = guide_and_unseen(readings, batch), server.rng.spawn(2)
-        picks, groups = rows_of(server.population, readings["picks"][batch])
-        counts = readings["shares"][batch] * server.budget.groups
-        records, variances = exact_records(
-            server.population, server.coordinates, picks, groups, counts
-        )
+    def _batch(self, batch: int, runs: slice) -> Iterator[Release]:
+        server, population, levels = self._server, self._server.population, self._levels
+        guide, unseen = guide_and_unseen(self._readings, batch)
+        picks, groups = rows_of(population, self._readings["picks"][batch])
+        counts = self._readings["shares"][batch] * server.budget.groups
+        records, variances = exact_records(population, server.coordinates, picks, groups, counts)
         if levels is not None:
-            records = levels.records(server.population.rows.take(picks, groups), counts, runs.start)
-        records = replace(records, unseen=unseen)
+            records = levels.records(population.rows.take(picks, groups), counts, runs.start)
+        records, (for_rounds, rng) = replace(records, unseen=unseen), server.rng.spawn(2)
         guide = server.steps.corrected(records, guide, for_rounds)
-        stepped = server.steps.take(records, guide, runs.stop - runs.start, rng)
+        for some in batches(runs.stop - runs.start, _BLOCK_VALUES / records.left.size, silent):
+            stepped = server.steps.take(records, guide, some.stop - some.start, rng)
+            own = slice(runs.start + some.start, runs.start + some.stop)
+            yield self._in_the_population(stepped, variances, own, rng)
 
-        # The stand-ins' standard errors are near the population's. This makes them the same.
-        scale = np.sqrt(readings["variances"] / variances)
+    def _in_the_population(
+        self, stepped: Stepped, variances: Floats, runs: slice, rng: np.random.Generator
+    ) -> Release:
+        """`variances` are the stand-ins'. They are scaled to the population's, which are near."""
+        server, scale = self._server, np.sqrt(self._readings["variances"] / variances)
         errors = scale * (server.values(stepped.coefficients) - self._truth)
         noise = stepped.noise * self._estimands.outer(scale)
         stepped = stepped._replace(response=stepped.response * scale[:, None], noise=noise)
-        if levels is not None:
-            errors += levels.shifts(stepped, runs)
-            stepped = levels.with_noise(stepped, runs)
+        if self._levels is not None:
+            errors += self._levels.shifts(stepped, runs)
+            stepped = self._levels.with_noise(stepped, runs)
         found = [self._sampling(*each, variances, scale, runs, rng) for each in stepped.corrections]
         sampling, kept = zip(*found, strict=True)
         luck = self._luck[runs] * server.errors.in_focus(kept[0], kept[-1])

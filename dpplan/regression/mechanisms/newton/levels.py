@@ -6,6 +6,7 @@ levels that it touches are scaled down to the largest norm that they have in the
 
 import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -23,11 +24,13 @@ from dpplan.support.types import Floats, Ints
 
 FOR_THE_CLIP = 0.05  # of the levels' share
 _FOR_COUNTS = 0.15
-_SHARES = np.arange(1, 17) / 20
+_SHARES = tuple(k / 20 for k in range(1, 17))
+_SHRINKAGES = 0.0, 0.25, 0.5, 1.0  # in SDs of the noise on a level's total
+_BETWEEN = 0.5  # a cautious guess at the product of a level's whitened means
 _MOST_STEPS = 12
 _HARMLESS_NOISE = 0.15  # in standard errors. Further steps are taken while they add less
 # For planning alone: the clip on a row, per column, and the last step's noise in variance.
-_USUAL_CLIP, _USUAL_LAST_STEP = 4.0, 150.0
+_USUAL_CLIP, _USUAL_LAST_STEP = 3.0, 100.0
 
 
 def _weight_norms(rows: Rows, levels: Ints) -> Floats:
@@ -63,33 +66,37 @@ class SharedLevels:
         counts = np.concatenate(structure.shared_shares) * groups * self._group_weight
         clip = _USUAL_CLIP * math.sqrt(coordinates.width)
 
-        def variance(steps: int, share: float) -> float:
-            """That the means' noise adds to an estimate, as a share of its sampling variance."""
-            scale = self._release((), steps, share, clip).total_scale(0)
-            return float(((scale**2 / counts) ** 2).sum() / (2 * groups * self._group_weight**2))
+        def variance(steps: int, share: float, shrinkage: float = 0.0) -> float:
+            """That the means add to an estimate's, as a share of its sampling variance."""
+            release = self._release((), steps, share, shrinkage, clip)
+            ridge = release.count_scale**2 + release.shrinkage**2
+            taken = counts**2 / (counts**2 + ridge)
+            noise = ((taken * release.total_scale(0)) ** 4 / counts**2).sum() / 2
+            bias = _BETWEEN * counts @ (1 - taken) ** (2 * steps / len(rows.shared))
+            return float((noise + bias**2) / (groups * self._group_weight**2))
 
         # Each factor's means are upset by the others', so then they take turns.
-        factors = len(rows.absorbed)
-        fewest = len(rows.shared) * (1 if factors == 1 else 2)
-        cheap = _HARMLESS_NOISE / math.sqrt(variance(1, 2 * _SHARES[0]))
-        self.steps = int(np.clip(cheap, fewest, 3 if factors == 1 else _MOST_STEPS))
+        is_alone = len(rows.absorbed) == 1
+        fewest = len(rows.shared) * (1 if is_alone else 2)
+        cheap = _HARMLESS_NOISE / math.sqrt(variance(fewest, 2 * _SHARES[0])) * fewest
+        self.steps = int(np.clip(cheap, fewest, 3 if is_alone else _MOST_STEPS))
         last_step = _USUAL_LAST_STEP * sigma**2 / groups
-        self.share = float(
-            min(_SHARES, key=lambda s: variance(self.steps, s) + last_step / (1 - s))
+        self.share, self._shrinkage = min(
+            product(_SHARES, _SHRINKAGES),
+            key=lambda own: variance(self.steps, *own) + last_step / (1 - own[0]),
         )
 
     def _release(
-        self, levels: tuple[int, ...], steps: int, share: float, clip: float
+        self, levels: tuple[int, ...], steps: int, share: float, shrinkage: float, clip: float
     ) -> LevelRelease:
         each = share * (1 - FOR_THE_CLIP) / (CHAINS * steps)
         count_scale = self._sigma * self.most_weight / math.sqrt(each * _FOR_COUNTS)
-        spill = clip * math.sqrt(_FOR_COUNTS / (1 - _FOR_COUNTS))
-        return LevelRelease(
-            levels, self._coordinates.width, steps, GAUSSIAN, count_scale, spill, 1.0
-        )
+        spill, width = clip * math.sqrt(_FOR_COUNTS / (1 - _FOR_COUNTS)), self._coordinates.width
+        release = LevelRelease(levels, width, steps, GAUSSIAN, count_scale, spill, later=1.0)
+        return replace(release, shrinkage=shrinkage * release.total_scale(0), between=_BETWEEN)
 
     def release(self, levels: tuple[int, ...], clip: float) -> LevelRelease:
-        return self._release(levels, self.steps, self.share, clip)
+        return self._release(levels, self.steps, self.share, self._shrinkage, clip)
 
     def whitened(self, rows: Rows, guide: Guide) -> tuple[Rows, Floats]:
         """Rows of [design, y] as the levels take them, and the map back."""

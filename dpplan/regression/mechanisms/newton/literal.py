@@ -17,7 +17,7 @@ from dpplan.regression.mechanisms.newton.records import (
     in_coordinates,
     within_groups,
 )
-from dpplan.regression.mechanisms.newton.steps import CARRIED, Stepped, Steps
+from dpplan.regression.mechanisms.newton.steps import Stepped, Steps
 from dpplan.regression.mechanisms.parts.levels import CHAINS, LevelRelease, entries_of_errors
 from dpplan.regression.mechanisms.release import Release
 from dpplan.sampling.samples import SampleSpec
@@ -54,7 +54,7 @@ class NewtonServer:
         """With its clip. `exact` is their histogram, or many copies for a median clip."""
         assert self.levels is not None
         share, width = self.levels.share * FOR_THE_CLIP, self.coordinates.width
-        clip = float(np.median(self.steps.sizes(exact, share, width, rng).clip(CARRIED)))
+        clip = float(np.median(self.steps.sizes(exact, share, width, rng).tight_clip))
         listed = zip(white.shared, self.population.structure.shared_shares, strict=True)
         sizes = tuple(max(int(own.max()) + 1, len(known)) for own, known in listed)
         return self.levels.release(sizes, clip), clip

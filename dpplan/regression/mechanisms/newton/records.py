@@ -17,6 +17,7 @@ from dpplan.support.types import Floats, Ints
 
 # Far beyond any clip. They only keep a wild row's products finite.
 _LARGEST_VALUE, _LARGEST_DESIGN, _LARGEST_WEIGHT = 1e50, 1e12, 1e30
+_NO_CLIP = 1e300
 
 
 def in_coordinates(rows: Rows, coordinates: Coordinates) -> Rows:
@@ -38,9 +39,9 @@ def within_groups(rows: Rows, columns: Floats) -> Floats:
 
 
 class Unseen(NamedTuple):
-    """In a simulation: rows beyond the file's. They sway a clip and suffer from it, and no more."""
+    """In a simulation: groups beyond the file's. They only sway a clip, and suffer from it."""
 
-    scores: Floats  # (design, rows), at the true coefficients
+    scores: Floats  # (design, groups), at the true coefficients
     counts: Floats
 
 
@@ -98,17 +99,26 @@ class Records:
 
         left = working(self.left)
         right = left if self.right is self.left else working(self.right)
-        sizes = [_norms(left[part]) * _norms(right[part]) for part in (np.s_[:-1], np.s_[-1:])]
-        return Products(self, left, right, np.sqrt(self.by_group(np.array(sizes))))
+        # A group's rows on the right are those on the left, so these bound its products.
+        squares = np.array([_norms(left[:-1]) ** 2, left[-1] ** 2])
+        return Products(self, left, right, *np.sqrt(self.by_group(squares)))
 
     def scores(
-        self, coefficients: Floats, maps: Floats, more: tuple[Floats, Floats] | None = None
+        self,
+        coefficients: Floats,
+        maps: Floats,
+        factors: Floats | None = None,
+        more: tuple[Floats, Floats] | None = None,
     ) -> "Scores":
-        """Each run's w·(maps·design)·residual, plus any w·(more[0]·design)·(more[1]·design)."""
-        residuals = self.weights * self.derivatives(coefficients, self.right)[0]
+        """Each run's w·(maps·design)·residual, plus any w·(more[0]·design)·(more[1]·design).
+
+        Any `factors` weight the groups further.
+        """
+        weights = self.weights * (1.0 if factors is None else self.for_rows(factors))
+        residuals = weights * self.derivatives(coefficients, self.right)[0]
         of_rows = (maps @ self.left[:-1]) * residuals[:, None]
         if more is not None:
-            of_rows += (more[0] @ self.left[:-1]) * (self.weights * (more[1] @ self.right[:-1]))
+            of_rows += (more[0] @ self.left[:-1]) * (weights * (more[1] @ self.right[:-1]))
         of_groups = self.by_group(of_rows)
         unseen = None if self.unseen is None else maps @ self.unseen.scores
         return Scores(self, of_rows, of_groups, _norms(of_groups), unseen)
@@ -119,27 +129,32 @@ def _norms(values: Floats) -> Floats:
 
 
 class Products(NamedTuple):
-    """Of whitened working rows. A group's design and its residuals each have a size and a clip."""
+    """Of whitened working rows, in three blocks: the design's, the scores, and the residuals'."""
 
     records: Records
     left: Floats
     right: Floats
-    sizes: Floats  # (2, groups)
+    design_sizes: Floats  # of each group
+    residual_sizes: Floats
 
     def histograms(self) -> Floats:
-        return histogram(self.sizes, self.records.counts)
+        """Of the designs and the scores."""
+        sizes = self.design_sizes, self.design_sizes * self.residual_sizes
+        return histogram(np.array(sizes), self.records.counts)
 
-    def total(self, clips: Floats) -> Floats:
-        factors = shrinking(self.sizes, clips[:, None]) * np.sqrt(self.records.counts)
-        of_design, of_residual = self.records.for_rows(factors)
-
-        def clipped(side: Floats) -> Floats:
-            scaled = side * of_design
-            scaled[-1] = side[-1] * of_residual
-            return np.asarray(scaled)
-
-        left = clipped(self.left)
-        return np.asarray(left @ (left if self.right is self.left else clipped(self.right)).T)
+    def total(
+        self, design: float = _NO_CLIP, score: float = _NO_CLIP, residual: float = _NO_CLIP
+    ) -> Floats:
+        """A group's blocks have norms of at most design², score and residual²."""
+        kept = shrinking(self.design_sizes, design) ** 2
+        of_scores = np.minimum(kept, shrinking(self.design_sizes * self.residual_sizes, score))
+        factors = np.array([kept, of_scores, shrinking(self.residual_sizes, residual) ** 2])
+        kept, of_scores, of_residuals = self.records.for_rows(factors * self.records.counts)
+        left, right, sums = self.left, self.right, np.empty((len(self.left), len(self.left)))
+        sums[:-1, :-1] = (left[:-1] * kept) @ right[:-1].T
+        sums[-1, :-1] = sums[:-1, -1] = left[:-1] @ (of_scores * right[-1])
+        sums[-1, -1] = (of_residuals * left[-1]) @ right[-1]
+        return sums
 
 
 class Scores(NamedTuple):

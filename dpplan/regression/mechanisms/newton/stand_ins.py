@@ -9,12 +9,13 @@ import numpy as np
 
 from dpplan.population.base import Population
 from dpplan.population.rows import Rows, summed_by
+from dpplan.population.tails import UnseenTail, unseen_tails
+from dpplan.population.unseen import KINDS_OF_ROW
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates, Linearisation
-from dpplan.regression.mechanisms.newton.records import Records, in_coordinates
+from dpplan.regression.mechanisms.newton.records import Records, Unseen, in_coordinates
 from dpplan.support.types import Floats, Ints
 
-_ROWS, _ROWS_A_COLUMN, _FEWEST_GROUPS = 1000, 15, 300
-_UNSEEN_ROWS = 200
+_ROWS, _ROWS_A_COLUMN, _FEWEST_GROUPS = 1000, 15, 150
 
 
 def _chances(masses: Floats, count: int) -> Floats:
@@ -50,43 +51,40 @@ def _focus_sizes(pulls: Floats, variances: Floats) -> Floats:
 
 class StandIns:
     def __init__(self, population: Population, favoured: list[int], n: int) -> None:
-        groups, shares, rows = (
-            population.rows.groups,
-            population.group_shares,
-            population.structure.group_rows,
-        )
+        self._population, structure = population, population.structure
+        groups, shares = population.rows.groups, population.group_shares
         pulls = summed_by(groups, population.carry(population.estimator.pulls(population.pool)))
         squares = np.einsum("kg,kg,g->k", pulls, pulls, shares)
-        self.variances = squares / (rows**2 * population.structure.groups_in(n))
+        self._count = structure.groups_in(n)
+        self.variances = squares / (structure.group_rows**2 * self._count)
         influence = summed_by(groups, population.influence[None])[0]
-        focus = _focus_sizes(pulls[favoured], squares[favoured])
-        count = max(int(max(_ROWS, _ROWS_A_COLUMN * population.width) / rows), _FEWEST_GROUPS)
+        focus = (1 / np.maximum(squares[favoured], 1e-300)) @ pulls[favoured] ** 2
+        rows = max(_ROWS, _ROWS_A_COLUMN * population.width)
         sizes = [np.ones(len(shares)), influence, influence**2, focus, focus**2]
-        self.groups = WeightedSample(shares, sizes, count)
+        self.groups = WeightedSample(
+            shares, sizes, max(int(rows / structure.group_rows), _FEWEST_GROUPS)
+        )
 
-        self._unseen, unseen_shares = population.unseen_pool(n)
-        self.unseen, self._n = None, n
-        if len(unseen_shares):
-            pulls = population.carry(population.estimator.pulls(self._unseen))
-            whole, focus = (
-                _focus_sizes(pulls, squares),
-                _focus_sizes(pulls[favoured], squares[favoured]),
-            )
-            sizes = [np.ones(len(focus)), np.sqrt(whole), np.sqrt(focus)]
-            self.unseen = WeightedSample(unseen_shares * n, sizes, _UNSEEN_ROWS)
+        # What a clip bites is the size of a score: in the focus, and in all directions.
+        self._tails: list[tuple[UnseenTail, Floats]] = []
+        if population.file.is_sample:
+            scores = summed_by(groups, population.estimator.scores(population.pool))
+            for own in np.sqrt(focus), np.linalg.norm(scores, axis=0):
+                self._tails += [(tail, own) for tail in unseen_tails(own) if tail.side > 0]
 
-    def unseen_scores(
-        self, coordinates: Coordinates, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
-        """Those of some rows beyond the file's, and how many of n each stands for."""
-        if self.unseen is None:
-            return np.empty((coordinates.width - 1, 0)), np.empty(0)
-        picks, counts = self.unseen.draw(rng)
-        working = self._unseen[:, picks]
-        design = coordinates.to_design @ working[coordinates.columns]
-        residuals = working[-1] - coordinates.fit @ coordinates.predictors @ design
-        # Rows can pull a fit no further than to themselves.
-        return design * residuals / (1 + counts / self._n * (design**2).sum(axis=0)), counts
+    def unseen(self, coordinates: Coordinates, rng: np.random.Generator) -> Unseen:
+        """Larger copies of only a few of the file's extreme groups, as the unseen may be alike."""
+        scores, counts = [np.empty((coordinates.width - 1, 0))], [np.empty(0)]
+        for tail, seen in self._tails:
+            sizes, shares = tail.values(self._count)
+            for lender in rng.choice(tail.extreme_rows, KINDS_OF_ROW):
+                picks = rows_of(self._population, np.array([lender]))[0]
+                working = self._population.pool[:, picks]
+                design = coordinates.to_design @ working[coordinates.columns]
+                own = design @ (working[-1] - coordinates.fit @ coordinates.predictors @ design)
+                scores.append(np.outer(own, sizes / np.maximum(seen[lender], 1e-300)))
+                counts.append(shares * self._count / (KINDS_OF_ROW * len(self._tails)))
+        return Unseen(np.hstack(scores), np.concatenate(counts))
 
 
 def rows_of(population: Population, picks: Ints) -> tuple[Ints, Ints | None]:
@@ -102,7 +100,7 @@ def pinned(
     """Their outcomes are moved a little, so that their fit is exactly the population's."""
     fit, same = coordinates.fit, np.eye(coordinates.width)
     products = replace(Records.of(rows, coordinates, chains), counts=counts).products(fit, same)
-    model = coordinates.linearised(products.total(1 + products.sizes.max(axis=1)), same)
+    model = coordinates.linearised(products.total(), same)
     for columns in chains:
         index, change = np.array([fit, model.step]) @ coordinates.predictors @ columns[:-1]
         curvature = coordinates.estimator.derivatives(columns[-1], index)[1]

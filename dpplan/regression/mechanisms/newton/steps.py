@@ -15,20 +15,30 @@ import numpy as np
 
 from dpplan.population.estimands import Estimands, Linearised
 from dpplan.regression.mechanisms.newton.budget import NewtonBudget, Shares
-from dpplan.regression.mechanisms.newton.clipping import Sizes, read_histogram
+from dpplan.regression.mechanisms.newton.clipping import Sizes, read_histogram, shrinking
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates, Linearisation
 from dpplan.regression.mechanisms.newton.guide import Guide
 from dpplan.regression.mechanisms.newton.records import Records, Scores
 from dpplan.support.types import Bools, Floats
 
-# How far beyond the visible tail to clip. A bias in the sums only slows the steps after them.
-CARRIED, _CARRIED_FOR_SUMS = 1.75, 0.75
-_RESIDUAL_PART = 0.5  # of the design's clip, which the residual's is scaled to
-_LONGEST_TAIL = 100  # in SDs, for when noise hides the residuals' SD
+# The clips on the scores and on the residuals in the sums, as shares of the design's.
+_SCORE_PART, _RESIDUAL_PART = 0.35, 0.5
+_HISTOGRAMS = np.array([0.7, 0.3])  # of their share: the design's, and the scores'
 _MOST_ZOOM = 1e3  # in a variance, in one round
 # The Hessian's noise, as a share of it. Beyond this a step may be off by more than its own length.
 _SWAMPED = 0.35
+# Times as much leverage as the Hessian's clip allows a group, that it may have in the last step.
+# With more, a step could overshoot by over its own length.
+_LAST_LEVERAGE = 2.0
 _FOR_CLIPPING_BIAS = 1.15  # on the noise's variance, since the clip is chosen to balance the two
+
+
+class _Sums(NamedTuple):
+    means: Floats  # each run's noisy mean products
+    guide: Guide  # in whose whitening they are
+    sd: float  # of the noise on their diagonal
+    clip: float  # on a group's design
+    leverage: Floats  # confidential: each group's, over the most that the clip allowed
 
 
 class Correction(NamedTuple):
@@ -73,34 +83,36 @@ class Steps:
 
     def _sums(
         self, records: Records, guide: Guide, shares: Shares, runs: int, rng: np.random.Generator
-    ) -> tuple[Floats, Guide, float]:
-        """Each run's noisy mean products, in the whitening of the guide that is returned.
-
-        With the SD of the noise on their diagonal.
-        """
+    ) -> _Sums:
         budget, width = self._budget, self._coordinates.width
         products = records.products(guide.coefficients, guide.whitening)
-        of_design, of_residuals = (
-            self.sizes(exact[None], shares.clip / 2, usual, rng)
-            for exact, usual in zip(products.histograms(), (width, 1), strict=True)
+        of_design, of_scores = (
+            self.sizes(exact[None], share, width, rng)
+            for exact, share in zip(products.histograms(), shares.clip * _HISTOGRAMS, strict=True)
         )
-        clips = np.r_[of_design.clip(_CARRIED_FOR_SUMS), of_residuals.clip(_CARRIED_FOR_SUMS)]
-        # So that a long tail of residuals costs the step precision, and the Hessian none.
-        most = 1 / max(float(of_residuals.typical[0]), clips[1] / _LONGEST_TAIL)
-        scales = np.r_[np.ones(width - 1), min(_RESIDUAL_PART * clips[0] / clips[1], most)]
-        exact = np.broadcast_to(
-            products.total(clips) * np.outer(scales, scales), (runs, width, width)
-        )
-        sensitivity = float(((scales[-2:] * clips) ** 2).sum())
+        clip = budget.clip_for_sums(of_design, shares.total)
+        least = budget.of_an_event(width) * guide.whitening[-1, -1]
+        for_scores = max(float(of_scores.tight_clip[0]), least, _SCORE_PART * clip**2)
+        # The residual is scaled down, so that its long tail costs the step and not the Hessian.
+        scales = np.r_[np.ones(width - 1), _SCORE_PART * clip**2 / for_scores]
+        exact = products.total(clip, for_scores, _RESIDUAL_PART * clip / scales[-1])
+        exact = np.broadcast_to(exact * np.outer(scales, scales), (runs, width, width))
+        sensitivity = clip**2 * math.sqrt(1 + 2 * _SCORE_PART**2 + _RESIDUAL_PART**4)
         noisy = budget.noised(exact, sensitivity, shares.total, rng) / budget.groups
-        sd = float(budget.sd(sensitivity, shares.total)) / budget.groups
-        guide = guide._replace(whitening=guide.whitening * scales[:, None])
-        return (noisy + noisy.swapaxes(1, 2)) / 2, guide, sd
+        return _Sums(
+            (noisy + noisy.swapaxes(1, 2)) / 2,
+            guide._replace(whitening=guide.whitening * scales[:, None]),
+            float(budget.sd(sensitivity, shares.total)) / budget.groups,
+            clip,
+            (products.design_sizes / clip) ** 2,
+        )
 
     def corrected(self, records: Records, guide: Guide, rng: np.random.Generator) -> Guide:
         width = self._coordinates.width
         for _ in range(self._budget.rounds):
-            (sums,), guide, sd = self._sums(records, guide, self._budget.round, 1, rng)
+            (sums,), guide, sd, clip, _ = self._sums(records, guide, self._budget.round, 1, rng)
+            # Or else each round would magnify a rare category further, and clip it all the more.
+            sums = sums + self._coordinates.lost_to(clip, guide.whitening)
             # The noise's largest eigenvalue, against the size of the sums themselves.
             size = max(np.trace(sums) / width, sd * math.sqrt(2 * width), 1 / _MOST_ZOOM)
             blur = sd * math.sqrt(2 * width) / size
@@ -116,9 +128,11 @@ class Steps:
         budget, directions = self._budget, scores.of_groups.shape[1]
         sizes = self.sizes(scores.histogram(unit), shares.clip, directions, rng)
         typical = unit * sizes.typical / math.sqrt(directions)
-        clip = for_errors = budget.widened(unit * sizes.clip(CARRIED), typical, shares.total)
+        event = budget.of_an_event(directions)
+        least = np.minimum(sizes.tight_clip, sizes.holding * sizes.stretch)
+        least, wide = np.maximum(unit * np.array([least, sizes.wide_clip]), event)
+        clip = for_errors = budget.widened(wide, typical, shares.total)
         if shares.errors:  # whose noise grows with the clip's square
-            least = unit * sizes.clip(_CARRIED_FOR_SUMS)
             for_errors = budget.cheap_for_errors(typical, shares.errors).clip(least, clip)
         noisy = budget.noised(scores.total(clip), clip, shares.total, rng) / budget.groups
         variance = _FOR_CLIPPING_BIAS * (budget.sd(clip, shares.total) / budget.groups) ** 2
@@ -180,14 +194,23 @@ class Steps:
     def take(self, records: Records, guide: Guide, runs: int, rng: np.random.Generator) -> Stepped:
         """For each of some runs that share a corrected guide."""
         coordinates, budget, unit = self._coordinates, self._budget, guide.residual_sd
-        sums, guide, sd = self._sums(records, guide, budget.sums, runs, rng)
+        sums, guide, sd, _, leverage = self._sums(records, guide, budget.sums, runs, rng)
         model, count = coordinates.linearised(sums, guide.whitening), coordinates.instruments
         failed = sd**2 * _squared(model.reach @ model.response) > _SWAMPED**2
-        coefficients = guide.coefficients + model.step * ~failed[:, None]
+        coefficients = np.tile(guide.coefficients, (runs, 1))
+
+        def move(steps: Floats) -> None:
+            """By now, a step that isn't safe means that the rounds didn't converge."""
+            failed[coordinates.excess(coefficients, steps) > 1] = True
+            coefficients[~failed] += steps[~failed]
+
+        move(model.step)
 
         to_scores = guide.whitening[None, :count, :-1]
-        first = self._correction(records.scores(coefficients, to_scores), unit, budget.step, rng)
-        coefficients += _times(model.response, first.mean) * ~failed[:, None]
+        # A group counts for what it did in the Hessian, or a rare category's step would overshoot.
+        scores = records.scores(coefficients, to_scores, shrinking(leverage, 1))
+        first = self._correction(scores, unit, budget.step, rng)
+        move(_times(model.response, first.mean))
 
         at_present = self._estimands.at(coefficients @ coordinates.to_own_units.T)
         response = at_present.carry(coordinates.to_own_units @ model.response) / budget.groups
@@ -196,9 +219,11 @@ class Steps:
         if count > len(guide.coefficients):
             unexplained, fitted = self._misfit(model, first.mean, to_scores)
             more = basis @ unexplained, fitted
-        scores = records.scores(coefficients, basis @ to_scores, more)
+        scores = records.scores(
+            coefficients, basis @ to_scores, shrinking(leverage, _LAST_LEVERAGE), more
+        )
         last, across = self._correction(scores, unit, budget.last_step, rng), basis.swapaxes(1, 2)
-        coefficients += _times(model.response @ across, last.mean)
+        move(_times(model.response @ across, last.mean))
 
         bend = coordinates.bend(coefficients - guide.coefficients)
         noise = self._noise(

@@ -61,6 +61,9 @@ class LevelRelease:
     count_scale: float
     spill: float  # how much further a total can move than a count, for values within ±1
     later: float = LARGEST_RESIDUAL  # and further again after the first step
+    # A level with about this count has half its mean taken out, and a smaller one less.
+    shrinkage: float = 0.0
+    between: float = 0.0  # the product of a level's means, where what is left counts as an error
 
     @property
     def queries(self) -> int:
@@ -73,7 +76,8 @@ class LevelRelease:
         effects = [np.zeros((count, chains, self.columns)) for count in self.levels]
         sizes = np.zeros((len(self.levels), chains))
         shapes = np.zeros((*sizes.shape, self.columns, self.columns))
-        count_variance = self.noise.variance * self.count_scale**2
+        count_variance = self.noise.variance * self.count_scale**2 + self.shrinkage**2
+        left = [np.ones((count, chains)) for count in self.levels]
         for step in range(self.steps):
             factor, scale = step % len(self.levels), self.total_scale(step)
             counts, sums = totals(factor, effects)
@@ -86,8 +90,10 @@ class LevelRelease:
             effects[factor] += means
             each = (counts * inverse**2 * self.noise.variance * scale**2) ** 2
             sizes[factor] = each.sum(axis=0)
+            left[factor] *= 1 - counts * inverse
             means *= np.sqrt(each / sizes[factor])[..., None] * self.count_scale / scale
             shapes[factor] = np.eye(self.columns) + means.transpose(1, 2, 0) @ means.swapaxes(0, 1)
+            sizes[factor] += 2 * (self.between * (counts * left[factor] ** 2).sum(axis=0)) ** 2
         return Chains(effects, sizes, shapes)
 
 
