@@ -1,4 +1,4 @@
-"""The time and memory that each kind of model takes: 1,000 runs at n = 1,000,000, uncached.
+"""The time and memory that each kind of model takes: 1,000 uncached runs, at n = 1e6 unless stated.
 
     python benchmarks/models.py [WORD ...]
 
@@ -68,11 +68,11 @@ ABSORBED = {
 }
 
 
-def measure(formula: str, mechanism: str) -> tuple[float, float]:
+def measure(formula: str, mechanism: str, n: int = 10**6) -> tuple[float, float]:
     """The seconds taken, and the process's peak resident bytes, with Python and the table."""
     frame = table()
     values = {"data": {"formula": formula}, "privacy": {"mechanism": mechanism, "epsilon": 50}}
-    plan = dpplan.Plan.from_dict({"n": 10**6} | values)
+    plan = dpplan.Plan.from_dict({"n": n} | values)
     took = seconds(lambda: dpplan.simulate(plan, data=frame).verdict, repeats=1)
     unit = 1 if sys.platform == "darwin" else 1024
     return took, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
@@ -86,10 +86,18 @@ def main() -> None:
         for label, (formula, mechanism) in commands(terms).items()
     ]
     cases += [(f"Absorbing {label}", formula, "laplace", 10) for label, formula in ABSORBED.items()]
-    for label, formula, mechanism, target in cases:
+    cases += [
+        (f"Newton steps, {terms} terms, n = {n:.0e}: {label}", formula, "newton", target, n)
+        for terms, target in ((10, 3), (100, 20))
+        for label, (formula, _) in commands(terms).items()
+        for n in ([10**4, 10**6, 10**9] if label in ("OLS", "logit") else [10**6])
+        if not label.startswith("OLS, ")
+    ]
+    cases += [(f"Newton steps, absorbing {key}", own, "newton", 3) for key, own in ABSORBED.items()]
+    for label, formula, mechanism, target, *n in cases:
         if not wanted or any(word in label for word in wanted):
             with ProcessPoolExecutor(1, get_context("fork")) as pool:
-                took, peak = pool.submit(measure, formula, mechanism).result()
+                took, peak = pool.submit(measure, formula, mechanism, *n).result()
             peaks.append(peak / MB)
             show(f"{label}, in {peak / MB:,.0f} MB", took, target)
     met = "met" if max(peaks) < MOST_MB else "MISSED"

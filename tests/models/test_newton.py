@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import dpplan
+from benchmarks.newton import SPECIFICATIONS
 from dpplan.regression.assessment.verdict import Outcome
 from dpplan.regression.mechanisms.newton.clipping import histogram, read_histogram
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates
@@ -15,7 +16,6 @@ from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.solving.solver import smallest_passing_epsilon
 from tests.models.plans import plan_of, population_of, real, run
 from tests.models.test_engines import CARD, CHANCE, HIV, ON_HIV, SHOOTINGS, check_covers
-from tests.models.test_specifications import SPECIFICATIONS
 
 Z = stats.norm.isf(CHANCE / 2)
 EARNINGS = "re78 re75 educ c.age##c.age black"
@@ -254,10 +254,10 @@ def test_real_specifications_need_under_a_tenth_of_the_papers_epsilon():
     fails = []
     for table, command, term in SPECIFICATIONS:
         paper, simulator = plan_of(command, n=10**6, focus=[term], runs=100), Simulator(real(table))
-        if paper.privacy.mechanism == "laplace":
-            own = paper.with_changes({"privacy.mechanism": "newton"})
-            epsilon = 10 * (smallest_passing_epsilon(simulator, own) or 1e4)
-            tenfold = simulator.run(paper.with_changes({"privacy.epsilon": epsilon}))
-            fails.append(not tenfold.verdict.passes)
-    assert len(fails) >= 19
+        own = paper.with_changes({"privacy.mechanism": "newton"})
+        epsilon = 10 * (smallest_passing_epsilon(simulator, own) or 1e4)
+        fails.append(
+            not simulator.run(paper.with_changes({"privacy.epsilon": epsilon})).verdict.passes
+        )
+    assert len(fails) >= 20
     assert np.mean(fails) > 0.5

@@ -110,11 +110,11 @@ def test_swamped_runs_are_said_to_fail_and_not_to_be_repaired(focused):
     assert tables.failures_line(result) == "20.0% of runs gave no answer."
 
 
-def test_a_joint_tests_power_without_privacy_is_said_to_be_with_the_typed_errors():
+def test_a_joint_tests_power_without_privacy_has_errors_like_the_releases():
     settings = {"mechanism": "newton", "epsilon": 0.2, "n": 10**5, "runs": 100}
     effects = {"z": 0.03, "q": 0.03}
     result = models.run(models.panel(), "reg y z q\ntest z q", effects=effects, **settings)
-    assert note_with(result, '"test z q" has').endswith("privacy and with classical errors.")
+    assert note_with(result, '"test z q" has').endswith("privacy and with robust errors.")
 
 
 def test_a_unit_is_protected_whole_and_its_errors_are_clustered():
