@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from typing import Any
 
@@ -42,6 +43,7 @@ MECHANISMS = {
     "public, tight": {"bounds": "public", "calibration": "tight"},
     "group": {"bounds": "group"},
     "mos": {"mechanism": "mos", "mos_fraction": 1},
+    "newton": {"mechanism": "newton"},
 }
 
 
@@ -136,12 +138,14 @@ def other_models() -> Iterator[tuple[str, Table, Work]]:
     }
     for name, (size, n, runs) in shapes.items():
         simulation = {"runs": runs, "engine": "rows" if name.startswith("rows") else "auto"}
-        for model, command in commands.items():
+        for (model, command), is_newton in product(commands.items(), (False, True)):
             data = {"formula": command.format(x=f"x1-x{size[1] - 1}")}
             # A limit that clips, so that there are two of every sum.
-            privacy = {} if "works" in command else {"limits": {"y": [0, 10]}}
+            privacy = {"mechanism": "mos"} if "works" in command else {"limits": {"y": [0, 10]}}
+            privacy = {"mechanism": "newton"} if is_newton else privacy
             values = {"n": n, "data": data, "simulation": simulation, "privacy": privacy}
-            yield f"model: {name}: {model}", partial(panel, *size), partial(regression, values)
+            label = f"model: {name}: {model}{', newton' * is_newton}"
+            yield label, partial(panel, *size), partial(regression, values)
 
 
 def other_kinds() -> Iterator[tuple[str, Table, Work]]:

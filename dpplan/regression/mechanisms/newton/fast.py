@@ -29,7 +29,8 @@ from dpplan.support.progress import Progress, silent
 from dpplan.support.types import Floats
 
 _RUNS_A_GUIDE, _FEWEST_GUIDES, _MOST_GUIDES = 25, 20, 200
-_BLOCK_VALUES = 4_000_000  # 32 MB an array
+# In an array: 8 MB, or for a wide model as many as a batch has with single rows.
+_BLOCK_VALUES, _VALUES_A_PRODUCT = 1_000_000, 400
 
 
 def runs_a_guide(runs: int) -> int:
@@ -163,7 +164,8 @@ class FastRuns:
             records = levels.records(population.rows.take(picks, groups), counts, runs.start)
         records, (for_rounds, rng) = replace(records, unseen=unseen), server.rng.spawn(2)
         guide = server.steps.corrected(records, guide, for_rounds)
-        for some in batches(runs.stop - runs.start, _BLOCK_VALUES / records.left.size, silent):
+        most = max(_BLOCK_VALUES, _VALUES_A_PRODUCT * server.coordinates.width**2)
+        for some in batches(runs.stop - runs.start, most / records.left.size, silent):
             stepped = server.steps.take(records, guide, some.stop - some.start, rng)
             own = slice(runs.start + some.start, runs.start + some.stop)
             yield self._in_the_population(stepped, variances, own, rng)
