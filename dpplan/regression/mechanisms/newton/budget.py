@@ -9,16 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpplan.data.formula.coding import is_binary
 from dpplan.population.base import Population
-from dpplan.population.rows import summed_by
-from dpplan.regression.mechanisms.newton.clipping import Sizes
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates
 from dpplan.support.types import Floats
 
 _MOST_ROUNDS = {True: 4, False: 10}  # by whether the model is linear
-_EVENT_MARGIN = 1.5  # standard deviations of its design
-_BEYOND_THE_FILE = 1.2  # times its largest design
 _USUAL_CLIPS = np.array([4, 20])  # times the mean size of a group's products, for planning alone
 _NOISE_IN_A_ROUND = 0.1  # as a share of the sums. Further rounds are taken while it is less
 _LEAST_PREPARATION, _MOST_PREPARATION = 0.2, 0.65
@@ -29,9 +24,6 @@ _FOR_THE_LAST_CLIP = 0.1
 _FOR_ERRORS = 0.02, 0.25  # the least and most of the last step's share
 _FOR_CLUSTER_ERRORS = 0.55  # each cluster's total has noise of its own
 _FOR_OTHER_ERRORS = 0.1  # those of the terms outside the focus, whose noise is large anyway
-_CHEAP_NOISE = 0.55  # in standard errors, which widens an interval by about a sixth
-_CHEAP_IN_A_VARIANCE, _CHEAP_IN_THE_SUMS = 0.04, 0.12  # as shares of them
-_MOST_WIDENING = 10
 _NEARLY_ALL = 0.8  # of the directions. Leaving out the rest would gain a tenth at most
 
 
@@ -50,29 +42,6 @@ def favoured_estimands(population: Population, focus: tuple[int, ...]) -> list[i
     return [*focus, *range(len(population.terms), population.estimands.count)]
 
 
-def _largest_design(population: Population, coordinates: Coordinates) -> float:
-    """The size of a group's, in the public file. The scenario's rarest points don't count."""
-    squares = ((coordinates.to_design @ population.pool[coordinates.columns]) ** 2).sum(axis=0)
-    (sizes,) = summed_by(population.rows.groups, squares[None]) / population.structure.group_rows
-    falling = np.argsort(-sizes)
-    reached = population.group_shares[falling].cumsum() > 0.5 / len(sizes)
-    return math.sqrt(sizes[falling[reached.argmax()]])
-
-
-def _size_of_an_event(population: Population) -> float:
-    """A rare outcome's score in one direction, or 0 for an outcome that isn't a count or 0 and 1.
-
-    They may be too few for a histogram to see, and clipping them all leaves nothing to fit.
-    """
-    y, shares = population.rows.columns[-1], population.weights
-    if population.structure.method.family == "linear" and not is_binary(y):
-        return 0.0
-    residuals = y - shares @ y
-    squares = np.minimum(residuals**2, 1)
-    in_sds = math.sqrt((shares @ squares**2) / (shares @ squares) / (shares @ residuals**2))
-    return in_sds / float(population.whitening[-1, -1]) / math.sqrt(population.structure.group_rows)
-
-
 class NewtonBudget:
     def __init__(
         self,
@@ -85,8 +54,8 @@ class NewtonBudget:
     ) -> None:
         """`sigma` is the noise at a sensitivity of 1 and the whole budget."""
         structure, width = population.structure, coordinates.width
-        self.sigma, self.groups, self._width = sigma, structure.groups_in(n), width
-        self.clusters = len(structure.cluster_shares) if structure.has_large_clusters else 0  # type: ignore[arg-type]
+        self.sigma, self.groups = sigma, structure.groups_in(n)
+        self.clusters = int(population.freedom(n).clusters) * structure.has_large_clusters
         self.favoured = favoured_estimands(population, focus)
         gradients = population.carry(coordinates.to_own_units)[self.favoured]
         gradients /= np.maximum(np.linalg.norm(gradients, axis=1, keepdims=True), 1e-300)
@@ -98,9 +67,7 @@ class NewtonBudget:
         # The last step's error is its own noise, plus the product of the Hessian's error and the
         # step before's. This share of the budget about minimises their sum.
         left, noise = 1 - for_levels, sigma / self.groups
-        self._event = _size_of_an_event(population)
-        self._largest = _BEYOND_THE_FILE * _largest_design(population, coordinates)
-        of_sums = noise * float(np.clip(self._largest**2, *_USUAL_CLIPS * width))
+        of_sums = noise * float(np.clip(coordinates.largest_design**2, *_USUAL_CLIPS * width))
         own = coordinates.predictors[:, : coordinates.instruments]
         weakness = float(np.trace(np.linalg.inv(own @ own.T)))  # the terms' count, but for 2SLS
         odds = (40 * width * weakness * of_sums**2 / (left * self.directions)) ** (1 / 3)
@@ -120,31 +87,6 @@ class NewtonBudget:
 
     def sd(self, sensitivity: Floats | float, share: float) -> Floats:
         return np.asarray(sensitivity * self.sigma / math.sqrt(share))
-
-    def of_an_event(self, directions: int) -> float:
-        """The least clip on a score."""
-        return self._event * (math.sqrt(directions) + _EVENT_MARGIN)
-
-    def widened(self, clip: Floats, typical: Floats, share: float) -> Floats:
-        """Where noise is cheap, some is traded for less bias. `typical` is a score's SD."""
-        cheap = _CHEAP_NOISE * typical * math.sqrt(self.groups) / self.sd(1.0, share)
-        return np.asarray(np.cbrt(clip * cheap**2).clip(clip, _MOST_WIDENING * clip))
-
-    def clip_for_sums(self, sizes: Sizes, share: float) -> float:
-        """It leans towards the public file's largest design, as far as the noise allows.
-
-        That holds a category whose rows are too few to be seen, and no more than one that is seen.
-        """
-        clip, seen, known = float(sizes.tight_clip[0]), float(sizes.farthest[0]), self._largest
-        noise = math.sqrt(2 * self._width) * float(self.sd(1.0, share)) / self.groups
-        wider = max((clip * _CHEAP_IN_THE_SUMS / noise) ** (1 / 3), clip)
-        return min(wider, max(known, min(seen**2 / known, clip)))
-
-    def cheap_for_errors(self, typical: Floats, share: float) -> Floats:
-        """The clip at which the noise in a variance is a small share of it."""
-        sd = float(self.sd(1.0, share))
-        noise = (math.sqrt(2 * self.clusters) * sd**2 or sd) / self.groups
-        return np.asarray(typical * math.sqrt(_CHEAP_IN_A_VARIANCE / noise))
 
     def noised(
         self, exact: Floats, sensitivity: Floats | float, share: float, rng: np.random.Generator

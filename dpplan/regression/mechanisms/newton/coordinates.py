@@ -2,6 +2,7 @@
 
 A row's *design* is its instruments and then any endogenous predictors, whitened. For all but 2SLS,
 the instruments are the predictors. No release depends on this choice, which only saves precision.
+The public file's extreme rows are held here too, since they say how long a step is safe.
 """
 
 from functools import cached_property
@@ -11,9 +12,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from dpplan.population.base import Population
+from dpplan.population.rows import summed_by
 from dpplan.support.types import Floats
 
 _EXTREME_ROWS = 200
+_BEYOND_THE_FILE = 1.2
 _LONGEST_STEP = 3.0  # in xβ. A longer one can send exp(xβ) far past the outcome
 
 
@@ -82,6 +85,18 @@ class Coordinates:
         return np.asarray(
             x[:, np.r_[order[:_EXTREME_ROWS], order[:: 1 + len(order) // _EXTREME_ROWS]]]
         )
+
+    @cached_property
+    def largest_design(self) -> float:
+        """Just over any group's in the public file. The scenario's rarest points don't count."""
+        population = self._population
+        squares = ((self.to_design @ population.pool[self.columns]) ** 2).sum(axis=0)
+        (sizes,) = (
+            summed_by(population.rows.groups, squares[None]) / population.structure.group_rows
+        )
+        falling = np.argsort(-sizes)
+        reached = population.group_shares[falling].cumsum() > 0.5 / len(sizes)
+        return _BEYOND_THE_FILE * float(np.sqrt(sizes[falling[reached.argmax()]]))
 
     @cached_property
     def _rare_rows(self) -> tuple[Floats, Floats]:

@@ -49,16 +49,16 @@ def _guide_of(
     if rows.shared:
         centre = np.average(columns, axis=1, weights=rows.weights)
     records = Records.of(replace(rows, groups=None), coordinates, [columns - centre[:, None]])
-    coefficients, terms = start, len(start)
+    coefficients = start
     for step in range(steps + 1):
         working = records.products(coefficients, np.eye(coordinates.width)).left
         sums = working @ working.T / len(rows)
-        scale = np.r_[np.ones(len(sums) - 1), max(sums[-1, -1], 1e-200) ** -0.5]
         values, vectors = np.linalg.eigh(sums[:-1, :-1])
         sums[:-1, :-1] = (vectors * np.maximum(values, _LEAST_SPREAD)) @ vectors.T
         if step < steps:
             change = coordinates.linearised(sums, np.eye(len(sums))).step
-            coefficients = coefficients + coordinates.damped(coefficients, change)[:terms]
+            coefficients = coefficients + coordinates.damped(coefficients, change)
+    scale = np.r_[np.ones(len(sums) - 1), max(sums[-1, -1], 1e-200) ** -0.5]
     root = np.linalg.cholesky(sums * np.outer(scale, scale) + 1e-6 * np.eye(len(sums)))
     whitening = solve_triangular(root, np.diag(scale), lower=True)
     return Guide(coefficients, whitening / np.sqrt(population.structure.group_rows), centre)
@@ -87,10 +87,8 @@ def _damaged(population: Population, fidelity: float, rng: np.random.Generator) 
             columns[own] = columns[own][:, mixed(np.arange(size))]
         return Rows(columns)
     picks, groups = population.picks(rng, size)
-    rows, columns = (
-        population.rows.take(picks, groups),
-        population.design.rows_mixed(lambda: mixed(picks)).T,
-    )
+    rows = population.rows.take(picks, groups)
+    columns = population.design.rows_mixed(lambda: mixed(picks)).T
     columns[-1] = population.rows.columns[-1, mixed(picks)]  # which holds any assumed effect
     return replace(rows, columns=np.where(np.isfinite(columns), columns, rows.columns))
 

@@ -43,7 +43,7 @@ class NewtonServer:
         )
         for_levels = self.levels.share if self.levels else 0.0
         self.budget = NewtonBudget(population, coordinates, spec.n, spec.focus, sigma, for_levels)
-        self.steps = Steps(coordinates, estimands, self.budget)
+        self.steps = Steps(population, coordinates, self.budget)
         freedom = structure.with_group_errors().freedom(spec.n, estimands.coefficients)
         self.errors = NewtonErrors(estimands, self.budget, freedom, confidence)
         self.rng = Stream.NOISE.generator(spec.seed)

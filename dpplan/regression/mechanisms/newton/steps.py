@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpplan.population.estimands import Estimands, Linearised
+from dpplan.population.base import Population
+from dpplan.population.estimands import Linearised
 from dpplan.regression.mechanisms.newton.budget import NewtonBudget, Shares
+from dpplan.regression.mechanisms.newton.clip_rules import ClipRules
 from dpplan.regression.mechanisms.newton.clipping import Sizes, read_histogram, shrinking
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates, Linearisation
 from dpplan.regression.mechanisms.newton.guide import Guide
@@ -71,9 +73,10 @@ def _squared(values: Floats) -> Floats:
 
 class Steps:
     def __init__(
-        self, coordinates: Coordinates, estimands: Estimands, budget: NewtonBudget
+        self, population: Population, coordinates: Coordinates, budget: NewtonBudget
     ) -> None:
-        self._coordinates, self._estimands, self._budget = coordinates, estimands, budget
+        self._coordinates, self._estimands = coordinates, population.estimands
+        self._budget, self._clips = budget, ClipRules(population, coordinates, budget)
 
     def sizes(self, exact: Floats, share: float, usual: float, rng: np.random.Generator) -> Sizes:
         """From a histogram for each run."""
@@ -90,8 +93,8 @@ class Steps:
             self.sizes(exact[None], share, width, rng)
             for exact, share in zip(products.histograms(), shares.clip * _HISTOGRAMS, strict=True)
         )
-        clip = budget.clip_for_sums(of_design, shares.total)
-        least = budget.of_an_event(width) * guide.whitening[-1, -1]
+        clip = self._clips.for_designs(of_design, shares.total)
+        least = self._clips.of_an_event(width) * guide.whitening[-1, -1]
         for_scores = max(float(of_scores.tight_clip[0]), least, _SCORE_PART * clip**2)
         # The residual is scaled down, so that its long tail costs the step and not the Hessian.
         scales = np.r_[np.ones(width - 1), _SCORE_PART * clip**2 / for_scores]
@@ -127,13 +130,7 @@ class Steps:
         """`unit` is about a score's SD."""
         budget, directions = self._budget, scores.of_groups.shape[1]
         sizes = self.sizes(scores.histogram(unit), shares.clip, directions, rng)
-        typical = unit * sizes.typical / math.sqrt(directions)
-        event = budget.of_an_event(directions)
-        least = np.minimum(sizes.tight_clip, sizes.holding * sizes.stretch)
-        least, wide = np.maximum(unit * np.array([least, sizes.wide_clip]), event)
-        clip = for_errors = budget.widened(wide, typical, shares.total)
-        if shares.errors:  # whose noise grows with the clip's square
-            for_errors = budget.cheap_for_errors(typical, shares.errors).clip(least, clip)
+        clip, for_errors = self._clips.for_scores(sizes, unit, directions, shares)
         noisy = budget.noised(scores.total(clip), clip, shares.total, rng) / budget.groups
         variance = _FOR_CLIPPING_BIAS * (budget.sd(clip, shares.total) / budget.groups) ** 2
         return Correction(scores, clip, noisy, variance, for_errors, shares.errors)
@@ -182,12 +179,10 @@ class Steps:
         if spare := self._coordinates.instruments - len(to_own_units):
             # The first stage's noise meets the error in the misfit, or outside the focus all of it.
             moved = at_present.carry(to_own_units @ model.inverse_hessian @ model.reach.T)
-            outside = ~np.isin(estimands.first, self._budget.favoured) & (
-                not self._budget.favours_all
-            )
-            misfit = (
-                spare * of_first[:, None] + outside * _squared(model.left_of(first.mean))[:, None]
-            )
+            misfit = spare * of_first[:, None]
+            if not self._budget.favours_all:
+                outside = ~np.isin(estimands.first, self._budget.favoured)
+                misfit = misfit + np.outer(_squared(model.left_of(first.mean)), outside)
             noise += of_sums * misfit * estimands.entries(moved, moved)
         return np.asarray(noise)
 
