@@ -4,7 +4,7 @@
     python benchmarks/newton.py coverage [RELEASES [WORD ...]]
 
 `coverage` plans on a small guide, and then rehearses on samples of the whole table, which the plan
-never saw. It takes about half an hour. A WORD picks the models whose names hold it.
+never saw. It takes about a quarter of an hour. A WORD picks the models whose names hold it.
 """
 
 import sys
@@ -67,6 +67,7 @@ MODELS = {
 }
 # The rows of each, and the share of each column that is shuffled.
 GUIDES = {"good": (2000, 0.0), "poor": (400, 0.6)}
+BLOCKS = 40  # stated in the plan, or a guide of 400 rows would make them look like small clusters
 SIZES = [(20_000, 1), (100_000, 1), (20_000, 50), (50_000, 2000)]
 
 
@@ -89,7 +90,7 @@ def needed(name: str, command: str, term: str) -> list[float]:
 def sample(table: pd.DataFrame, n: int, unit: str, rng: np.random.Generator) -> pd.DataFrame:
     if not unit:
         drawn = table.iloc[rng.integers(len(table), size=n)]
-        return drawn.assign(block=rng.integers(40, size=n))
+        return drawn.assign(block=rng.integers(BLOCKS, size=n))
     members = list(table.groupby(unit).indices.values())
     picks = [members[k] for k in rng.integers(len(members), size=n * len(members) // len(table))]
     codes = np.arange(len(picks)).repeat([len(each) for each in picks])
@@ -102,7 +103,8 @@ def coverage(model: str, kind: str, n: int, epsilon: float, releases: int) -> di
         np.random.default_rng(1),
         plan_of(command, term, n, mechanism="newton", epsilon=epsilon),
     )
-    table = table_of(name).assign(block=lambda rows: np.arange(len(rows)) % 40)
+    plan = plan.with_changes({"data.clusters": BLOCKS}) if "block" in command else plan
+    table = table_of(name).assign(block=lambda rows: np.arange(len(rows)) % BLOCKS)
     table = table[Simulator(table).design(plan).kept]
     guide = sample(table, size, unit, rng).reset_index(drop=True)
     for column in guide.columns.drop(unit or []):

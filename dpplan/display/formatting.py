@@ -11,7 +11,7 @@ def number(value: float, digits: int = 3) -> str:
     """`digits` significant figures, with thousands separators and no needless exponent."""
     if not math.isfinite(value):
         return MISSING
-    rounded = float(f"{value:.{digits}g}")
+    rounded = float(f"{value:.{digits}g}") + 0.0  # which turns -0.0 into 0.0
     if 1000 <= abs(rounded) < 1e15:
         return f"{rounded:,.0f}"
     return f"{rounded:.{max(digits, 4)}g}"

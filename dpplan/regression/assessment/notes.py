@@ -93,6 +93,8 @@ def _fallback_note(plan: RegressionPlan) -> str:
     return " ".join(
         f"To plan for {MECHANISMS[name].label}, {words}, choose it as the mechanism (in a plan "
         f'file, mechanism = "{name}").'
+        + " It is not formally private."
+        * bool(MECHANISMS[name].flaw)
         for name, words in plan.privacy.fallbacks_for(plan.estimator, features).items()
     )
 

@@ -72,7 +72,9 @@ def _to_ask_for(advice: Advice) -> str:
     least = "It is the least that passes, with room for simulation error"
     if advice.current.passes_at_the_least_tried:
         least = "It passes, and no smaller one was tried"
-    return f"Total {_total(advice.current.cheapest.privacy)}. {least}"
+    privacy = advice.current.cheapest.privacy
+    only = f"Only for a server that adopts {privacy.label}: " * bool(privacy.status)
+    return f"{only}{'total' if only else 'Total'} {_total(privacy)}. {least}"
 
 
 def _request(evidence: Evidence) -> Facts:

@@ -12,6 +12,7 @@ import numpy as np
 from dpplan.display.formatting import listing, number, percent
 from dpplan.plan.base import Key, differences
 from dpplan.plan.remedy import Remedy
+from dpplan.regression.assessment.metrics import MAX_COVERAGE_LOSS
 from dpplan.regression.assessment.verdict import Outcome, Verdict
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
@@ -118,6 +119,9 @@ class Fallback:
         if standing.cheapest is None:
             fares = "passes at no ε up to 1,000"
         words = f"With {privacy.long_label}, {self.why},{intervals} it {fares}."
+        if standing.model_coverage < privacy.confidence - MAX_COVERAGE_LOSS:
+            covers = percent(standing.model_coverage)
+            words += f" Even without privacy, the errors that you typed cover only {covers}."
         return f"{words} {privacy.warning}".strip()
 
     def to_dict(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from dpplan.support.errors import InputError
 
 _MOST_CONTROLS_TRIED = 4
 _MOST_COLUMNS_CONSIDERED = 40
-_ADDS_DELTA = "Weakens the guarantee: it adds δ = {:g}, a small chance that it fails."
+_ADDS_DELTA = "Weakens the guarantee: it adds δ = {:g}, a small chance that privacy fails."
 _CHANGES_MODEL = "This changes the model. Drop a control only if your question doesn't need it."
 
 

@@ -30,6 +30,8 @@ from dpplan.regression.mechanisms.release import Release, Releaser, SampledRuns
 from dpplan.sampling.samples import SampleBounds, SampleSpec
 from dpplan.support.progress import Progress, silent
 
+_LONG_TAILS = "If a variable has a long tail, it may also help to cap it or take its log."
+
 
 @register
 class Newton(Mechanism):
@@ -53,7 +55,9 @@ class Newton(Mechanism):
         "fidelity",
         "the faithfulness of the synthetic file",
         (0, 0.4, 0.7, 1),
-        "The server corrects a poor file with private releases, so it matters most at a small n·ε.",
+        "Only the server's starting point varies here. The confidential data are still taken to be "
+        "like the planning file, so a file with false relations still gives a false power. The "
+        "server corrects its start with private releases, so this matters most at a small n·ε.",
     )
     status = "No server is known to run Newton steps today. An operator would have to adopt them."
     fallbacks = {
@@ -75,6 +79,10 @@ class Newton(Mechanism):
     @property
     def probe(self) -> Guides:
         return Guides(self.fidelity)
+
+    @property
+    def guarantee(self) -> str:
+        return f"{super().guarantee}, apart from anything that the synthetic file reveals"
 
     def server(self, population: Population, spec: SampleSpec) -> NewtonServer:
         sigma = GAUSSIAN.scale(self.epsilon, self.delta)
@@ -131,10 +139,10 @@ class Newton(Mechanism):
             f"{missing}: the server clips the pull of rare, extreme rows, which shifts the "
             f"estimate by {number(shift, 2)}."
         )
-        remedy = "Raise ε or n, so that it clips less, or take the log of a long-tailed variable."
+        remedy = f"Raise ε or n, so that it clips less. {_LONG_TAILS}"
         return Cause("biased", "extreme rows are clipped", reason, remedy)
 
     def why_too_narrow(self, missing: str) -> Cause:
         reason = f"{missing}: the estimate strays further than its released standard error says."
-        remedy = "Raise ε or n, or take the log of a long-tailed variable."
+        remedy = f"Raise ε or n. {_LONG_TAILS}"
         return Cause("undercovers", "intervals too narrow", reason, remedy)

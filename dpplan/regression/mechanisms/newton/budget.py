@@ -16,7 +16,8 @@ from dpplan.support.types import Floats
 _MOST_ROUNDS = {True: 4, False: 10}  # by whether the model is linear
 _USUAL_CLIPS = np.array([4, 20])  # times the mean size of a group's products, for planning alone
 _NOISE_IN_A_ROUND = 0.1  # as a share of the sums. Further rounds are taken while it is less
-_LEAST_PREPARATION, _MOST_PREPARATION = 0.2, 0.65
+_LEAST_PREPARATION, _MOST_PREPARATION = 0.1, 0.65
+_LEAST_WITH_OTHER_TERMS = 0.2  # since those outside the focus get nothing else
 # Of the preparation: the rounds, the last sums of products, and the step for every term.
 _ROUNDS, _SUMS, _STEP = 0.25, 0.35, 0.4
 _FOR_A_CLIP = 0.25  # of each of those
@@ -71,7 +72,8 @@ class NewtonBudget:
         own = coordinates.predictors[:, : coordinates.instruments]
         weakness = float(np.trace(np.linalg.inv(own @ own.T)))  # the terms' count, but for 2SLS
         odds = (40 * width * weakness * of_sums**2 / (left * self.directions)) ** (1 / 3)
-        preparing = left * min(max(odds / (1 + odds), _LEAST_PREPARATION), _MOST_PREPARATION)
+        least = _LEAST_PREPARATION if self.favours_all else _LEAST_WITH_OTHER_TERMS
+        preparing = left * min(max(odds / (1 + odds), least), _MOST_PREPARATION)
         in_one_round = math.sqrt(2 * width / (_ROUNDS * preparing)) * of_sums
         fewest = 1 if coordinates.is_linear else 2
         most = _MOST_ROUNDS[coordinates.is_linear]

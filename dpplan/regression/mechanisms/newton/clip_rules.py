@@ -15,7 +15,7 @@ _EVENT_MARGIN = 1.5  # standard deviations of its design
 # While a release's noise is less than these, some is traded for less bias.
 _CHEAP_IN_AN_ESTIMATE = 0.55  # in standard errors, which widens an interval by about a sixth
 _CHEAP_IN_A_VARIANCE, _CHEAP_IN_THE_SUMS = 0.04, 0.12  # as shares of them
-_MOST_WIDENING = 10
+_MOST_WIDENING, _WIDEST = 10, 70  # times the clip, and in SDs. Stray values seldom lie further
 
 
 def _size_of_an_event(population: Population) -> float:
@@ -71,7 +71,8 @@ class ClipRules:
             * math.sqrt(budget.groups)
             / budget.sd(1.0, shares.total)
         )
-        clip = np.cbrt(wide * cheap**2).clip(wide, _MOST_WIDENING * wide)
+        widest = np.minimum(_MOST_WIDENING * wide, _WIDEST * typical)
+        clip = np.maximum(np.minimum(np.cbrt(wide * cheap**2), widest), wide)
         if not shares.errors:
             return clip, clip
         # The noise in a variance, as a share of it, is this times (clip/typical)².

@@ -57,10 +57,10 @@ class Guides(Probe):
         drawn = [
             (
                 *simulated_guide(population, coordinates, self.fidelity, for_guides),
-                *stand_ins.unseen(coordinates, rng),
+                *stand_ins.unseen(coordinates, batch),
                 *stand_ins.groups.draw(rng),
             )
-            for _ in batches(spec.runs, runs_a_guide(spec.runs), progress)
+            for batch, _ in enumerate(batches(spec.runs, runs_a_guide(spec.runs), progress))
         ]
         names = *Guide._fields, *Unseen._fields, "picks", "shares"
         readings = dict(zip(names, map(np.array, zip(*drawn, strict=True)), strict=True))

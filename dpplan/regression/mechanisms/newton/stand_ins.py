@@ -16,6 +16,7 @@ from dpplan.regression.mechanisms.newton.records import Records, Unseen, in_coor
 from dpplan.support.types import Floats, Ints
 
 _ROWS, _ROWS_A_COLUMN, _FEWEST_GROUPS = 1000, 15, 150
+_STRIDE = 6
 
 
 def _chances(masses: Floats, count: int) -> Floats:
@@ -72,12 +73,15 @@ class StandIns:
             for own in np.sqrt(focus), np.linalg.norm(scores, axis=0):
                 self._tails += [(tail, own) for tail in unseen_tails(own) if tail.side > 0]
 
-    def unseen(self, coordinates: Coordinates, rng: np.random.Generator) -> Unseen:
+    def unseen(self, coordinates: Coordinates, batch: int) -> Unseen:
         """Larger copies of only a few of the file's extreme groups, as the unseen may be alike."""
         scores, counts = [np.empty((coordinates.width - 1, 0))], [np.empty(0)]
         for tail, seen in self._tails:
             sizes, shares = tail.values(self._count)
-            for lender in rng.choice(tail.extreme_rows, KINDS_OF_ROW):
+            # In turn, and at a stride that changes with each lap, so all are used about as often.
+            lap, first = divmod(batch, len(tail.extreme_rows))
+            places = first + np.arange(KINDS_OF_ROW) * (_STRIDE + lap)
+            for lender in tail.extreme_rows.take(places, mode="wrap"):
                 picks = rows_of(self._population, np.array([lender]))[0]
                 working = self._population.pool[:, picks]
                 design = coordinates.to_design @ working[coordinates.columns]
