@@ -90,7 +90,7 @@ def main() -> None:
         (f"Newton steps, {terms} terms, n = {n:.0e}: {label}", formula, "newton", target, n)
         for terms, target in ((10, 3), (100, 20))
         for label, (formula, _) in commands(terms).items()
-        for n in ([10**4, 10**6, 10**9] if label in ("OLS", "logit") else [10**6])
+        for n in ([10**3, 10**4, 10**6, 10**9] if label in ("OLS", "logit") else [10**6])
         if not label.startswith("OLS, ")
     ]
     cases += [(f"Newton steps, absorbing {key}", own, "newton", 3) for key, own in ABSORBED.items()]

@@ -170,13 +170,18 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
     sums = [np.empty((spec.runs, population.width, population.width)) for _ in pools]
     squares = [np.empty((spec.runs, len(population.estimands.first))) for _ in pulls]
     bulk_counts = np.empty(spec.runs)
-    for runs in batches(spec.runs, sampler.batch_runs, portion(progress, 0.3, 1.0)):
+    only_raw = not (by_group or clips or uses_range)
+    size = sampler.raw_batch_runs if only_raw else sampler.batch_runs
+    for runs in batches(spec.runs, size, portion(progress, 0.3, 1.0)):
         picks = sampler.pick(rows_rng, runs, tails)
         for total, own, mean in zip(squares, pulls, mean_squares, strict=True):
             total[runs] = sampler.totals(picks, own.squares, own.size, mean)
         if by_group:
             for own_sums, of_pool in zip(sums, by_group, strict=True):
                 own_sums[runs] = of_pool.of(picks)
+            continue
+        if only_raw:
+            sums[0][runs] = sampler.raw_sums(picks)
             continue
         singles, bulk = picks.single_rows(population.pool), sampler.bulk_sums(picks)
         sums[0][runs] = bulk + sampler.single_sums(picks, singles)

@@ -24,6 +24,8 @@ from dpplan.support.types import Bools, Floats, Ints
 _BLOCK_VALUES = 500_000  # 4 MB an array
 # In a wider model the points' products take most of the time, so as many runs as can share them.
 _WIDEST_WITH_CHEAP_POINTS = 25
+_MOST_RUNS = 100  # in a batch
+_MOST_WHITENED_VALUES = 4_000_000  # 32 MB
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,14 @@ class PoolSampler:
         # A batch's points misjudge a variance by about 1/√count, which averages out over batches.
         self._point_count = max(800, 100 * population.width) if self.bulk_share else 0
         rows_a_run = n * (1 - self.bulk_share)
-        if population.width <= _WIDEST_WITH_CHEAP_POINTS:
+        self._is_wide = population.width > _WIDEST_WITH_CHEAP_POINTS
+        if not self._is_wide:
             rows_a_run += self._point_count / 2
-        self.batch_runs = int(np.clip(3e6 / (population.width * max(rows_a_run, 1)), 10, 100))
+        self.batch_runs = int(
+            np.clip(3e6 / (population.width * max(rows_a_run, 1)), 10, _MOST_RUNS)
+        )
+        # `raw_sums` holds one run's single rows at a time, so they don't limit a wide batch.
+        self.raw_batch_runs = _MOST_RUNS if self._is_wide else self.batch_runs
 
     def bulk_products(self, pool: Floats) -> Floats:
         """The mean, over the bulk, of the whitened products in this version of the pool."""
@@ -176,6 +183,26 @@ class PoolSampler:
 
     def single_sums(self, picks: Picks, rows: Floats) -> Floats:
         return sums_of_products((self.population.whitening @ rows) * picks.is_drawn[:, None])
+
+    @cached_property
+    def _white_singles(self) -> Floats | None:
+        """One to a row, unless they are too many to hold."""
+        if len(self.singles) * self.population.width > _MOST_WHITENED_VALUES:
+            return None
+        return np.asarray(self.population.pool.T[self.singles] @ self.population.whitening.T)
+
+    def raw_sums(self, picks: Picks) -> Floats:
+        """Each run's sums, where nothing else is asked of its rows."""
+        pool, sums = self.population.pool, self.bulk_sums(picks)
+        if not self._is_wide:
+            return sums + self.single_sums(picks, picks.single_rows(pool))
+        for run, (own, is_drawn) in enumerate(zip(picks.single, picks.is_drawn, strict=True)):
+            if self._white_singles is None:
+                white = pool.T[own[is_drawn]] @ self.population.whitening.T
+            else:
+                white = self._white_singles[np.searchsorted(self.singles, own[is_drawn])]
+            sums[run] += white.T @ white
+        return sums
 
     def bulk_sums(self, picks: Picks) -> Floats:
         white = self.population.whitening @ self.population.pool[:, picks.points]
