@@ -3,7 +3,7 @@
 import streamlit as st
 
 from dpplan.study.catalogue import SOURCES, exhibits_of
-from dpplan.ui.learn.study import choose_study, clear_other_study, result_of
+from dpplan.ui.learn.study import choose_study, follows_another_study, result_of
 from dpplan.ui.learn.study_views import follow_click, show_cells, show_exhibit
 from dpplan.ui.shared.display import caption, download, download_csv, literal
 
@@ -14,7 +14,7 @@ if plan.builtin:
 else:
     st.title(literal(plan.title or "Your study"), anchor=False)
 
-waiting, cleared = st.container(), clear_other_study(plan)
+waiting, cleared = st.container(), st.empty() if follows_another_study(plan) else None
 with waiting:
     result = result_of(plan)
 (shown,) = result.exhibits

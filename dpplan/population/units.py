@@ -8,7 +8,7 @@ import pandas as pd
 
 from dpplan.support.types import Bools
 
-PER_ROW = "Any guarantee is per row, so a unit with several rows is protected less."
+PER_ROW = "The guarantee is per row, so a unit with several rows is protected less."
 
 _PEOPLE = (
     "person|pers|individual|indiv|ind|respondent|resp|subject|subj|worker|employee|patient|student"

@@ -1,7 +1,6 @@
 """Choosing a study's exhibit, and computing it on the shared queue."""
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from dpplan.server.jobs import Priority
 from dpplan.study import StudyPlan, run_study
@@ -69,10 +68,10 @@ def choose_study() -> StudyPlan:
     return plan if part == _OWN else plan.with_changes({"exhibits": [exhibit.name]})
 
 
-def clear_other_study(plan: StudyPlan) -> DeltaGenerator | None:
-    """Empties the next place on the page if another study is there, as it would pass for this."""
+def follows_another_study(plan: StudyPlan) -> bool:
+    """Whether the page last showed another, which would pass for this one while it is computed."""
     before, st.session_state[_SHOWN] = st.session_state.get(_SHOWN), plan.model_dump_json()
-    return None if before == st.session_state[_SHOWN] else st.empty()
+    return bool(before != st.session_state[_SHOWN])
 
 
 def result_of(plan: StudyPlan) -> StudyResult:
