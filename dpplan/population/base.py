@@ -189,6 +189,12 @@ class Population(ABC):
             self.weights if members is None else np.full(len(members.sizes), 1 / len(members.sizes))
         )
 
+    def rows_of(self, groups: Ints) -> tuple[Ints, Ints | None]:
+        """Their rows, and which of them each row came from. With no groups, each row is one."""
+        if (members := self.group_members) is None:
+            return groups, None
+        return members.of(groups)[0], np.arange(len(groups)).repeat(members.sizes[groups])
+
     def sample(
         self, rng: np.random.Generator, n: int, limits: PublicLimits | None
     ) -> tuple[Rows, Rows]:

@@ -110,10 +110,8 @@ class TablePopulation(Population):
 
     def picks(self, rng: np.random.Generator, n: int) -> tuple[Ints, Ints | None]:
         """The rows of one sample, and which draw of a group each came from."""
-        if (members := self.group_members) is None:
-            return rng.integers(len(self.weights), size=n), None
-        drawn = rng.integers(len(members.sizes), size=self.structure.groups_in(n))
-        return members.of(drawn)[0], np.arange(len(drawn)).repeat(members.sizes[drawn])
+        count = n if self.group_members is None else self.structure.groups_in(n)
+        return self.rows_of(rng.integers(len(self.group_shares), size=count))
 
     def sample(
         self, rng: np.random.Generator, n: int, limits: PublicLimits | None

@@ -18,7 +18,7 @@ from dpplan.regression.mechanisms.newton.guide import Guide, simulated_guide
 from dpplan.regression.mechanisms.newton.levels import residuals
 from dpplan.regression.mechanisms.newton.literal import NewtonServer
 from dpplan.regression.mechanisms.newton.records import Records, Unseen, in_coordinates
-from dpplan.regression.mechanisms.newton.stand_ins import StandIns, exact_records, pinned, rows_of
+from dpplan.regression.mechanisms.newton.stand_ins import StandIns, exact_records, pinned
 from dpplan.regression.mechanisms.newton.steps import Correction, Stepped
 from dpplan.regression.mechanisms.parts.levels import ExpectedLevels, chain_pairs
 from dpplan.regression.mechanisms.release import Release, SampledRuns
@@ -157,7 +157,7 @@ class FastRuns:
     def _batch(self, batch: int, runs: slice) -> Iterator[Release]:
         server, population, levels = self._server, self._server.population, self._levels
         guide, unseen = guide_and_unseen(self._readings, batch)
-        picks, groups = rows_of(population, self._readings["picks"][batch])
+        picks, groups = population.rows_of(self._readings["picks"][batch])
         counts = self._readings["shares"][batch] * server.budget.groups
         records, variances = exact_records(population, server.coordinates, picks, groups, counts)
         if levels is not None:

@@ -46,10 +46,6 @@ class WeightedSample:
         return picks, self._shares[picks] / self._chances[picks]
 
 
-def _focus_sizes(pulls: Floats, variances: Floats) -> Floats:
-    return np.asarray((1 / np.maximum(variances, 1e-300)) @ pulls**2)
-
-
 class StandIns:
     def __init__(self, population: Population, favoured: list[int], n: int) -> None:
         self._population, structure = population, population.structure
@@ -82,20 +78,13 @@ class StandIns:
             lap, first = divmod(batch, len(tail.extreme_rows))
             places = first + np.arange(KINDS_OF_ROW) * (_STRIDE + lap)
             for lender in tail.extreme_rows.take(places, mode="wrap"):
-                picks = rows_of(self._population, np.array([lender]))[0]
+                picks = self._population.rows_of(np.array([lender]))[0]
                 working = self._population.pool[:, picks]
                 design = coordinates.to_design @ working[coordinates.columns]
                 own = design @ (working[-1] - coordinates.fit @ coordinates.predictors @ design)
                 scores.append(np.outer(own, sizes / np.maximum(seen[lender], 1e-300)))
                 counts.append(shares * self._count / (KINDS_OF_ROW * len(self._tails)))
         return Unseen(np.hstack(scores), np.concatenate(counts))
-
-
-def rows_of(population: Population, picks: Ints) -> tuple[Ints, Ints | None]:
-    """The rows of the picked groups, and which pick each belongs to."""
-    if (members := population.group_members) is None:
-        return picks, None
-    return members.of(picks)[0], np.arange(len(picks)).repeat(members.sizes[picks])
 
 
 def pinned(
