@@ -45,6 +45,9 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="the name that visitors type, if not this machine's own, as behind a proxy",
     )
+    serve.add_argument(
+        "--profile", metavar="FILE", help="plan only for this server: its profile, or a built-in"
+    )
 
     run = commands.add_parser("run", help="print a plan's verdict and table")
     run.add_argument("plan", type=Path)
@@ -80,6 +83,18 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("plan", type=Path)
     report.add_argument("-o", "--output", type=Path, required=True, help="a .pdf or .html file")
 
+    do_file = commands.add_parser("import", help="make a project from a Stata do-file")
+    do_file.add_argument("do_file", type=Path, metavar="FILE.do")
+    do_file.add_argument("--data", type=Path, metavar="TABLE", help="the synthetic table it uses")
+    do_file.add_argument("-o", "--output", type=Path, required=True, help="the project's file")
+    do_file.add_argument("--server", help="paper, urban-v2 or a profile's file")
+    do_file.add_argument("--n", type=float, help="the rows of the confidential table")
+    do_file.set_defaults(module="import_do_file")
+
+    export = commands.add_parser("export", help="write the R script for Urban's server")
+    export.add_argument("plan", type=Path)
+    export.add_argument("-o", "--output", type=Path, required=True, help="an .R file")
+
     study = commands.add_parser("study", help="run a grid of plans")
     study.add_argument("study", help="paper, slides, newton or a study file")
     study.add_argument("-o", "--output", type=Path, required=True, help="the folder for results")
@@ -91,7 +106,8 @@ def _parser() -> argparse.ArgumentParser:
 def _run(words: list[str]) -> int:
     try:
         arguments = _parser().parse_args(words)
-        importlib.import_module(f"dpplan.cli.{arguments.command}").main(arguments)
+        module = getattr(arguments, "module", arguments.command)  # "import" can't name one
+        importlib.import_module(f"dpplan.cli.{module}").main(arguments)
     except InputError as error:
         print(f"dpplan: {error}", file=sys.stderr)
         return 2

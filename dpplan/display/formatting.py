@@ -98,3 +98,7 @@ def exact_span(ends: tuple[float, float]) -> str:
 
 def three_figures(value: float) -> float:
     return float(f"{value:.3g}")
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"

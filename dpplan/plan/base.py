@@ -117,6 +117,18 @@ def _is_cut_short(content: str | bytes) -> bool:
     return _FIRST_LINE.startswith(text) and bool(text.strip("# "))
 
 
+def read_toml(text: str | bytes, what: str) -> dict[str, Any]:
+    """`what` is the kind of file, as in "plan"."""
+    if len(text) > MAX_PLAN_BYTES:
+        raise InputError(f"A {what} may be at most {MAX_PLAN_BYTES // 10**6} MB. Is this data?")
+    try:
+        return tomllib.loads(text if isinstance(text, str) else text.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"The {what} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The {what} is not valid TOML: {error}. Is it a {what} file?") from None
+
+
 class Section(BaseModel):
     """A part of a plan. A check across keys raises ValueError with a whole sentence."""
 
@@ -151,13 +163,18 @@ class Plan(Section):
         model: type[Self] = pkgutil.resolve_name(KINDS[kind].plan)
         earlier = reading_own_plan.set(folder is not None or reading_own_plan.get())
         try:
-            plan = model.model_validate(dict(values))
+            plan = model.model_validate(model._with_files_read(dict(values), folder))
         except ValidationError as error:
             raise refusal(error, model) from None
         finally:
             reading_own_plan.reset(earlier)
         plan._folder = None if folder is None else Path(folder).resolve()
         return plan
+
+    @classmethod
+    def _with_files_read(cls, values: dict[str, Any], folder: Path | str | None) -> dict[str, Any]:
+        """With the values of any file that a plan holds whole, in place of its name."""
+        return values
 
     @classmethod
     def from_part(cls, values: Mapping[str, Any], subject: str) -> Self:
@@ -169,20 +186,12 @@ class Plan(Section):
 
     @classmethod
     def from_toml(cls, text: str | bytes, *, folder: Path | str | None = None) -> Self:
-        if len(text) > MAX_PLAN_BYTES:
-            raise InputError(f"A plan may be at most {MAX_PLAN_BYTES // 10**6} MB. Is this data?")
-        if _is_cut_short(text):
+        if len(text) <= MAX_PLAN_BYTES and _is_cut_short(text):
             raise InputError(
                 'This saved plan is cut short: its "End of plan" line is missing. Download or copy '
                 "it again. If you shortened it yourself, delete its first line too."
             )
-        try:
-            values = tomllib.loads(text if isinstance(text, str) else text.decode("utf-8-sig"))
-        except UnicodeDecodeError:
-            raise InputError("The plan is not UTF-8 text. Save it as UTF-8.") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"The plan is not valid TOML: {error}. Is it a plan file?") from None
-        return cls.from_dict(values, folder=folder)
+        return cls.from_dict(read_toml(text, "plan"), folder=folder)
 
     @classmethod
     def load(cls, path: Path | str) -> Self:

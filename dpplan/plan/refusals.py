@@ -56,12 +56,15 @@ def _keys_at(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
     return [*model.model_fields, *getattr(model, "keys_of_variants", list)()]
 
 
-def _where_it_belongs(model: type[BaseModel], key: str) -> str:
+def _where_it_belongs(model: type[BaseModel], key: str, what: str) -> str:
     """TOML puts a key in the section above it, which is easy to overlook."""
     for name, field in model.model_fields.items():
         if name == key:
-            return " It belongs at the top of the plan, before any section."
-        if any(key in section.model_fields for section in _models_in(field.annotation)):
+            return f" It belongs at the top of the {what}, before any section."
+        # A server's keys are mostly a plan's own, and it is the plan's that were meant.
+        if name != "server" and any(
+            key in section.model_fields for section in _models_in(field.annotation)
+        ):
             return f" It belongs under [{name}]."
     return ""
 
@@ -71,19 +74,19 @@ def _spell(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def refusal(error: ValidationError, model: type[BaseModel]) -> InputError:
+def refusal(error: ValidationError, model: type[BaseModel], what: str = "plan") -> InputError:
     """The first fault, with its key, its value and what is allowed."""
     faults = error.errors()
     # A misspelt key also shows up as a missing one; the misspelling is the cause.
     fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
     key = ".".join(str(part) for part in fault["loc"])
     if fault["type"] == "missing":
-        return InputError(f"The plan needs a value for {key}.")
+        return InputError(f"The {what} needs a value for {key}.")
     setting = f"{key} = {_spell(fault['input'])}"
     if fault["type"] == "extra_forbidden":
         allowed = _keys_at(model, fault["loc"][:-1])
         name = str(fault["loc"][-1])
-        hint = _where_it_belongs(model, name) or suggest(name, allowed)
+        hint = _where_it_belongs(model, name, what) or suggest(name, allowed)
         return InputError(
             f"Unknown key in {setting}.{hint} The keys allowed there: {', '.join(allowed)}."
         )

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from dpplan.display.formatting import one_line
+from dpplan.display.formatting import one_line, shorten
 from dpplan.plan.base import changed
+from dpplan.profiles.serving import stated
 from dpplan.project.items import Item
 from dpplan.project.plan import Answer, ProjectPlan
 from dpplan.regression.plan import RegressionPlan
@@ -27,10 +28,6 @@ def _free_name(name: str, taken: Collection[str]) -> str:
 
 def _missing(name: str, known: Iterable[str], what: str) -> InputError:
     return InputError(f'The project has no {what} named "{name}".{suggest(name, known)}')
-
-
-def shorten(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def item_for(plan: RegressionPlan | StatisticPlan) -> Values:
@@ -59,14 +56,26 @@ def _ledger_position(project: ProjectPlan, name: str) -> int:
 
 
 def add(project: ProjectPlan, items: Iterable[Item | Mapping[str, Any]]) -> ProjectPlan:
-    """A name that is taken gets a number."""
-    taken = {item.name for item in project.all_items}
+    """A name that is taken gets a number. An empty project adopts its first item's server."""
+    taken, added = {item.name for item in project.all_items}, [*map(_values, items)]
+    if added and not (taken or project.server):
+        project = project.with_changes({"server": stated(added[0], ("plan", "server"))})
     values = project.to_dict()["items"]
-    for item in map(_values, items):
+    for item in added:
         item["name"] = _free_name(item.get("name", ""), taken)
         taken.add(item["name"])
         values.append(item)
     return project.with_changes({"items": values})
+
+
+def with_confidential_rows(project: ProjectPlan, rows: int | None) -> ProjectPlan:
+    """Each waiting item on a table then gets its share of these rows as its n."""
+    sized = {"plan.n": None, "plan.data.confidential_rows": rows}
+    items = [
+        changed(values, sized) if item.plan and item.plan.data else values
+        for item, values in zip(project.items, project.to_dict()["items"], strict=True)
+    ]
+    return project.with_changes({"items": items})
 
 
 def put_tables(project: ProjectPlan, tables: Sequence[Mapping[str, Any]]) -> ProjectPlan:

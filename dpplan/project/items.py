@@ -3,9 +3,10 @@
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, SkipValidation, model_validator
+from pydantic import BeforeValidator, SkipValidation, StrictStr, model_validator
 
 from dpplan.data.formula.reading import may_be_clustered
+from dpplan.display.formatting import shorten
 from dpplan.plan.base import Plan, Section
 from dpplan.plan.fields import Confidence, Epsilon, Flag, Text, between, whole
 from dpplan.privacy.composition import Charge, Cost
@@ -23,7 +24,13 @@ def _tidy(text: Any) -> Any:
     return " ".join(text.split()) if isinstance(text, str) else text
 
 
+def _cut_short(text: Any) -> Any:
+    return shorten(text, 2000) if isinstance(text, str) else text
+
+
 Label = Annotated[Text, BeforeValidator(_tidy)]
+LongText = Annotated[StrictStr, BeforeValidator(_cut_short)]
+LineNumber = Annotated[int, whole(1, 10**7)]
 
 
 class CountTable(Section):
@@ -36,7 +43,10 @@ class CountTable(Section):
 
 
 class Item(Section):
-    """A regression or statistic in `plan`, or else a `table`. `epsilon` locks its share."""
+    """A regression or statistic in `plan`, or else a `table`. `epsilon` locks its share.
+
+    An estimation in a do-file that can't be planned has neither, and says why in `not_planned`.
+    """
 
     name: Label
     weight: Annotated[float, between(MIN_WEIGHT, MAX_WEIGHT)] = 1.0
@@ -45,6 +55,9 @@ class Item(Section):
     subgroup: Label = ""
     whole_units: Flag = False  # the user's word that no privacy unit has rows in two subgroups
     rerun_of: Label = ""
+    line: LineNumber | None = None  # in the do-file that it came from
+    command: LongText = ""  # as it stands there, with its macros filled in
+    not_planned: LongText = ""
     plan: SkipValidation[RegressionPlan | StatisticPlan | None] = None
     table: CountTable | None = None
 
@@ -63,7 +76,11 @@ class Item(Section):
     def _is_whole(self) -> Self:
         if not self.name:
             raise ValueError("Every item needs a name.")
-        if (self.plan is None) == (self.table is None):
+        if self.not_planned and (self.plan or self.table or self.epsilon):
+            raise ValueError(
+                f'The item "{self.name}" is not planned, so it takes no plan, table or epsilon.'
+            )
+        if not self.not_planned and (self.plan is None) == (self.table is None):
             raise ValueError(f'The item "{self.name}" needs either a plan or a table.')
         if bool(self.partition) != bool(self.subgroup):
             raise ValueError(
@@ -79,7 +96,7 @@ class Item(Section):
 
     @property
     def kind(self) -> str:
-        return self.plan.kind if self.plan else "table"
+        return self.plan.kind if self.plan else "table" if self.table else "regression"
 
     @property
     def privacy(self) -> Mechanism | StatisticPrivacy:

@@ -1,17 +1,22 @@
 """The plan of a project: its budget, the items still to run, and the ledger of those run."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from dpplan.display.formatting import number
-from dpplan.plan.base import Plan, Section
+from dpplan.plan.base import Section, changed
 from dpplan.plan.fields import MAX_EPSILON, Delta, Epsilon, Flag, Seed, Text, between, whole
 from dpplan.privacy.composition import Charge, Cost, fits, total_epsilon
-from dpplan.project.items import Item
+from dpplan.profiles.loading import profile_of
+from dpplan.profiles.profile import ServerProfile, Split
+from dpplan.profiles.serving import Fixed, ServedPlan, Values
+from dpplan.project.items import Item, LineNumber, LongText
+from dpplan.regression.plan import RegressionPlan
+from dpplan.summaries.plan import StatisticPlan
 from dpplan.support.errors import InputError
 
 MAX_ITEMS = 200
@@ -28,7 +33,7 @@ class ProjectBudget(Section):
     epsilon: Epsilon = 10.0
     delta: Delta = 1e-7
     reserve: Annotated[float, between(0, 0.99)] = 0.0
-    split: Literal["even", "weight", "target"] = "even"
+    split: Split = "even"
     release_epsilon: Epsilon | None = None
     submission_epsilon: Annotated[float, between(0, MAX_EPSILON)] = 0.0
 
@@ -78,7 +83,42 @@ class Entry(Section):
         )
 
 
-class ProjectPlan(Plan):
+class PassedOver(Section):
+    line: LineNumber
+    text: LongText
+    reason: LongText
+
+
+class DoFileRecord(Section):
+    """The do-file that the items came from, and the lines of it that were not followed."""
+
+    name: Text
+    passed_over: tuple[PassedOver, ...] = ()
+
+
+_KINDS: dict[Any, type[ServedPlan]] = {"regression": RegressionPlan, "statistic": StatisticPlan}
+
+
+def _with_item_plans(
+    values: Values, change: Callable[[type[ServedPlan], Values], Values]
+) -> Values:
+    """What has the wrong shape stays as it is, for validation to refuse."""
+
+    def walk(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(walk, value))
+        if isinstance(value, Section):
+            value = value.model_dump(mode="json", exclude_none=True)
+        if not isinstance(value, dict):
+            return value
+        if kind := _KINDS.get(str(value.get("kind"))):
+            return change(kind, value)
+        return value | {key: walk(value[key]) for key in value.keys() & {"item", "plan"}}
+
+    return values | {key: walk(values[key]) for key in values.keys() & {"items", "ledger"}}
+
+
+class ProjectPlan(ServedPlan):
     """No valid project overspends, and `with_changes` gives nothing back."""
 
     kind: Literal["project"] = "project"
@@ -86,6 +126,54 @@ class ProjectPlan(Plan):
     budget: ProjectBudget = ProjectBudget()
     items: tuple[Item, ...] = ()
     ledger: tuple[Entry, ...] = ()
+    do_file: DoFileRecord | None = None
+
+    EPSILON_KEY: ClassVar = ("budget", "epsilon")
+
+    @classmethod
+    def fixed_by(cls, server: ServerProfile, values: Values) -> Fixed:
+        rules = server.budget.model_dump(exclude={"epsilon", "job_epsilon"})
+        rules["delta"] = server.settings.get("delta")
+        return {("budget", key): value for key, value in rules.items() if value is not None}
+
+    @classmethod
+    def first_epsilon(cls, server: ServerProfile, usual: float) -> float:
+        return server.budget.job_epsilon or server.budget.epsilon or usual
+
+    @classmethod
+    def moved(cls, values: Values, server: ServerProfile | None) -> Values:
+        earlier = {"server": values["server"]} if values.get("server") else {}
+        values = _with_item_plans(values, lambda kind, plan: kind.moved(earlier | plan, server))
+        return super().moved(values, server)
+
+    @classmethod
+    def on_servers_table(cls, values: Values, server: ServerProfile) -> Values:
+        return _with_item_plans(values, lambda kind, plan: kind.on_servers_table(plan, server))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _items_are_for_its_server(cls, values: Values) -> Values:
+        values = cls._completed(values, ProjectBudget().epsilon)
+        if (server := profile_of(values.get("server"))) is None:
+            return values
+        return _with_item_plans(values, lambda kind, plan: kind.moved(plan, server))
+
+    @model_validator(mode="after")
+    def _keeps_to_the_server(self) -> Self:
+        most = self.server.budget.epsilon if self.server else None
+        if most is not None and not fits(self.budget.epsilon, most):
+            raise ValueError(
+                f"budget.epsilon = {self.budget.epsilon:g} is not allowed: this server gives an "
+                f"applicant {most:g}. Lower it, or plan for no server."
+            )
+        return self
+
+    def to_dict(self) -> Values:
+        """The server is held once, and not in each item."""
+        values = super().to_dict()
+        if self.server is None:
+            return values
+        return _with_item_plans(values, lambda kind, plan: changed(plan, {"server": None}))
 
     @property
     def all_items(self) -> tuple[Item, ...]:

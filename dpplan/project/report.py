@@ -14,8 +14,7 @@ from dpplan.display.document import (
     Picture,
     Table,
 )
-from dpplan.display.formatting import exact, exact_span, number, one_line
-from dpplan.project.editing import shorten
+from dpplan.display.formatting import exact, exact_span, number, one_line, shorten
 from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.result import PRACTICE_NOTICE, BudgetLine, ProjectResult, answers_table

@@ -1,18 +1,22 @@
 """The plan of one regression."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import StrictStr, model_validator
 
+from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.reading import columns_needed, confidence_of, method_of
 from dpplan.data.formula.values import resolve
 from dpplan.data.tables.source import TableSource
-from dpplan.plan.base import Plan, Section
+from dpplan.display.formatting import exact_span
+from dpplan.plan.base import Section, changed
 from dpplan.plan.fields import Finite, Named, SampleSize, Seed, Share, Text, between, whole
 from dpplan.population.estimator import Estimator
 from dpplan.population.grouping import FEWEST_CLUSTERS, GroupChoices
 from dpplan.population.scenario import Scenario
+from dpplan.profiles.profile import ServerProfile
+from dpplan.profiles.serving import Fixed, ServedPlan, Values, fixed_size, stated
 from dpplan.regression.estimators.choice import estimator_for
 from dpplan.regression.mechanisms.registry import DEFAULT, Privacy, default_for
 from dpplan.sampling.samples import SampleSpec
@@ -22,6 +26,7 @@ MIN_RUNS, MAX_RUNS = 20, 20_000
 
 class RegressionData(TableSource):
     formula: StrictStr
+    steps: StrictStr = ""  # Stata lines that prepare the table, row by row
     references: Named[Text] = {}
     unit: Text | None = None
     unit_rows: Annotated[int, whole(1, 10**6)] | None = None
@@ -82,7 +87,7 @@ class Goal(Section):
         return self
 
 
-class RegressionPlan(Plan):
+class RegressionPlan(ServedPlan):
     """Exactly one of `scenario` and `data` is set. With `data`, no `n` means the table's rows."""
 
     kind: Literal["regression"] = "regression"
@@ -96,9 +101,22 @@ class RegressionPlan(Plan):
     simulation: Simulation = Simulation()
     solve: Goal | None = None
 
+    @classmethod
+    def fixed_by(cls, server: ServerProfile, values: Values) -> Fixed:
+        settings: Fixed = {("privacy", key): value for key, value in server.settings.items()}
+        return settings | fixed_size(server, values.get("data") is not None)
+
+    @classmethod
+    def moved(cls, values: Values, server: ServerProfile | None) -> Values:
+        limits = stated(values, ("privacy", "limits"))
+        fixed = [*(server.limits if server else ())]
+        own = [name for name in limits or () if resolve(name, fixed) in fixed]
+        return changed(super().moved(values, server), {("privacy", "limits", n): None for n in own})
+
     @model_validator(mode="before")
     @classmethod
     def _defaults_of_the_population(cls, values: dict[str, Any]) -> dict[str, Any]:
+        values = cls._completed(values, DEFAULT.epsilon)
         if values.get("data") is None:
             given = {key: value for key, value in values.items() if value is not None}
             return {"n": 100_000, "scenario": {}, **given}
@@ -118,6 +136,17 @@ class RegressionPlan(Plan):
             raise ValueError("A plan takes [scenario] or [data], not both. Remove one.")
         return self
 
+    @model_validator(mode="after")
+    def _keeps_the_servers_limits(self) -> Self:
+        fixed = self.server.limits if self.server else {}
+        for name, ends in self.privacy.limits.items():
+            if (wanted := fixed.get(resolve(name, fixed), ends)) != ends:
+                raise ValueError(
+                    f'privacy.limits.{name} is not allowed: this server fixes the limits of "{name}" '
+                    f"at {exact_span(wanted)}. Remove yours, or plan for no server."
+                )
+        return self
+
     @property
     def uses_own_table(self) -> bool:
         return self.data is not None and self.data.example is None
@@ -132,12 +161,13 @@ class RegressionPlan(Plan):
     def default_mechanism(self) -> str:
         return default_for(self.estimator)
 
-    def sample_spec(self, n: int) -> SampleSpec:
+    def sample_spec(self, n: int, limits: Mapping[str, Span] | None = None) -> SampleSpec:
+        """`limits` stand in for the plan's own."""
         privacy, simulation = self.privacy, self.simulation
-        limits = tuple(sorted(privacy.limits.items())) if privacy.uses_limits else ()
+        pairs = tuple(sorted((limits or privacy.limits).items())) if privacy.uses_limits else ()
         rule, for_bounds = privacy.bounds_rule, privacy.epsilon_for_bounds
         runs, seed = simulation.runs, simulation.seed
-        return SampleSpec(n, runs, seed, rule, for_bounds, limits, privacy.only_group_errors)
+        return SampleSpec(n, runs, seed, rule, for_bounds, pairs, privacy.only_group_errors)
 
     def columns_used(self, names: Sequence[str]) -> list[str]:
         """Of a table's columns, those that the plan names."""

@@ -10,7 +10,7 @@ from dpplan.data.formula.reading import columns_needed
 from dpplan.data.formula.syntax import parse
 from dpplan.data.formula.values import resolve
 from dpplan.data.tables.source import TableSource
-from dpplan.plan.base import Plan, Section
+from dpplan.plan.base import Section
 from dpplan.plan.fields import (
     LARGEST_LIMIT,
     Confidence,
@@ -19,6 +19,7 @@ from dpplan.plan.fields import (
     Finite,
     Flag,
     Interval,
+    MosFraction,
     SampleSize,
     Seed,
     Share,
@@ -28,6 +29,8 @@ from dpplan.plan.fields import (
 )
 from dpplan.privacy.composition import Cost
 from dpplan.privacy.noise import NOISES, Noise
+from dpplan.profiles.profile import ServerProfile
+from dpplan.profiles.serving import Fixed, ServedPlan, Values, fixed_size, stated
 
 MAX_BINS = 200
 MAX_LOGNORMAL_SPREAD = 10
@@ -120,10 +123,11 @@ class Statistic(Section):
 
 
 class StatisticPrivacy(Section):
-    mechanism: Literal["laplace", "gaussian", "exponential"] = "laplace"
+    mechanism: Literal["laplace", "gaussian", "exponential", "mos"] = "laplace"
     epsilon: Epsilon = 0.1
     delta: Delta = 1e-7
     confidence: Confidence = 0.95
+    mos_fraction: MosFraction = 0.01
 
     @property
     def adds_noise(self) -> bool:
@@ -156,7 +160,7 @@ class StatisticSimulation(Section):
     seed: Seed = 0
 
 
-class StatisticPlan(Plan):
+class StatisticPlan(ServedPlan):
     """Exactly one of `distribution` and `data` is set. With `data`, no `n` means its rows."""
 
     kind: Literal["statistic"] = "statistic"
@@ -168,9 +172,21 @@ class StatisticPlan(Plan):
     tolerances: StatisticTolerances = StatisticTolerances()
     simulation: StatisticSimulation = StatisticSimulation()
 
+    @classmethod
+    def fixed_by(cls, server: ServerProfile, values: Values) -> Fixed:
+        """A server's mechanism for regressions is taken for statistics too, where it suits them."""
+        is_quantile = stated(values, ("statistic", "type")) == "quantile"
+        keys = ["delta", "confidence", "mos_fraction"]
+        if server.mechanism == "mos" or (server.mechanism in NOISES and not is_quantile):
+            keys.append("mechanism")
+        fixed: Fixed = {("privacy", k): v for k, v in server.settings.items() if k in keys}
+        names_columns = any(stated(values, ("statistic", key)) for key in ("column", "group"))
+        return fixed | fixed_size(server, values.get("data") is not None or names_columns)
+
     @model_validator(mode="before")
     @classmethod
     def _defaults_that_depend(cls, given: dict[str, Any]) -> dict[str, Any]:
+        given = cls._completed(given, StatisticPrivacy().epsilon)
         values = {key: value for key, value in given.items() if value is not None}
         statistic, privacy = values.get("statistic"), values.get("privacy", {})
         statistic = statistic if isinstance(statistic, dict) else {}
@@ -185,7 +201,7 @@ class StatisticPlan(Plan):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         statistic = self.statistic
-        if not self.privacy.adds_noise and statistic.type != "quantile":
+        if self.privacy.mechanism == "exponential" and statistic.type != "quantile":
             raise ValueError(
                 'The exponential mechanism is for quantiles. Use "laplace" or "gaussian".'
             )

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, StrictStr, model_validator
 
 from dpplan.plan.base import Section
-from dpplan.plan.fields import Named, Text, whole
+from dpplan.plan.fields import MAX_N, Named, SampleSize, Text, whole
 
 ColumnType = Literal["number", "category"]
 Separator = Literal[",", ";", "\t", "|", " "]
@@ -29,11 +29,14 @@ class TableSource(Section):
         {"file", "example", "fingerprint", "sheet", "header_row", "separator", "encoding"}
     )
 
+    _OF_ITS_USE: ClassVar = frozenset({"where", "treat_as", "confidential_rows"})
+
     file: Text | None = None
     example: Literal["cps", "nsw", "nsw-panel", "card"] | None = None
     fingerprint: Text | None = None
     where: StrictStr = ""
     treat_as: Literal["sample", "population"] = "sample"
+    confidential_rows: SampleSize | None = None  # before any filter, as the file's rows are
     sheet: Text | None = None
     header_row: Annotated[int, whole(1, 1000)] | None = None
     separator: Separator | None = None
@@ -55,15 +58,21 @@ class TableSource(Section):
     def is_sample(self) -> bool:
         return self.treat_as == "sample"
 
+    def scaled(self, rows_used: int, rows_of_file: int) -> int:
+        """The n of a model or statistic that uses so many of the file's rows."""
+        if self.confidential_rows is None:
+            return rows_used
+        return min(round(self.confidential_rows * rows_used / rows_of_file), MAX_N)
+
     def missing_codes(self, column: str) -> tuple[str, ...]:
         return (*self.missing, *self.column_missing.get(column, ()))
 
     def for_file(self, name: str) -> "TableSource":
         """Another file with the same columns, and so the same types and missing codes."""
-        kept = TableSource.model_fields.keys() - self.OF_ONE_FILE - {"where", "treat_as"}
+        kept = TableSource.model_fields.keys() - self.OF_ONE_FILE - self._OF_ITS_USE
         return TableSource(file=name, **{key: getattr(self, key) for key in kept})
 
     def reading(self) -> "TableSource":
         """Only what decides the table, and not what is then done with it."""
-        keys = TableSource.model_fields.keys() - {"where", "treat_as"}
+        keys = TableSource.model_fields.keys() - self._OF_ITS_USE
         return TableSource(**{key: getattr(self, key) for key in keys})

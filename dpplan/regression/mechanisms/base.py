@@ -3,13 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import ConfigDict, Field
 
 from dpplan.display.formatting import exact, exact_percent, number, three_figures
 from dpplan.plan.base import Section
-from dpplan.plan.fields import Confidence, Delta, Epsilon, Interval, Named, between
+from dpplan.plan.fields import Confidence, Delta, Epsilon, Interval, MosFraction, Named
 from dpplan.plan.remedy import Cause, Remedy
 from dpplan.population.base import Population
 from dpplan.population.estimator import Estimator
@@ -72,9 +72,7 @@ class Mechanism(Section):
         description="Bootstrap intervals count the privacy noise. Asymptotic ones leave it out.",
     )
     confidence: Confidence = Field(0.95, title="Confidence level (%)")
-    mos_fraction: Annotated[float, between(0.0001, 1)] = Field(
-        0.01, title="Rows sampled for sensitivity (%)"
-    )
+    mos_fraction: MosFraction = Field(0.01, title="Rows sampled for sensitivity (%)")
     limits: Named[Interval] = {}
 
     label: ClassVar[str]

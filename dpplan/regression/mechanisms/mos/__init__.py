@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from pydantic import Field
 
 from dpplan.display.formatting import exact, exact_percent
+from dpplan.plan.fields import Flag
 from dpplan.plan.remedy import Cause, Remedy
 from dpplan.population.base import Population
 from dpplan.population.model_facts import ModelFacts
@@ -63,6 +65,11 @@ class _Subsets(Probe):
 @register
 class MaximumObservedSensitivity(Mechanism):
     mechanism: str = "mos"
+    noisy_errors: Flag = Field(
+        False,
+        title="Noise on the standard errors too",
+        description="The Urban Institute's server gives each its own noise, as it does p-values.",
+    )
     label = "MOS"
     takes_bounds = False
     can_fit = (LeastSquares, Logit, Probit, Poisson)

@@ -1,0 +1,1 @@
+"""What one validation server does, and the plans that are made for it."""
