@@ -14,7 +14,7 @@ import pandas as pd
 
 from dpplan.data.formula.dialect import Dialect
 from dpplan.data.formula.functions import ARGUMENTS, check_arguments
-from dpplan.data.formula.stata.names import column_meant, refuse_macros
+from dpplan.data.formula.stata.names import column_in_expression, column_meant, refuse_macros
 from dpplan.data.formula.syntax import (
     BINDING,
     COMPARISONS,
@@ -24,7 +24,7 @@ from dpplan.data.formula.syntax import (
     parse,
     quote_name,
 )
-from dpplan.data.formula.unsupported import TIME_SERIES, refuse
+from dpplan.data.formula.unsupported import refuse
 from dpplan.data.formula.values import MISSING_KINDS, column_named, names_of
 from dpplan.support.errors import InputError, suggest
 
@@ -124,6 +124,11 @@ class Translator:
         refuse_macros(text)
         node = parse(re.sub(r"\A\s*if\b", "", text), self._columns, Dialect.STATA)
         return self._truth(node, na_is_false=True).text
+
+    def test(self, text: str) -> str:
+        """A condition that is TRUE or FALSE in every row, as ifelse() needs."""
+        refuse_macros(text)
+        return self._truth(parse(text, self._columns, Dialect.STATA)).text
 
     def number(self, text: str) -> str:
         refuse_macros(text)
@@ -302,10 +307,5 @@ class Translator:
         return _join(count, "*", unit) if size else value
 
     def _column(self, name: str) -> str:
-        if name not in self._columns:
-            if name in ("_n", "_N"):
-                refuse(name, "Choose rows by their values, not by their position.")
-            if re.match(r"[LFDS]+\d*\.", name, re.IGNORECASE):
-                refuse(name, TIME_SERIES)
-        self.mentioned.append(column := column_meant(name, self._columns))
+        self.mentioned.append(column := column_in_expression(name, self._columns))
         return column

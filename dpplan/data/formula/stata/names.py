@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from dpplan.data.formula.unsupported import MACROS, refuse
+from dpplan.data.formula.unsupported import MACROS, TIME_SERIES, refuse
 from dpplan.data.formula.values import quoted, resolve
 from dpplan.support.errors import InputError, suggest
 
@@ -31,6 +31,16 @@ def column_meant(name: str, columns: Sequence[str]) -> str:
     if len(found) != 1 and (other_case := resolve(name, columns)) in columns:
         return other_case
     return _one_of(name, found, columns)
+
+
+def column_in_expression(name: str, columns: Sequence[str]) -> str:
+    """As `column_meant`, but a row's position or a lag is refused as such."""
+    if name not in columns:
+        if name in ("_n", "_N"):
+            refuse(name, "Choose rows by their values, not by their position.")
+        if re.match(r"[LFDS]+\d*\.", name, re.IGNORECASE):
+            refuse(name, TIME_SERIES)
+    return column_meant(name, columns)
 
 
 def columns_meant(pattern: str, columns: Sequence[str]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Row-by-row Stata lines that prepare a table for its model."""
