@@ -1,7 +1,8 @@
 """Why a plan falls short, and a change that may help."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 CauseName = Literal[
@@ -26,6 +27,12 @@ class Cause:
     brief: str  # a few words, for a table's cell
     reason: str
     remedy: str
+
+    def at_a_fixed_n(self) -> "Cause":
+        """Without the advice to raise it."""
+        remedy = re.sub(r"(?<=aise )(?:ε or n|n or ε)\b", "ε", self.remedy)
+        remedy = re.sub(r"Raise n, or (\w)", lambda match: match[1].upper(), remedy)
+        return replace(self, remedy=remedy)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ ModelKind = Literal["linear", "2sls", "logit", "probit", "poisson", "statistics"
 ModelFeature = Literal["weights", "absorbed", "no_intercept", "errors", "unit", "follow_ups"]
 Split = Literal["even", "weight", "target", "statistics"]
 
+OVER_BUDGET = "its ε is over the server's budget"  # a caveat on a pass
+
 
 class NotTaken(InputError):
     """The plan is sound, but its server doesn't run such a model."""

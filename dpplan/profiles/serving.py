@@ -102,6 +102,10 @@ class ServedPlan(Plan):
     def fixed(self) -> Fixed:
         return self.fixed_by(self.server, self.to_dict()) if self.server else {}
 
+    def overrun_at(self, epsilon: float) -> str:
+        """A sentence if its server gives no applicant this much, or else nothing."""
+        return self.server.overrun(epsilon) if self.server else ""
+
     def with_changes(self, changes: Mapping[Any, Any]) -> Self:
         """A change of `server` also sets what the new one fixes, and the ε of its jobs."""
         of_server = {key: value for key, value in changes.items() if key_parts(key)[0] == "server"}
@@ -124,9 +128,6 @@ class ServedPlan(Plan):
     def what_if(self, changes: Mapping[Any, Any]) -> Self:
         """As `with_changes`, as though the server left its n and these settings open."""
         values = changed(self.to_dict(), changes)
-        if self.server is not None:
-            opened = {
-                ("server", *key): None for key in map(key_parts, changes) if key in self.fixed
-            }
-            values = changed(values, opened)
+        opened = self.fixed.keys() & map(key_parts, changes)
+        values = changed(values, {("server", *key): None for key in opened})
         return self.from_dict(values, folder=self.folder)

@@ -1,11 +1,12 @@
 """Splits what is left of a budget between the items that wait for it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from dpplan.plan.fields import MIN_EPSILON
 from dpplan.privacy.composition import fits
+from dpplan.profiles.profile import Split
 from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
 
@@ -74,7 +75,16 @@ def _extend(project: ProjectPlan, fixed: Epsilons, asks: Epsilons, most: float) 
     return scaled(low)
 
 
-def allocate(project: ProjectPlan, needs: Mapping[str, float | None]) -> Epsilons:
+def weights_of(split: Split, items: Iterable[Item], statistics: Mapping[str, int]) -> Epsilons:
+    """What each item's share is in proportion to, unless the split is by target."""
+    if split == "statistics":
+        return {item.name: statistics[item.name] for item in items}
+    return {item.name: item.weight if split == "weight" else 1.0 for item in items}
+
+
+def allocate(
+    project: ProjectPlan, needs: Mapping[str, float | None], statistics: Mapping[str, int] = {}
+) -> Epsilons:
     """Locked shares and private bounds are paid first, and the rest is split.
 
     By target, no item gets more than it needs; where that doesn't fit, all are cut in proportion.
@@ -83,9 +93,9 @@ def allocate(project: ProjectPlan, needs: Mapping[str, float | None]) -> Epsilon
     locked = {item.name: item.epsilon for item in project.items if item.epsilon is not None}
     free = [item for item in project.items if item.epsilon is None]
     if project.budget.split != "target":
-        weighted = project.budget.split == "weight"
-        asks = {item.name: item.weight if weighted else 1.0 for item in free}
-        return _extend(project, locked, asks, math.inf)
+        return _extend(
+            project, locked, weights_of(project.budget.split, free, statistics), math.inf
+        )
     asks = {item.name: need for item in free if (need := needs[item.name]) is not None}
     met = _extend(project, locked, asks, 1.0)
     # An item that got nothing, as its bounds don't fit, is no sign that the budget is used up.

@@ -1,7 +1,7 @@
 """What a project asks of each item: its verdict at an ε, the ε it needs, and one release."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -12,6 +12,7 @@ from dpplan.display.formatting import number
 from dpplan.plan.fields import MAX_EPSILON, MIN_EPSILON
 from dpplan.population.file_facts import FileFacts
 from dpplan.population.model_facts import ModelFacts
+from dpplan.privacy.observed import FEWEST_IN_A_CELL, statistics_of_model
 from dpplan.project.allocation import round_up
 from dpplan.project.items import CountTable
 from dpplan.project.plan import Answer
@@ -35,6 +36,11 @@ class Background(NamedTuple):
     file: FileFacts = FileFacts()
     model: ModelFacts | None = None
     unit: str = ""  # the column of its privacy unit, or empty for the row
+    n: int = 0
+    statistics: int = 1  # that a server which splits ε over them would count
+    estimates: Mapping[str, float] = {}  # on the planning data, of each term
+    key_terms: tuple[str, ...] = ()  # those that the plan names as its focus
+    key_coefficients: int = 0  # that its verdict rests on
 
 
 class Appraiser(Protocol):
@@ -71,7 +77,18 @@ class RegressionAppraiser:
 
     def background(self) -> Background:
         result = self._simulator.run(self._plan)
-        return Background(result.request, result.setting.file, result.setting.model, result.unit)
+        setting, model = result.setting, result.setting.model
+        return Background(
+            result.request,
+            setting.file,
+            model,
+            result.unit,
+            result.n,
+            statistics_of_model(model.coefficients, model.is_linear),
+            dict(zip(result.terms, setting.truth, strict=True)),
+            tuple(result.terms[index] for index in result.focus if self._plan.focus),
+            len(model.behind(result.focus)),
+        )
 
     def need(self, progress: Progress) -> Need:
         epsilon = smallest_passing_epsilon(self._simulator, self._plan, progress)
@@ -103,7 +120,11 @@ class StatisticAppraiser:
 
     def background(self) -> Background:
         result = StatisticResult.of(self._simulator)
-        return Background(result.request, result.population.file)
+        population, samples = result.population, self._simulator.estimator.samples
+        cells = len(population.columns) or 1
+        if result.plan.statistic.type == "histogram":
+            cells = max(int((samples.truth >= FEWEST_IN_A_CELL).sum()), 1)
+        return Background(result.request, population.file, n=population.n, statistics=cells)
 
     def need(self, progress: Progress) -> Need:
         need = self._simulator.epsilon_for()
@@ -138,7 +159,7 @@ class TableAppraiser:
         return BriefVerdict("too noisy", text, "caution")
 
     def background(self) -> Background:
-        return Background()
+        return Background(statistics=self._table.cells)
 
     def need(self, progress: Progress) -> Need:
         epsilon = max(round_up(self._error_at_one / self._table.error), MIN_EPSILON)

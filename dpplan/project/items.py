@@ -108,7 +108,7 @@ class Item(Section):
 
     @property
     def is_formally_private(self) -> bool:
-        return not isinstance(self.privacy, Mechanism) or self.privacy.is_formally_private
+        return self.privacy.is_formally_private
 
     @property
     def mechanism_status(self) -> str:

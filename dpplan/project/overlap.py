@@ -12,6 +12,7 @@ from pandas.api.types import is_numeric_dtype
 from dpplan.data.formula.columns import condition_values
 from dpplan.data.formula.reading import read_model
 from dpplan.data.formula.values import column_named
+from dpplan.data.steps.applying import prepared
 from dpplan.data.tables.source import TableSource
 from dpplan.project.items import Item
 from dpplan.regression.plan import RegressionPlan
@@ -34,14 +35,17 @@ class Footprint:
         plan = item.plan
         unit: tuple[str, ...] = ()
         assert plan is not None and plan.data is not None
+        table = frame.reset_index(drop=True)
         if isinstance(plan, RegressionPlan):
-            model = read_model(plan.data.formula, frame)
+            table = prepared(table, plan.data.steps)
+            model = read_model(plan.data.formula, table)
             own_filter = model.where
             if has_a_unit:
                 unit = (item.stated_unit,) if item.stated_unit else model.options.cluster
         else:
             own_filter = plan.statistic.group if plan.statistic.type == "count" else ""
-        rows = condition_values(frame, plan.data.where) * condition_values(frame, own_filter) == 1
+        meets = condition_values(table, plan.data.where) * condition_values(table, own_filter) == 1
+        rows = np.isin(np.arange(len(frame)), table.index[meets])
         return cls(item, plan.data, frame, rows, unit)
 
     def units_shared(self, rows: Bools) -> int:

@@ -16,22 +16,30 @@ from dpplan.display.document import (
 )
 from dpplan.display.formatting import exact, exact_span, number, one_line, shorten
 from dpplan.project.items import Item
+from dpplan.project.lines import BudgetLine
 from dpplan.project.plan import ProjectPlan
-from dpplan.project.result import PRACTICE_NOTICE, BudgetLine, ProjectResult, answers_table
+from dpplan.project.result import PRACTICE_NOTICE, ProjectResult
+from dpplan.project.tables import answers_table, passed_over_table
 from dpplan.project.workbench import run_project
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.report.methods import request_terms
+from dpplan.regression.views.server import server_facts
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.result import name_of
 from dpplan.support.progress import Progress, silent
 from dpplan.support.version import __version__
 
-SPLITS = {"even": "Evenly", "weight": "By weight", "target": "By accuracy target"}
+SPLITS = {
+    "even": "Evenly",
+    "weight": "By weight",
+    "target": "By accuracy target",
+    "statistics": "Evenly over its statistics",
+}
 _LABEL_LENGTH = 22
 
 
 def shares_chart(result: ProjectResult) -> Chart:
-    lines = result.lines
+    lines = [line for line in result.lines if line.is_planned]
     names = [f"{at}. {shorten(line.item.name, _LABEL_LENGTH)}" for at, line in enumerate(lines, 1)]
     shares = [line.epsilon or np.nan for line in lines]
     needs = [(line.need and line.need.epsilon) or np.nan for line in lines]
@@ -45,7 +53,9 @@ def shares_chart(result: ProjectResult) -> Chart:
 
 def settings_of(item: Item) -> list[tuple[str, str]]:
     """What an item asks for, so that a reader can tell what was judged."""
-    plan = item.plan
+    plan, origin = item.plan, [("Line of the do-file", str(item.line))] * bool(item.line)
+    if item.not_planned:
+        return [*origin, *[("Regression", item.command)] * bool(item.command)]
     if plan is None:
         assert item.table is not None
         cells, sensitivity = item.table.cells, number(item.table.sensitivity)
@@ -66,14 +76,18 @@ def settings_of(item: Item) -> list[tuple[str, str]]:
             pairs.append(("Distribution", f"{shape.shape}, mean {number(shape.mean, 6)}{spread}"))
     else:
         model = one_line(plan.data.formula) if plan.data else "the simulated scenario"
-        pairs = [("Regression", model)]
+        pairs = [*origin, ("Regression", model)]
+        if plan.data and plan.data.steps:
+            pairs.append(("Prepared by", "; ".join(plan.data.steps.strip().splitlines())))
         pairs += [("Judged on", ", ".join(plan.focus))] if plan.focus else []
         pairs += request_terms(plan)
     if plan.data:
         example = EXAMPLES[plan.data.example].title if plan.data.example else None
         pairs.append(("Table", example or plan.data.file or "given in memory"))
         pairs += [("Rows", plan.data.where)] if plan.data.where else []
-    pairs.append(("n", f"{plan.n:,}" if plan.n else "as in the table"))
+    whole = plan.data.confidential_rows if plan.data else None
+    unstated = f"its share of {whole:,} rows" if whole else "as in the table"
+    pairs.append(("n", f"{plan.n:,}" if plan.n else unstated))
     pairs.append(("Mechanism", item.privacy.label))
     if item.subgroup:
         pairs.append(("Subgroup", f"{item.partition}: {item.subgroup}"))
@@ -81,8 +95,13 @@ def settings_of(item: Item) -> list[tuple[str, str]]:
 
 
 def _item_blocks(result: ProjectResult, line: BudgetLine) -> list[Block]:
+    if not line.is_planned:
+        refusal = Callout(line.verdict.label, line.verdict.text, line.verdict.tone)
+        return [Heading(line.item.name), refusal, Facts(tuple(settings_of(line.item)))]
     share = ("ε given", f"{line.with_bounds(line.epsilon)} ({line.status})")
-    asked = line.item.model_copy(update={"plan": line.background.request or line.item.plan})
+    request = line.background.request
+    request = request and request.model_copy(update={"n": request.n or line.background.n})
+    asked = line.item.model_copy(update={"plan": request or line.item.plan})
     rows = line.background.file.rows
     size = [("Rows of the table used", f"{rows:,}")] * bool(rows)
     model = line.background.model
@@ -116,11 +135,24 @@ def result_document(result: ProjectResult) -> Document:
         blocks.append(Paragraph(guarantee.text))
     blocks += map(Paragraph, result.notes)
     if result.lines:
-        blocks += [Table(result.table()), Picture(shares_chart(result))]
+        blocks += [Table(result.table())]
+    if len(result.unplanned) < len(result.lines):
+        blocks.append(Picture(shares_chart(result)))
     if plan.ledger:
         blocks.append(Callout("Not for publication.", PRACTICE_NOTICE))
+    if plan.server is not None:
+        blocks += [
+            Heading("The server"),
+            Facts((("Name", plan.server.name), *server_facts(plan.server))),
+        ]
+        blocks += [Paragraph(plan.server.source, small=True)] * bool(plan.server.source)
     for line in result.lines:
         blocks += _item_blocks(result, line)
+    if plan.do_file and plan.do_file.passed_over:
+        blocks += [
+            Heading(f"Lines of {plan.do_file.name} that were passed over"),
+            Table(passed_over_table(plan.do_file)),
+        ]
     blocks.append(
         Paragraph(
             "For each item, neighbouring data sets differ by one added or removed row, or by one "
@@ -134,7 +166,12 @@ def result_document(result: ProjectResult) -> Document:
     sources = [item.plan.data for item in plan.all_items if item.plan and item.plan.data]
     for name in dict.fromkeys(source.example for source in sources if source.example):
         blocks.append(Paragraph(f"{EXAMPLES[name].title}: {EXAMPLES[name].credit}", small=True))
-    return Document(plan.title or "Project budget", "A privacy budget and its split", tuple(blocks))
+    about = (
+        f"A request for this server: {plan.server.name}"
+        if plan.server
+        else "A privacy budget and its split"
+    )
+    return Document(plan.title or "Project budget", about, tuple(blocks))
 
 
 def project_document(plan: ProjectPlan, progress: Progress = silent) -> Document:

@@ -1,85 +1,26 @@
 """A project's shares, verdicts and totals, in figures and in words."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
-from dpplan.display.formatting import MISSING, listing, number, percent
-from dpplan.plan.fields import MAX_EPSILON
+from dpplan.display.formatting import counted, listing, number, percent, shorten
 from dpplan.privacy.composition import remaining, remaining_gaussian
+from dpplan.privacy.observed import STATISTICS_A_TERM
 from dpplan.project import allocation
-from dpplan.project.appraisers import Background
 from dpplan.project.guarantee import Guarantee, Spending, guarantee_of, names_of
 from dpplan.project.items import Item
-from dpplan.project.plan import Answer, Entry, ProjectPlan
+from dpplan.project.lines import NOT_PLANNED, BudgetLine, show_epsilon
+from dpplan.project.plan import ProjectPlan
+from dpplan.project.tables import answers_table, items_table, summary_of
+from dpplan.project.totals import Totals
 from dpplan.summaries.result import BriefVerdict
-from dpplan.summaries.simulator import Need
 
 PRACTICE_NOTICE = (
     "A rehearsal is practice on synthetic data. It is not a way to publish confidential data: "
     "its noise can be reproduced, and so protects nobody."
 )
-
-_COLUMNS = (
-    *("name", "kind", "mechanism", "status", "partition", "subgroup", "weight", "epsilon"),
-    *("bounds_epsilon", "total_epsilon", "needs_epsilon", "verdict", "passes", "caveats"),
-    "unit",
-)
-
-
-def show_epsilon(value: float) -> str:
-    return number(value, 4)
-
-
-@dataclass(frozen=True)
-class BudgetLine:
-    """An item at its share. A rehearsed one has an `entry`, and a deleted one no `need`."""
-
-    item: Item
-    entry: Entry | None
-    epsilon: float
-    verdict: BriefVerdict
-    need: Need | None
-    background: Background
-
-    @property
-    def status(self) -> str:
-        if self.entry is None:
-            return "planned" if self.item.epsilon is None else "locked"
-        if self.entry.released:
-            return "released"
-        return "deleted" if self.entry.deleted else "rehearsed"
-
-    @property
-    def protects(self) -> str:
-        if not self.item.is_formally_private:
-            return "No guarantee"
-        return f"Each {self.background.unit or 'row'}"
-
-    @property
-    def bounds_epsilon(self) -> float:
-        return self.item.bounds_epsilon if self.epsilon else 0.0
-
-    @property
-    def enough(self) -> float | None:
-        """The ε that a waiting item needs to pass: its lock, if that passes."""
-        if self.item.epsilon is not None and self.verdict.passes:
-            return self.epsilon
-        return self.need.epsilon if self.need else None
-
-    @property
-    def needs(self) -> str:
-        if self.need is None:
-            return MISSING
-        return self.with_bounds(self.need.epsilon) if self.need.epsilon else "No ε is enough"
-
-    def with_bounds(self, epsilon: float | None) -> str:
-        if not epsilon:
-            return MISSING
-        bounds = self.item.bounds_epsilon
-        return show_epsilon(epsilon) + (f" + {show_epsilon(bounds)} for bounds" if bounds else "")
 
 
 def _subgroup_notes(lines: list[BudgetLine]) -> list[str]:
@@ -121,7 +62,11 @@ class ProjectResult:
 
     @property
     def waiting(self) -> list[BudgetLine]:
-        return [line for line in self.lines if line.entry is None]
+        return [line for line in self.lines if line.entry is None and line.is_planned]
+
+    @property
+    def unplanned(self) -> list[BudgetLine]:
+        return [line for line in self.lines if not line.is_planned]
 
     @property
     def epsilons(self) -> dict[str, float]:
@@ -142,39 +87,53 @@ class ProjectResult:
         largest = remaining_gaussian if gaussian else remaining
         return largest(charges, budget.epsilon, budget.delta)
 
-    @property
-    def unreachable(self) -> list[BudgetLine]:
-        return [line for line in self.waiting if line.enough is None]
-
-    @property
-    def _enough(self) -> dict[str, float]:
-        return {line.item.name: line.enough for line in self.waiting if line.enough is not None}
-
     @cached_property
+    def totals(self) -> Totals:
+        return Totals(self.plan, self.waiting)
+
+    @property
     def smallest_total(self) -> float | None:
-        """At which every waiting item passes, split by target. None if some item never does."""
-        if self.unreachable or not self.waiting:
-            return None
-        return allocation.total_for(self.plan, self._enough)
+        return self.totals.smallest
 
     @property
     def can_move_to_smallest_total(self) -> bool:
-        return not self.plan.ledger and 0 < (self.smallest_total or 0) <= MAX_EPSILON
+        return self.totals.can_move_to_smallest
 
     def at_smallest_total(self) -> ProjectPlan:
-        """The project split by target at that total. Locks that fail are lifted."""
-        items = self.plan.to_dict()["items"]
-        for values, line in zip(items, self.waiting, strict=True):
-            if not line.verdict.passes:
-                values.pop("epsilon", None)
-        changes = {"items": items, "budget.split": "target", "budget.epsilon": self.smallest_total}
-        if self.plan.budget.release_epsilon is not None:
-            changes["budget.release_epsilon"] = self._smallest_release
-        return self.plan.with_changes(changes)
+        return self.totals.at_smallest()
 
-    @property
-    def _smallest_release(self) -> float:
-        return allocation.round_up(allocation.cost_to_release(self.plan, self._enough))
+    def _on_totals(self) -> list[str]:
+        """Sentences on what it would take for everything to pass, or else for the most."""
+        totals, sentences = self.totals, []
+        if totals.unreachable:
+            sentences.append(
+                f"No total is enough for {names_of(x.item for x in totals.unreachable)}."
+            )
+        elif totals.smallest is not None:
+            which = "what is not yet rehearsed" if self.plan.ledger else "everything"
+            which += " that is planned" * bool(self.unplanned and not self.plan.ledger)
+            total = show_epsilon(totals.smallest)
+            if self.plan.budget.release_epsilon is not None:
+                total += f" for review and {show_epsilon(totals.smallest_release)} for release"
+            sentences.append(f"{totals.how_split}, {which} would pass at a total of {total}.")
+        whose = "the server's" if totals.can_refine else "a total of"
+        limit = f"{whose} {show_epsilon(totals.limit)}"
+        if totals.cuts and (kept := totals.kept):
+            first, *later = (line.item for line in totals.cuts)
+            rest = "The other item" if len(kept) == 1 else f"The other {len(kept)}"
+            sentences += [
+                f'To fit in {limit}, drop or simplify "{first.name}"'
+                + (f" first, and then {names_of(later)}." if later else "."),
+                f"{rest} would pass at {show_epsilon(totals.total_for(kept))}.",
+            ]
+        elif (
+            totals.can_refine
+            and totals.smallest
+            and self.plan.server
+            and self.plan.server.budget.epsilon
+        ):
+            sentences.append(f"That is {'over' if totals.cuts else 'within'} {limit}.")
+        return sentences
 
     @cached_property
     def verdict(self) -> BriefVerdict:
@@ -182,8 +141,12 @@ class ProjectResult:
         live = [
             line
             for line in self.lines
-            if line.item.name not in replaced and not (line.entry and line.entry.deleted)
+            if line.item.name not in replaced and line.status not in ("deleted", NOT_PLANNED)
         ]
+        unplanned = self.unplanned
+        if unplanned and not live:
+            text = f"{unplanned[0].item.name}: {unplanned[0].verdict.text}"
+            return BriefVerdict("nothing can be planned", text, "bad")
         if not live:
             return BriefVerdict("nothing to judge", "Add a regression or a statistic.", "neutral")
         failing = [line.item.name for line in live if not line.verdict.passes]
@@ -192,22 +155,15 @@ class ProjectResult:
         if len(live) == 1:
             passing = f"the one item {'fails' if failing else 'passes'}"
         text = f"At a total ε of {total}, {passing}."
-        if self.unreachable:
-            names = names_of(line.item for line in self.unreachable)
-            text += f" No total is enough for {names}."
-        elif self.smallest_total is not None:
-            which = "what is not yet rehearsed" if self.plan.ledger else "everything"
-            text += (
-                f" Split by target, {which} would pass at a total of "
-                f"{show_epsilon(self.smallest_total)}"
-            )
-            if self.plan.budget.release_epsilon is not None:
-                text += f" for review and {show_epsilon(self._smallest_release)} for release"
-            text += "."
+        if unplanned:
+            text += f" {len(unplanned)} more {'is' if len(unplanned) == 1 else 'are'} not planned."
+        text = " ".join([text, *self._on_totals()])
         text += "".join(f" {words}" for words in _statuses([line.item for line in live]))
         if failing:
             return BriefVerdict("not everything passes", text, "caution")
         caveats = dict.fromkeys(caveat for line in live for caveat in line.verdict.caveats)
+        if unplanned:
+            return BriefVerdict("not everything is planned", text, "caution")
         return BriefVerdict.passing(text, list(caveats), "everything passes")
 
     @cached_property
@@ -227,6 +183,8 @@ class ProjectResult:
         ]
         if self.smallest_total is not None:
             facts.append(("Smallest total", show_epsilon(self.smallest_total)))
+        if (server := self.plan.server) and (server.budget.epsilon or 0) > budget.epsilon:
+            facts.append(("The server's budget", show_epsilon(server.budget.epsilon or 0)))
         if budget.release_epsilon is not None:
             left = max(round(budget.release_epsilon - self.plan.released, 9), 0)
             facts.append(("Left to release", show_epsilon(left)))
@@ -235,7 +193,7 @@ class ProjectResult:
     @property
     def cautions(self) -> list[str]:
         """For wherever its figures appear without the verdict."""
-        return _statuses([line.item for line in self.lines if line.status != "deleted"])
+        return _statuses([x.item for x in self.lines if x.status not in ("deleted", NOT_PLANNED)])
 
     @cached_property
     def request(self) -> ProjectPlan:
@@ -260,6 +218,50 @@ class ProjectResult:
         ]
         return list(dict.fromkeys(notes))
 
+    def _server_notes(self) -> list[str]:
+        server, totals = self.plan.server, self.totals
+        first = server.budget.job_epsilon if server else None
+        if first is None or not self.waiting:
+            return []
+        counts = {line.item.name: line.background.statistics for line in self.waiting}
+        note = f"The server first runs a job at ε = {show_epsilon(first)}"
+        if self.plan.budget.split != "statistics":
+            return [f"{note}. Another ε takes a second run, which is paid for in full."]
+        notes = [
+            f"{note}, split evenly over its {sum(counts.values()):,} statistics. You can then "
+            "refine any of them, and pay its whole new ε."
+        ]
+        keyed = [x for x in self.waiting if x.enough and x.background.key_terms]
+        if keyed:
+            alone = sum(
+                (x.enough or 0)
+                * STATISTICS_A_TERM
+                * x.background.key_coefficients
+                / counts[x.item.name]
+                for x in keyed
+            )
+            whole = sum(line.enough or 0 for line in keyed)
+            notes.append(
+                f"For {counted(len(keyed), 'model')} that can pass, refining only the key "
+                f"coefficient's four statistics costs ε = {number(alone)}, and not "
+                f"{number(whole)}. The other terms then keep the first run's noise."
+            )
+        if self.plan.overrun_at(self.cost) and totals.can_refine:
+            notes.append(self.plan.overrun_at(self.cost))
+        return notes
+
+    def _size_notes(self) -> list[str]:
+        """A synthetic file's size is seldom the confidential table's."""
+        plans = [line.item.plan for line in self.waiting if line.item.line is not None]
+        if not any(
+            plan and plan.data and not (plan.n or plan.data.confidential_rows) for plan in plans
+        ):
+            return []
+        return [
+            "The confidential table is taken to have as many rows as this file. If it has more, "
+            "give their number: the ε needed falls as they grow."
+        ]
+
     def _reserve_note(self) -> str:
         budget, left = self.plan.budget, self.remains()
         reserve = budget.epsilon * budget.reserve
@@ -278,6 +280,7 @@ class ProjectResult:
     def notes(self) -> list[str]:
         budget, notes = self.plan.budget, self.file_notes
         funded = [line for line in self.lines if line.epsilon]
+        notes += self._server_notes() + self._size_notes()
         notes += _subgroup_notes([line for line in funded if line.item.subgroup])
         if self.plan.ledger:
             notes.append(f"Rehearsals have spent ε = {show_epsilon(self.plan.spent)}.")
@@ -310,43 +313,25 @@ class ProjectResult:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """One row an item. `epsilon` and `needs_epsilon` are for its noise, before any bounds."""
-        rows = [
-            (
-                *(line.item.name, line.item.kind, line.item.privacy.mechanism, line.status),
-                *(line.item.partition, line.item.subgroup, line.item.weight, line.epsilon),
-                *(line.bounds_epsilon, line.epsilon + line.bounds_epsilon),
-                line.need.epsilon if line.need else None,
-                *(line.verdict.outcome, line.verdict.passes, "; ".join(line.verdict.caveats)),
-                line.background.unit or "row",
-            )
-            for line in self.lines
-        ]
-        return pd.DataFrame(rows, columns=list(_COLUMNS)).astype({"needs_epsilon": float})
+        return summary_of(self.lines, self.totals.cuts)
 
     def table(self) -> pd.DataFrame:
         """The main figures, as text."""
-        rows = [
-            (
-                line.item.name,
-                line.item.subgroup or MISSING,
-                line.protects,
-                line.status.capitalize(),
-                number(line.item.weight) if line.status == "planned" else MISSING,
-                line.with_bounds(line.epsilon),
-                line.needs,
-                line.verdict.label.rstrip("."),
-            )
-            for line in self.lines
-        ]
-        headings = ["Item", "Subgroup", "Protects", "Status", "Weight", "ε given", "ε needed"]
-        unused = ["Weight"] * (self.plan.budget.split != "weight")
-        unused += ["Subgroup"] * (not any(line.item.subgroup for line in self.lines))
-        unused += ["Protects"] * (not any(line.background.unit for line in self.lines))
-        return pd.DataFrame(rows, columns=[*headings, "Verdict"]).drop(columns=unused)
+        return items_table(self.plan, self.lines, self.totals.cuts)
 
     def explanation(self, line: BudgetLine) -> str:
         reason = line.need.reason if line.need and line.enough is None else ""
-        return line.verdict.text + (f" {reason}" if reason not in line.verdict.text else "")
+        simpler = line.simplification if line in self.totals.cuts else ""
+        return " ".join(
+            filter(
+                None,
+                [
+                    line.verdict.text,
+                    reason * (reason.lower() not in line.verdict.text.lower()),
+                    simpler,
+                ],
+            )
+        )
 
     def describe(self) -> str:
         text = [self.plan.title or "Project budget", f"{self.verdict.label} {self.verdict.text}"]
@@ -359,26 +344,11 @@ class ProjectResult:
             if entry.answers:
                 text += ["", f"Rehearsed: {entry.item.name}"]
                 text.append(answers_table(entry).to_string(index=False))
+        if (do_file := self.plan.do_file) and do_file.passed_over:
+            text += ["", f"Passed over in {do_file.name}:"]
+            text += [
+                f"Line {x.line}: {shorten(x.text, 60)} ({x.reason})" for x in do_file.passed_over
+            ]
         if self.plan.ledger:
             text += ["", PRACTICE_NOTICE]
         return "\n".join(text).rstrip()
-
-
-def _answer_cells(answer: Answer) -> tuple[str, str]:
-    """The estimate and its interval, to the decimal place of the width's third figure."""
-    if answer.estimate is None:
-        return "No answer", MISSING
-    if answer.low is None or answer.high is None:
-        return number(answer.estimate, 6), MISSING
-    width = answer.high - answer.low
-    decimals = max(2 - math.floor(math.log10(width)), 0) if 1e-6 < width < 1e12 else None
-    estimate, low, high = (
-        number(value, 12) if decimals is None else f"{value:z,.{decimals}f}"
-        for value in (answer.estimate, answer.low, answer.high)
-    )
-    return estimate, f"{low} to {high}"
-
-
-def answers_table(entry: Entry) -> pd.DataFrame:
-    rows = [(answer.term, *_answer_cells(answer)) for answer in entry.answers]
-    return pd.DataFrame(rows, columns=["Term", "Private estimate", "Interval"])

@@ -1,14 +1,15 @@
 """Assesses and rehearses projects, and remembers what it learnt about each item."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
 from dpplan.population.planning_tables import Given, PlanningTables
+from dpplan.profiles.profile import NotTaken
 from dpplan.project import editing
-from dpplan.project.allocation import allocate, why_unfunded
+from dpplan.project.allocation import Epsilons, allocate, why_unfunded
 from dpplan.project.appraisers import (
     Appraiser,
     Background,
@@ -17,9 +18,10 @@ from dpplan.project.appraisers import (
     TableAppraiser,
 )
 from dpplan.project.items import Item
+from dpplan.project.lines import NOT_PLANNED, BudgetLine
 from dpplan.project.overlap import Footprint, check_disjoint
 from dpplan.project.plan import ProjectPlan
-from dpplan.project.result import BudgetLine, ProjectResult
+from dpplan.project.result import ProjectResult
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.summaries.plan import StatisticPlan
@@ -50,39 +52,77 @@ class Workbench:
         self._backgrounds: Memo[Background] = Memo(1000)
 
     def assess(self, project: ProjectPlan, progress: Progress = silent) -> ProjectResult:
-        self._check_disjoint(project)
+        planned, refusals = self._planned(project, portion(progress, 0, 0.3))
         # A rehearsed item's need says what a rerun would take.
-        live = [*(entry.item for entry in project.ledger if not entry.deleted), *project.items]
-        needs = self._find_needs(project, live, portion(progress, 0, 0.8))
-        epsilons = allocate(project, {name: need.epsilon for name, need in needs.items()})
+        live = [*(entry.item for entry in project.ledger if not entry.deleted), *planned.items]
+        needs = self._find_needs(project, live, portion(progress, 0.3, 0.85))
+        epsilons = self._allocate(planned, needs)
         lines = []
-        judging = portion(progress, 0.8, 1)
+        judging = portion(progress, 0.85, 1)
         for index, item in enumerate(project.all_items):
             entry = project.ledger[index] if index < len(project.ledger) else None
             epsilon = entry.share[1] if entry else epsilons.get(item.name, 0.0)
-            if entry and entry.deleted:
+            if item.name in refusals:
+                verdict, known = BriefVerdict(NOT_PLANNED, refusals[item.name], "bad"), Background()
+            elif entry and entry.deleted:
                 verdict = BriefVerdict("deleted", "What it spent is not refunded.", "neutral")
+                known = Background(unit=entry.unit or item.stated_unit)
             elif epsilon:
                 own = step(judging, index, len(project.all_items))
                 verdict = self._verdict(project, item, epsilon, own)
+                known = self._background(project, item)
             else:
-                verdict = BriefVerdict("no budget", why_unfunded(project, epsilons, item), "bad")
-            if entry and entry.deleted:
-                known = Background(unit=entry.unit or item.stated_unit)
-            else:
+                verdict = BriefVerdict("no budget", why_unfunded(planned, epsilons, item), "bad")
                 known = self._background(project, item)
             lines.append(BudgetLine(item, entry, epsilon, verdict, needs.get(item.name), known))
         return ProjectResult(project, tuple(lines))
+
+    def _planned(
+        self, project: ProjectPlan, progress: Progress
+    ) -> tuple[ProjectPlan, dict[str, str]]:
+        """The project without the items that can't be planned, and by name, why each can't."""
+        refusals = {}
+        for index, item in enumerate(project.items):
+            progress(index / len(project.items))
+            if reason := item.not_planned or self._refusal(project, item, progress, index):
+                refusals[item.name] = reason
+        items = tuple(item for item in project.items if item.name not in refusals)
+        planned = project.model_copy(update={"items": items})
+        self._check_disjoint(planned)
+        return planned, refusals
+
+    def _refusal(self, project: ProjectPlan, item: Item, progress: Progress, index: int) -> str:
+        """One estimation of a do-file must not hold up the others. A missing table holds up all."""
+        if item.table and project.server and not project.server.takes("tables"):
+            return str(project.server.refusal("a table of counts that names no columns"))
+        with _about(item):
+            if item.plan and item.plan.data:
+                self._frame(project, item.plan)
+            try:
+                self._known_of(project, item)
+            except InputError as error:
+                progress(index / len(project.items))  # raises if it was the work that was stopped
+                if isinstance(error, NotTaken) or item.line is not None:
+                    return str(error)
+                raise
+        return ""
+
+    def _allocate(self, planned: ProjectPlan, needs: Mapping[str, Need]) -> Epsilons:
+        counts = {item.name: self._background(planned, item).statistics for item in planned.items}
+        return allocate(planned, {name: need.epsilon for name, need in needs.items()}, counts)
 
     def rehearse(
         self, project: ProjectPlan, names: Collection[str], progress: Progress = silent
     ) -> ProjectPlan:
         """The project after one noisy release of each named item, at its present share."""
         items = [project.items[editing.position(project, name)] for name in dict.fromkeys(names)]
-        self._check_disjoint(project)
-        aimed = project.items if project.budget.split == "target" else ()
-        needs = self._find_needs(project, aimed, portion(progress, 0, 0.5))
-        epsilons = allocate(project, {name: need.epsilon for name, need in needs.items()})
+        planned, refusals = self._planned(project, portion(progress, 0, 0.2))
+        if refused := [item.name for item in items if item.name in refusals]:
+            raise InputError(f'"{refused[0]}" is not planned. {refusals[refused[0]]}')
+        aimed = planned.items if project.budget.split == "target" else ()
+        epsilons = self._allocate(
+            planned, self._find_needs(project, aimed, portion(progress, 0.2, 0.5))
+        )
         answers = {}
         for index, item in enumerate(items):
             if item.name not in epsilons:
@@ -122,9 +162,12 @@ class Workbench:
 
     def _background(self, project: ProjectPlan, item: Item) -> Background:
         with _about(item):
-            return self._backgrounds.get(
-                self._key(project, item), lambda: self._appraiser(project, item).background()
-            )
+            return self._known_of(project, item)
+
+    def _known_of(self, project: ProjectPlan, item: Item) -> Background:
+        return self._backgrounds.get(
+            self._key(project, item), lambda: self._appraiser(project, item).background()
+        )
 
     @staticmethod
     def _key(project: ProjectPlan, item: Item) -> Hashable:

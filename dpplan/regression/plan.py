@@ -8,6 +8,7 @@ from pydantic import StrictStr, model_validator
 from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.reading import columns_needed, confidence_of, method_of
 from dpplan.data.formula.values import resolve
+from dpplan.data.steps.applying import columns_read, names_after
 from dpplan.data.tables.source import TableSource
 from dpplan.display.formatting import exact_span
 from dpplan.plan.base import Section, changed
@@ -142,8 +143,8 @@ class RegressionPlan(ServedPlan):
         for name, ends in self.privacy.limits.items():
             if (wanted := fixed.get(resolve(name, fixed), ends)) != ends:
                 raise ValueError(
-                    f'privacy.limits.{name} is not allowed: this server fixes the limits of "{name}" '
-                    f"at {exact_span(wanted)}. Remove yours, or plan for no server."
+                    f"privacy.limits.{name} is not allowed: this server fixes those limits at "
+                    f"{exact_span(wanted)}. Remove yours, or plan for no server."
                 )
         return self
 
@@ -174,9 +175,10 @@ class RegressionPlan(ServedPlan):
         if self.data is None:
             return []
         named = *self.privacy.limits, *self.data.references, *filter(None, [self.data.unit_column])
-        settings = [resolve(name, names) for name in named]
-        modelled = columns_needed(self.data.formula, self.data.where, names)
-        return [name for name in names if name in modelled or name in settings]
+        later = names_after(self.data.steps, names)
+        used = {resolve(name, later) for name in named} | {*columns_read(self.data.steps, names)}
+        used.update(columns_needed(self.data.formula, self.data.where, later))
+        return [name for name in names if name in used]
 
     def asking(self, unknown: str | None, **question: Any) -> Self:
         """This plan with a question for the solver. A level given alone picks its target."""

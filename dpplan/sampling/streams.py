@@ -17,6 +17,7 @@ class Stream(IntEnum):
     CLUSTERS = 6
     GUIDES = 7
     STAND_INS = 8
+    ERROR_SUBSETS = 9
 
     def generator(self, seed: int) -> np.random.Generator:
         return np.random.default_rng([seed, int(self)])

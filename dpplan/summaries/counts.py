@@ -39,24 +39,29 @@ def _bins(plan: StatisticPlan, population: StatisticPopulation) -> tuple[tuple[s
     return tuple(names), shares
 
 
+def count_samples(
+    plan: StatisticPlan, population: StatisticPopulation, rng: np.random.Generator
+) -> tuple[StatisticSamples, Floats]:
+    """With each count's sampling variance."""
+    terms: tuple[str, ...] = ("count",)
+    shares = np.array(population.shares)
+    if plan.statistic.type == "histogram":
+        terms, shares = _bins(plan, population)
+    runs = min(plan.simulation.runs, _MOST_DRAWS // len(terms))
+    counts = population.draw_counts(rng, shares, runs)[:, : len(terms)].astype(float)
+    shares = shares[: len(terms)]
+    truth = np.round(population.n * shares, 6)
+    samples = StatisticSamples(terms, truth, truth, counts, counts, runs, unit=1.0, linear=True)
+    return samples, truth * (1 - shares)
+
+
 class CountEstimator:
     def __init__(
         self, plan: StatisticPlan, population: StatisticPopulation, rng: np.random.Generator
     ):
         self._plan = plan
-        terms: tuple[str, ...] = ("count",)
-        shares = np.array(population.shares)
-        if plan.statistic.type == "histogram":
-            terms, shares = _bins(plan, population)
-        runs = min(plan.simulation.runs, _MOST_DRAWS // len(terms))
-        counts = population.draw_counts(rng, shares, runs)[:, : len(terms)].astype(float)
-        shares = shares[: len(terms)]
-        truth = np.round(population.n * shares, 6)
-        self._sampling_variance = truth * (1 - shares)
-        self._noise = stratified_noise(plan.privacy.noise, rng, runs, len(terms))
-        self.samples = StatisticSamples(
-            terms, truth, truth, counts, counts, runs, unit=1.0, linear=True
-        )
+        self.samples, self._sampling_variance = count_samples(plan, population, rng)
+        self._noise = stratified_noise(plan.privacy.noise, rng, *self.samples.plain.shape)
 
     def release(self, epsilon: float) -> Releases:
         scale = histogram_scale(self._plan, epsilon)

@@ -78,7 +78,7 @@ class _FromSums:
         return np.clip(mean, self.lower, self.upper)
 
 
-def _contrast(groups: list[Floats] | list[float]) -> Floats:
+def contrast(groups: list[Floats] | list[float]) -> Floats:
     """The one group's value, or the first's less the second's, as a single term."""
     return np.asarray(groups[0] if len(groups) == 1 else groups[0] - groups[1])[..., None]
 
@@ -87,7 +87,7 @@ def _unseen_bias(population: StatisticPopulation, bias: float) -> float:
     """As in a regression, unseen tails cancel neither each other nor the file's own `bias`."""
     losses = population.unseen_losses(power=1)
     size = math.hypot(*(loss for column in losses for loss in column))
-    return math.copysign(size, bias or -float(_contrast([sum(each) for each in losses])[0]))
+    return math.copysign(size, bias or -float(contrast([sum(each) for each in losses])[0]))
 
 
 class MeanEstimator(_FromSums):
@@ -97,8 +97,8 @@ class MeanEstimator(_FromSums):
         self, plan: StatisticPlan, population: StatisticPopulation, rng: np.random.Generator
     ):
         super().__init__(plan, population, rng)
-        truth = _contrast([column.mean for column in population.columns])
-        clipped_truth = _contrast([column.mean for column in self.clipped_columns])
+        truth = contrast([column.mean for column in population.columns])
+        clipped_truth = contrast([column.mean for column in self.clipped_columns])
         drift = _unseen_bias(population, float(clipped_truth[0] - truth[0]))
         first = replace(self.clipped[0], mean=self.clipped[0].mean + drift)
         self.clipped = (first, *self.clipped[1:])
@@ -108,8 +108,8 @@ class MeanEstimator(_FromSums):
             terms=(plan.statistic.type,),
             truth=truth + self._assumed,
             clipped_truth=clipped_truth + drift + self._assumed,
-            plain=_contrast([rows.mean for rows in self.plain]) + self._assumed,
-            clipped=_contrast([rows.mean for rows in self.clipped]) + self._assumed,
+            plain=contrast([rows.mean for rows in self.plain]) + self._assumed,
+            clipped=contrast([rows.mean for rows in self.clipped]) + self._assumed,
             distinct=self.runs,
             unit=2 * self.half / population.n,
             linear=plan.statistic.n_is_public,
@@ -117,7 +117,7 @@ class MeanEstimator(_FromSums):
 
     def release(self, epsilon: float) -> Releases:
         scale, groups = self.noisy_groups(epsilon)
-        raw = _contrast([group.mean for group in groups])
+        raw = contrast([group.mean for group in groups])
 
         def intervals() -> tuple[Floats, Floats]:
             sampling, noises = np.zeros(self.runs), []
@@ -137,7 +137,7 @@ class MeanEstimator(_FromSums):
         if self.samples.linear:
             return Releases(raw + self._assumed, intervals)
         # A ratio of noisy numbers has no finite variance until it is held to the range.
-        held = _contrast([self.in_range(group.mean) for group in groups])
+        held = contrast([self.in_range(group.mean) for group in groups])
         return Releases(held + self._assumed, intervals)
 
     def _variance(self, group: _NoisyGroup, scale: Scales, assumed: float) -> Floats | float:

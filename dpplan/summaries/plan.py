@@ -29,6 +29,7 @@ from dpplan.plan.fields import (
 )
 from dpplan.privacy.composition import Cost
 from dpplan.privacy.noise import NOISES, Noise
+from dpplan.privacy.observed import FLAW
 from dpplan.profiles.profile import ServerProfile
 from dpplan.profiles.serving import Fixed, ServedPlan, Values, fixed_size, stated
 
@@ -131,8 +132,21 @@ class StatisticPrivacy(Section):
 
     @property
     def adds_noise(self) -> bool:
-        """The exponential mechanism chooses a value, and adds nothing to it."""
+        """Of a scale that a range sets. The exponential mechanism chooses a value instead."""
         return self.mechanism in NOISES
+
+    @property
+    def is_observed(self) -> bool:
+        """Whether its noise is by maximum observed sensitivity, which takes no range."""
+        return self.mechanism == "mos"
+
+    @property
+    def is_formally_private(self) -> bool:
+        return not self.is_observed
+
+    @property
+    def warning(self) -> str:
+        return f"Not formally private: {FLAW}" * self.is_observed
 
     @property
     def noise(self) -> Noise:
@@ -140,7 +154,7 @@ class StatisticPrivacy(Section):
 
     @property
     def label(self) -> str:
-        return self.mechanism.capitalize()
+        return "MOS" if self.is_observed else self.mechanism.capitalize()
 
     @property
     def uses_delta(self) -> bool:
@@ -222,6 +236,16 @@ class StatisticPlan(ServedPlan):
                 'A difference needs a group to compare with the rest, such as group = "treat == 1".'
             )
         return self
+
+    @property
+    def is_clipped(self) -> bool:
+        return self.statistic.is_clipped and not self.privacy.is_observed
+
+    @property
+    def stated_range(self) -> tuple[float, float] | None:
+        """The server's limits on its column, or else its own."""
+        fixed = self.server.limits if self.server else {}
+        return fixed.get(resolve(self.statistic.column.strip(), fixed), self.statistic.range)
 
     @property
     def uses_own_table(self) -> bool:

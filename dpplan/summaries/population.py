@@ -213,9 +213,10 @@ def _possible(plan: StatisticPlan, source: TableSource, frame: pd.DataFrame) -> 
 
 
 def _from_table(
-    plan: StatisticPlan, source: TableSource, frame: pd.DataFrame
+    plan: StatisticPlan, source: TableSource, frame: pd.DataFrame, rows_of_file: int
 ) -> StatisticPopulation:
-    statistic, grouped = plan.statistic, plan.statistic.type == "difference"
+    statistic = plan.statistic.model_copy(update={"range": plan.stated_range})
+    grouped = statistic.type == "difference"
     membership = _membership(frame, statistic.group)
     known = ~np.isnan(membership)
     if statistic.type != "count":
@@ -224,7 +225,7 @@ def _from_table(
     rows, missing = int(known.sum()), int((~known).sum())
     if not rows:
         raise InputError("No row has a value for this statistic. Choose another column or filter.")
-    inside, n = membership[known] == 1, plan.n or rows
+    inside, n = membership[known] == 1, plan.n or max(source.scaled(rows, rows_of_file), 1)
     shares: tuple[float, ...] = (float(inside.mean()), float((~inside).mean()))
     used = plan.columns_used(names_of(frame))
     facts = FileFacts.of(frame, known, source.is_sample, used, measured=[statistic.column])
@@ -271,6 +272,5 @@ def population_of(plan: StatisticPlan, data: pd.DataFrame | None = None) -> Stat
         return _from_description(plan.statistic, plan.distribution, plan.n)
     frame = PlanningTables(lambda source: data).get(plan.data, plan.folder, plan.columns_used)
     need(_BYTES_A_ROW * len(frame), FEWER_ROWS)
-    if plan.data.where.strip():
-        frame = frame[select_rows(frame, plan.data.where)]
-    return _from_table(plan, plan.data, frame)
+    selected = frame[select_rows(frame, plan.data.where)] if plan.data.where.strip() else frame
+    return _from_table(plan, plan.data, selected, len(frame))

@@ -14,6 +14,7 @@ from dpplan.plan.remedy import Cause
 from dpplan.population.file_facts import qualified
 from dpplan.population.tails import TOO_FEW_REMEDY
 from dpplan.privacy.margins import USUAL_POWER
+from dpplan.profiles.profile import OVER_BUDGET
 from dpplan.summaries.clipping import best_range
 from dpplan.summaries.metrics import Yardstick, summarise
 from dpplan.summaries.plan import StatisticPlan
@@ -122,7 +123,7 @@ class StatisticResult:
     @cached_property
     def best_range(self) -> tuple[float, float] | None:
         """The clipping range with the least error at this ε, where there is one to choose."""
-        return best_range(self.plan, self.population) if self.plan.statistic.is_clipped else None
+        return best_range(self.plan, self.population) if self.plan.is_clipped else None
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -143,7 +144,9 @@ class StatisticResult:
     def request(self) -> StatisticPlan:
         """The plan with its n, its range and any step spelt out."""
         population, statistic = self.population, self.plan.statistic
-        changes: dict[str, object] = {"n": max(population.n, MIN_N)}
+        changes: dict[str, object] = (
+            {} if ("n",) in self.plan.fixed else {"n": max(population.n, MIN_N)}
+        )
         if population.columns and not population.categories and not statistic.edges:
             changes["statistic.range"] = [float(end) for end in population.limits]
         if statistic.type == "quantile":
@@ -196,12 +199,21 @@ class StatisticResult:
             return BriefVerdict(
                 "intervals invalid", text, "bad", cause=clipping if bias else narrow
             )
-        return BriefVerdict.passing(text, population.file.caveats)
+        overrun = plan.overrun_at(plan.privacy.epsilon)
+        caveats = [*population.file.caveats, *[OVER_BUDGET] * bool(overrun)]
+        return BriefVerdict.passing(f"{text} {overrun}".strip(), caveats)
 
     def _cause_of_failures(self) -> str:
+        if self.plan.privacy.is_observed:
+            return self.simulator.why_unanswered
         if np.isnan(self.draws["plain"]).mean() > self.summary["failed"].max() / 2:
             return "a group has no rows. Raise n"
         return "the noisy count of rows falls to zero or below. Raise ε or n"
+
+    @property
+    def cautions(self) -> list[str]:
+        """On the mechanism, for wherever its figures appear without the verdict."""
+        return list(filter(None, [self.plan.privacy.warning]))
 
     @property
     def file_notes(self) -> list[str]:
@@ -251,11 +263,16 @@ class StatisticResult:
     @property
     def assumptions(self) -> str:
         statistic = self.plan.statistic
+        if self.plan.privacy.is_observed:
+            return (
+                f"{self.plan.privacy.warning} Nothing is clipped. Intervals take the sampling "
+                "spread from the planning data, and add the noise that the server reports."
+            )
         text = "Protects whether a person is in the data at all."
         if statistic.n_is_public:
             text = "Treats n as public, so it protects a person's values but not their presence."
         if self.population.columns and not self.population.categories:
-            stated = statistic.range or (statistic.type == "histogram" and statistic.edges)
+            stated = self.plan.stated_range or (statistic.type == "histogram" and statistic.edges)
             origin = "" if stated else ", read off the planning data,"
             if not stated and any(self.population.tails):
                 origin = ", which allows for values beyond any in the file,"

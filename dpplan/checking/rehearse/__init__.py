@@ -7,6 +7,8 @@ import pandas as pd
 
 from dpplan.checking.rehearse.given import GivenRows, ScenarioRows, TableRows
 from dpplan.checking.rehearse.releasing import release_of
+from dpplan.data.steps.applying import prepared
+from dpplan.data.tables.corrections import corrected
 from dpplan.population.table import TablePopulation
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.abilities import check_estimator, check_model
@@ -45,7 +47,11 @@ def _given_rows(simulator: Simulator, plan: RegressionPlan, rows: pd.DataFrame) 
     if plan.data is None:
         return ScenarioRows(rows, population)
     assert isinstance(population, TablePopulation)
-    return TableRows(rows, population, simulator.table(plan), plan.data)
+    source = plan.data
+    if source.steps:  # the missing codes are those of the file's own columns
+        rows = prepared(corrected(rows, source.reading()), source.steps)
+        source = source.model_copy(update={"missing": (), "column_missing": {}})
+    return TableRows(rows, population, simulator.table(plan), source)
 
 
 def rehearse_release(
@@ -59,7 +65,7 @@ def rehearse_release(
     # Wild rows may overflow, or leave nothing to fit. The release then fails, and is NaN.
     with one_thread(), np.errstate(all="ignore"):
         given = _given_rows(simulator, plan, rows)
-        if plan.n is None:
+        if plan.n is None and not (plan.data and plan.data.confidential_rows):
             plan = plan.model_copy(update={"n": max(len(given.picks), smallest_n(population))})
         spec = simulator.sample_spec(plan)
         if len(given.picks):

@@ -66,7 +66,9 @@ class Diagnosis:
                 "naive",
                 "intervals ignore the noise",
                 f"{missing}, because asymptotic intervals leave out the privacy noise.",
-                "Use bootstrap intervals, which count it.",
+                "Raise ε until the noise is small beside the standard error."
+                if self._is_fixed("interval")
+                else "Use bootstrap intervals, which count it.",
             )
         if biased:
             return self._clipping(missing, held)
@@ -74,7 +76,12 @@ class Diagnosis:
             return self._escaped()
         return privacy.why_too_narrow(missing)
 
+    def _is_fixed(self, key: str) -> bool:
+        return self._plan.server is not None and key in self._plan.server.settings
+
     def _other_mechanism(self) -> str:
+        if self._is_fixed("mechanism"):
+            return "This server gives no others."
         able = [
             kind
             for kind in MECHANISMS.values()
@@ -90,6 +97,8 @@ class Diagnosis:
         bias, unseen = setting.clipping_bias[self._index], setting.unseen_bias[self._index]
         what = "values to the bounds"
         remedy = "Widen the limits." if is_public else "Use wider, public limits."
+        if not is_public and self._is_fixed("bounds"):
+            remedy = "This server sets the bounds. Transform a long tail, as with log()."
         if self._model.unit and self._plan.data and self._plan.data.unit_rows:
             what += f", and units to {self._model.unit_rows} rows,"
             remedy = "Widen the limits, or let a unit count for more rows."
@@ -212,7 +221,9 @@ class Diagnosis:
                 f"{listing([each.name for each in tied])}, so at any n the private bounds land far "
                 f"outside the data (typically {number(worst.lower)} to {number(worst.upper)} for "
                 f"{worst.name}). {effect}.",
-                "Use public limits, or adaptive bounds.",
+                "This server sets the bounds. Enter such a column as a factor, or leave it out."
+                if self._is_fixed("bounds")
+                else "Use public limits, or adaptive bounds.",
             )
         return Cause(
             "escaped",
@@ -220,8 +231,8 @@ class Diagnosis:
             f"With {self._setting.n:,} rows, too few lie in the tails to estimate bounds "
             f"privately, so in {percent(figures['escaped'])} of runs a bound escapes far outside "
             f"the data. {effect}.",
-            "More ε for the regression won't move the bounds: use public limits, or spend more "
-            "on bounds.",
+            "More ε for the regression won't move the bounds: "
+            f"{'use public limits, or ' * (not self._is_fixed('bounds'))}spend more on bounds.",
         )
 
     def _noisy(self) -> Cause:

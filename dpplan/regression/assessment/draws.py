@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -202,8 +202,10 @@ class Draws:
         )
         own = np.s_[:, : len(setting.terms)]
         se, sd = release.se[own], release.sd[own]
+        p_value = None if release.p_value is None else release.p_value[own]
+        ends = low[own], high[own]
         release = Release(
-            estimate[own], se, low[own], high[own], sd, release.repaired, release.fault
+            estimate[own], se, *ends, sd, release.repaired, release.fault, p_value=p_value
         )
         escaped = np.asarray(outcomes.escaped.any(axis=1))
         errors = np.sqrt(entries[own]), np.sqrt(like[own])
@@ -219,6 +221,7 @@ class Draws:
             self.test_p_values,
             self.predictions,
             *self.release.arrays,
+            *([] if self.release.p_value is None else [self.release.p_value]),
         ):
             np.save(buffer, array, allow_pickle=False)
         return buffer.getvalue()
@@ -231,4 +234,5 @@ class Draws:
         while buffer.tell() < len(content):
             arrays.append(np.load(buffer, allow_pickle=False))
         estimate, se, like_se, escaped, tests, predictions, *release = arrays
-        return cls(setting, estimate, se, like_se, escaped, tests, predictions, Release(*release))
+        released = replace(Release(*release[:6]), p_value=release[6] if release[6:] else None)
+        return cls(setting, estimate, se, like_se, escaped, tests, predictions, released)

@@ -66,6 +66,9 @@ def compare_runs(draws: Draws, confidence: float, tolerances: Tolerances) -> Run
         "sign_match": np.sign(estimate) == np.sign(ols),
     }
     same_call = usable & (columns["significant"] == (np.abs(ols) > like_margin))
+    if release.p_value is not None:  # a reader may go by either
+        columns["p_value"] = release.p_value
+        same_call &= (release.p_value < 1 - confidence) == (np.abs(ols) > like_margin)
     meets_error = np.abs(estimate - ols) <= tolerances.relative_error * np.abs(ols)
     meets_ci_ratio = columns["ci_ratio"] <= tolerances.ci_ratio
     return columns | {
@@ -257,11 +260,13 @@ def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
         "relative_bias": (bias / nonzero_truth, bias_se / np.abs(nonzero_truth)),
         **{name: _share(columns[name]) for name in (*shares, "escaped", "repaired", "failed")},
     }
+    if "p_value" in columns:
+        estimates["p_value_power"] = _share(columns["p_value"] < 1 - confidence)
     for name, own in zip(PREDICTION_FIGURES, draws.predictions.T, strict=True):
         estimates[name] = _mean(own[:, None] + np.zeros(len(truth)))
     figures: dict[str, Floats] = {}
     for name, (value, error) in estimates.items():
-        blank = np.where(known | (name not in ("power", "ols_power")), 0, np.nan)
+        blank = np.where(known | (not name.endswith("power")), 0, np.nan)
         figures |= {name: value + blank, f"{name}_se": error + blank}
 
     like_margin = _margins(draws, confidence)[1]

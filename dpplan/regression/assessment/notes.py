@@ -84,9 +84,21 @@ def _focus_note(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus:
     )
 
 
+def _p_value_note(setting: Setting, metrics: Metrics, focus: list[int]) -> str:
+    shares, known = metrics.figures.get("p_value_power"), metrics.effect_is_known
+    if shares is None or not (among := [i for i in focus if known[i] and setting.truth[i]]):
+        return ""
+    worst = min(among, key=lambda term: shares[term])
+    return (
+        f"The server's p-value has noise of its own. It calls {setting.terms[worst]} significant "
+        f"in {percent(shares[worst])} of runs, against {percent(metrics.like_power[worst])} "
+        "without privacy."
+    )
+
+
 def _fallback_note(plan: RegressionPlan) -> str:
     """Where a mechanism that no server runs is the default, and so may not have been chosen."""
-    if plan.privacy.mechanism != plan.default_mechanism:
+    if plan.server or plan.privacy.mechanism != plan.default_mechanism:
         return ""
     # A unit that the plan doesn't state is dropped by a mechanism that can't protect it.
     features = [Feature.UNIT] * bool(plan.data and plan.data.unit_column)
@@ -122,6 +134,7 @@ def verdict_notes(
             "Asymptotic intervals leave out the privacy noise, so their width hides its cost. The "
             "effective sample size counts it."
         )
+    notes.append(_p_value_note(setting, metrics, focus))
     known, counts = metrics.effect_is_known, np.asarray(metrics.tolerances["sign_match"].counts)
     if unknown := [i for i in focus if not known[i]]:
         sizes = [
@@ -154,6 +167,12 @@ def doubts_on_tests(
 ) -> list[tuple[str, str]]:
     """For each joint test that falls short: a few words for a verdict's label, and a sentence."""
     tests, model, doubts = metrics.tests, setting.model, []
+    if not privacy.gives_covariances and (setting.tests or setting.terms[model.coefficients :]):
+        sentence = (
+            "The server returns no covariances, so lincom, test and margins can't be worked out "
+            "from its answer. Their figures here assume that it did."
+        )
+        return [("the server can't answer the lines after the model", sentence)]
     compared = privacy.as_compared(model)
     alike = f" and with {errors_in_words(compared)}" * (compared != model)
     for index, test in enumerate(setting.tests):

@@ -9,6 +9,7 @@ from dpplan.display.document import Tone
 from dpplan.display.formatting import listing, number, percent, plus_or_minus, ratio
 from dpplan.plan.remedy import Cause
 from dpplan.population.file_facts import qualified
+from dpplan.profiles.profile import OVER_BUDGET
 from dpplan.regression.assessment.causes import Diagnosis
 from dpplan.regression.assessment.draws import Setting
 from dpplan.regression.assessment.metrics import Metrics
@@ -149,6 +150,8 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
     ):
         also = f"The model's own intervals miss too, and no ε fixes that: {miss.remedy}"
         cause = replace(cause, remedy=f"{cause.remedy} {also}")
+    if cause and ("n",) in plan.fixed:
+        cause = cause.at_a_fixed_n()
     notes, caveats = verdict_notes(plan, setting, metrics, focus), list(setting.file.caveats)
     invalid = [setting.terms[i] for i in focus if not metrics.valid[i]]
     if invalid:
@@ -166,6 +169,9 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
         sentences.append(Diagnosis(plan, setting, metrics, worst).of_model_missing().reason)
         covered = percent(metrics.like_coverage[worst])
         caveats.append(f"{setting.model.name}'s own intervals cover only {covered}")
+    if overrun := plan.overrun_at(plan.privacy.total_epsilon):
+        sentences.append(overrun)
+        caveats.append(OVER_BUDGET)
     if not invalid:
         doubts = doubts_on_tests(plan.privacy, setting, metrics)
         doubts += doubts_on_errors(plan, setting, metrics, focus)

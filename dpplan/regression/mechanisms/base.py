@@ -92,7 +92,7 @@ class Mechanism(Section):
     fallbacks: ClassVar[Mapping[str, str]] = {}  # then, others to plan for, and why each matters
     advantage: ClassVar[str] = ""  # with one, the advice offers it in place of other mechanisms
     references: ClassVar[Mapping[str, str]] = {}  # each in full, by the words that cite it
-    noises_p_values: ClassVar[bool] = False  # if so, it has `p_value_noise`
+    noises_p_values: ClassVar[bool] = False  # if so, it does once its key `noisy_errors` is set
 
     # What every mechanism defines.
 
@@ -114,6 +114,11 @@ class Mechanism(Section):
     def probe(self) -> Probe | None:
         """What it needs of each sample, besides the sums of products."""
         return None
+
+    @property
+    def gives_covariances(self) -> bool:
+        """Without them, a sum of terms has no standard error, and there is no joint test."""
+        return True
 
     @property
     def long_label(self) -> str:
@@ -155,10 +160,6 @@ class Mechanism(Section):
             yield self.adaptive_bounds()
         if self.ignores_noise:
             yield COUNT_THE_NOISE
-
-    def p_value_noise(self, population: Population, spec: SampleSpec, term: int) -> Floats:
-        """In some typical runs, the SD of the noise on a term's released p-value."""
-        raise NotImplementedError
 
     # What follows from those.
 

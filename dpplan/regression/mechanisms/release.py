@@ -38,6 +38,7 @@ class Release:
     fault: str | None = None  # why the first failed run failed, from a mechanism that can say
     covariances: Floats | None = None  # the entries after the variances, for any joint tests
     error_sd: Floats | None = None  # one a run, if the server releases it
+    p_value: Floats | None = None  # if it has noise of its own, apart from the estimate's
 
     @classmethod
     def symmetric(

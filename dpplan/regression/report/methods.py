@@ -59,9 +59,12 @@ def request_terms(request: RegressionPlan) -> list[tuple[str, str]]:
     limits = privacy.limits if privacy.uses_limits else {}
     used, values = privacy.keys_in_use, privacy.model_dump()
     settings = [f"{values[key]} {key}" for key in ("bounds", "calibration") if key in used]
-    settings += [f"{key} = {values[key]}" for key in privacy.own_settings()]
+    for key in privacy.own_settings():
+        if values[key] is not False:
+            settings.append(f"{key} = {'true' if values[key] is True else values[key]}")
     settings.append(f"{privacy.interval} intervals" if "interval" in used else "intervals")
     pairs = {
+        "Server": request.server.name if request.server else "",
         "Server's settings": f"{listing(settings, 20)} at {exact_percent(privacy.confidence)}",
         "Terms to favour": _favoured(request),
         "Assumed": privacy.assumed[:1].upper() + privacy.assumed[1:],

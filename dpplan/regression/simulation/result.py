@@ -22,7 +22,7 @@ class Result(Assessment):
     @cached_property
     def request(self) -> RegressionPlan:
         """The plan with its n, terms, limits, reference levels and privacy unit spelt out."""
-        changes: dict[Key, object] = {"n": self.n}
+        changes: dict[Key, object] = {} if ("n",) in self.plan.fixed else {"n": self.n}
         if self.setting.limits:
             changes["privacy.limits"] = {**self.plan.privacy.limits, **self.setting.limits}
         if self.plan.data is not None:

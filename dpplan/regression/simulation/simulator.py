@@ -1,6 +1,6 @@
 """Runs regression plans, reusing whatever earlier plans have in common with them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,6 +9,7 @@ from dpplan.data.formula.design import Design, build_design
 from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.matrix import FEWER_ROWS
 from dpplan.data.formula.values import column_named
+from dpplan.data.steps.applying import prepared
 from dpplan.plan.fields import MAX_N, MIN_N
 from dpplan.population.base import Population
 from dpplan.population.estimator import Fit
@@ -112,6 +113,7 @@ class Simulator:
         self._cache = cache
         self._tables = PlanningTables(lambda source: data)
         self._designs: Memo[Design] = Memo(_MEMO_BYTES, lambda each: each.rows.nbytes, WORKINGS)
+        self._prepared: Memo[pd.DataFrame] = Memo(2, pool=WORKINGS)
         self._sizes: Memo[ModelSize] = Memo(8)
         self._facts: Memo[FileFacts] = Memo(8)
         self._populations: Memo[Population] = Memo(
@@ -142,8 +144,16 @@ class Simulator:
         progress(1.0)
         return Result(plan, draws)
 
-    def table(self, plan: RegressionPlan) -> pd.DataFrame:
+    def _file(self, plan: RegressionPlan) -> pd.DataFrame:
         return self._tables.get(_source(plan), plan.folder, plan.columns_used)
+
+    def table(self, plan: RegressionPlan) -> pd.DataFrame:
+        """After the plan's steps."""
+        file, source = self._file(plan), _source(plan)
+        if not source.steps:
+            return file
+        key = source.reading(), source.steps, plan.folder, tuple(file.columns)
+        return self._prepared.get(key, lambda: in_a_job(lambda: prepared(file, source.steps)))
 
     def design(self, plan: RegressionPlan) -> Design:
         """The model's columns, for a plan on a table."""
@@ -172,7 +182,16 @@ class Simulator:
 
     def limits(self, plan: RegressionPlan) -> dict[str, Span]:
         """For each variable that takes public limits, the plan's or else the default ones."""
-        return self.population(plan).limits_in_force(plan.privacy.limits, self.sample_size(plan))
+        stated = self.stated_limits(plan)
+        return self.population(plan).limits_in_force(stated, self.sample_size(plan))
+
+    def stated_limits(self, plan: RegressionPlan) -> Mapping[str, Span]:
+        """The plan's own, with those of its server that bear on the model."""
+        if plan.server is None or plan.data is None or not plan.server.limits:
+            return plan.privacy.limits
+        design = self.design(plan)
+        fixed = design.limits_that_fit(plan.server.limits)
+        return {**plan.privacy.limits, **{k: v for k, v in fixed.items() if k in design.sources}}
 
     def population(self, plan: RegressionPlan) -> Population:
         def build() -> Population:
@@ -192,18 +211,27 @@ class Simulator:
 
     def sample_size(self, plan: RegressionPlan) -> int:
         population = self.population(plan)
-        n, least = plan.n or len(population.weights), smallest_n(population)
+        n, least = self._n(plan, len(population.weights)), smallest_n(population)
         if n < least:
             cause = f"n = {n}" if plan.n else f"The table's count of usable rows, {n},"
+            remedy = f"Set n to {least} or more."
+            if not plan.n and (whole := _source(plan).confidential_rows):
+                cause = f"Its share of the {whole:,} confidential rows, {n},"
+                remedy = f"It needs {least} or more."
             shares, what = population.structure.cluster_shares, "this model"
             if shares is not None and n < population.structure.fewest_rows:
                 what = f"{len(shares):,} clusters"
-            raise InputError(f"{cause} is too small for {what}. Set n to {least} or more.")
+            raise InputError(f"{cause} is too small for {what}. {remedy}")
         return n
+
+    def _n(self, plan: RegressionPlan, rows_used: int) -> int:
+        if plan.n or not _source(plan).confidential_rows:
+            return plan.n or rows_used
+        return _source(plan).scaled(rows_used, len(self._file(plan)))
 
     def sample_spec(self, plan: RegressionPlan) -> SampleSpec:
         focus = focus_terms(plan, self.population(plan).terms)
-        spec = plan.sample_spec(self.sample_size(plan))
+        spec = plan.sample_spec(self.sample_size(plan), self.stated_limits(plan))
         return spec._replace(focus=tuple(focus)) if plan.privacy.favours_focus else spec
 
     def largest_n(self, plan: RegressionPlan) -> int:
@@ -231,7 +259,7 @@ class Simulator:
         """Refuse what can't be run anywhere, and then ask for the memory."""
         check_estimator(plan)
         model = self._size(plan)
-        n, runs = plan.n or model.pool_rows, plan.simulation.runs
+        n, runs = self._n(plan, model.pool_rows), plan.simulation.runs
         if runs > (most_runs := MAX_STORED_SUMS // model.stored_a_run):
             raise InputError(
                 f"simulation.runs = {runs:,} is too many for a model of {model.estimands} terms. "

@@ -173,7 +173,8 @@ class Advice:
             number(current.needed_epsilon),
         )
         if not current.verdict.passes:
-            return f"It fails at a total ε of {total}, and would pass at {needed}."
+            fails = f"It fails at a total ε of {total}, and would pass at {needed}."
+            return f"{fails} {current.plan.overrun_at(current.needed_epsilon)}".strip()
         if self.overspends:
             return f"It spends more than it needs: a total ε of {needed} would do."
         if current.passes_at_the_least_tried:
@@ -233,7 +234,10 @@ def _gain(standing: Standing, current: Standing) -> str:
     if standing.cheapest:
         saved = 1 - standing.needed_epsilon / current.needed_epsilon
         less = f", {percent(saved)} less" if current.cheapest and saved > 0 else ""
-        return f"passes from a total ε of {number(standing.needed_epsilon)}{less}"
+        over = ", which is over the server's budget" * bool(
+            standing.plan.overrun_at(standing.needed_epsilon)
+        )
+        return f"passes from a total ε of {number(standing.needed_epsilon)}{less}{over}"
     if not current.ess:
         return "makes the intervals valid"
     return f"raises the ESS by {percent(standing.ess / current.ess - 1)}"
@@ -280,7 +284,7 @@ def advise(simulator: Simulator, plan: RegressionPlan, progress: Progress = sile
     plan = by_auto_engine(plan)
     result = simulator.run(plan, step(progress, 0, 40))
     candidates = list(remedies(simulator, result)) if result.metrics.can_judge else []
-    has_fallbacks = bool(plan.privacy.fallbacks) and result.metrics.can_judge
+    has_fallbacks = bool(plan.privacy.fallbacks) and not plan.server and result.metrics.can_judge
     count = len(candidates) + 1 + has_fallbacks
     current = _standing(simulator, result, step(progress, 0, count))
     best: dict[str, Suggestion] = {}

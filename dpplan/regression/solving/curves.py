@@ -22,7 +22,7 @@ def key_of(varies: Input, term: str = "") -> Key:
 
 
 def with_value(plan: RegressionPlan, varies: Input, value: float, term: str = "") -> RegressionPlan:
-    return plan.with_changes({key_of(varies, term): value})
+    return plan.what_if({key_of(varies, term): value})
 
 
 def by_auto_engine(plan: RegressionPlan) -> RegressionPlan:

@@ -1,16 +1,12 @@
 """How often an interval finds an effect that isn't there."""
 
-import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtr
 
 from dpplan.display.formatting import percent
 from dpplan.regression.mechanisms.base import Mechanism
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.views.charts import MOST_TERMS_DRAWN, drawn_terms
-from dpplan.support.blas import one_thread
 from dpplan.support.progress import Progress, silent, step
 
 
@@ -22,33 +18,26 @@ def false_positive_rates(
     drawn = map(result.terms.index, drawn_terms(result))
     terms = result.setting.model.behind(drawn)[:MOST_TERMS_DRAWN]
     null = plan.with_changes({("effects", term): 0.0 for term in terms})
-    asymptotic, bootstrap = (
-        simulator.run(null.with_changes({"privacy.interval": interval}), step(progress, index, 2))
-        for index, interval in enumerate(("asymptotic", "bootstrap"))
+    ways: tuple[dict[str, object], ...] = (
+        {"privacy.interval": "asymptotic"},
+        {"privacy.interval": "bootstrap"},
+        {"privacy.noisy_errors": True},
     )
-    reported, corrected = (
-        each.summary.set_index("term").loc[terms] for each in (asymptotic, bootstrap)
+    reported, corrected, by_p_value = (
+        simulator.run(null.what_if(way), step(progress, index, 3))
+        .summary.set_index("term")
+        .loc[terms]
+        for index, way in enumerate(ways)
     )
     return pd.DataFrame(
         {
             "reported": reported["power"],
             "reported_se": reported["power_se"],
-            "p_value": [_by_released_p_value(simulator, asymptotic, term) for term in terms],
+            "p_value": by_p_value["p_value_power"],
             "with_noise": corrected["power"],
             "ols": reported["ols_power"],
         }
     ).reset_index()
-
-
-def _by_released_p_value(simulator: Simulator, null: Result, term: str) -> float:
-    """The server adds noise to the classical p-value itself, apart from that on the estimate."""
-    plan, index = null.plan, null.terms.index(term)
-    with one_thread():
-        population, spec = simulator.population(plan), plan.sample_spec(null.n)
-        noise_sd = plan.privacy.p_value_noise(population, spec, index)
-    t = null.draws.ols_estimate[:, index] / null.draws.release.se[:, index]
-    room = 1 - plan.privacy.confidence - 2 * stdtr(null.setting.model.freedom, -np.abs(t))
-    return float(np.nan_to_num(ndtr(room[:, None] / np.maximum(noise_sd, 1e-300))).mean())
 
 
 def false_positive_table(rates: pd.DataFrame) -> pd.DataFrame:

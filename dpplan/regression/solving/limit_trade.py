@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from dpplan.data.formula.values import resolve
 from dpplan.display.charts.spec import Axis, Band, Chart, Rule, Series
 from dpplan.plan.base import Key
 from dpplan.population.base import Population
@@ -169,9 +170,9 @@ def trimmed_limits(simulator: Simulator, plan: RegressionPlan, term: str) -> dic
         (lower, upper), (low, high) = limits[name], np.quantile(values, [0.01, 0.99])
         width = (upper - lower) or 1.0
         tails += [((low - lower) / width, name, "lower"), ((upper - high) / width, name, "upper")]
-    trimmed = dict(plan.privacy.limits)
+    trimmed, fixed = dict(plan.privacy.limits), plan.server.limits if plan.server else {}
     for length, name, end in sorted(tails, reverse=True)[:_TAILS_TRIMMED]:
-        if length > _WORTHWHILE_GAIN:
+        if length > _WORTHWHILE_GAIN and resolve(name, fixed) not in fixed:
             so_far = plan.with_changes({"privacy.limits": trimmed})
             if (better := limit_trade(simulator, so_far, name, end).better_limit(term)) is not None:
                 trimmed[name] = limits[name] = with_end(limits[name], end, better)
@@ -192,15 +193,16 @@ def limit_trade(
     default = population.limits_in_force({}, n)[column][end == "upper"]
     candidates = _candidates(design.sources[column], end, current, default)
     found = {}
+    stated = dict(simulator.stated_limits(plan))
     for done, value in enumerate(candidates):
         progress(done / len(candidates))
         # Asymptotic intervals cost least, and only the estimates are used.
-        changes: dict[Key, object] = {"privacy.interval": "asymptotic"}
+        changes: dict[Key, object] = {"privacy.interval": "asymptotic", "privacy.limits": stated}
         if value != current:  # an outcome with no stated limits follows an assumed effect
             changes["privacy", "limits", column] = with_end(limits[column], end, value)
         try:
             with one_thread(), np.errstate(all="ignore"):
-                found[value] = _bias_and_noise(population, plan.with_changes(changes), n)
+                found[value] = _bias_and_noise(population, plan.what_if(changes), n)
         except (InputError, np.linalg.LinAlgError):  # it passes the other end, or leaves no fit
             continue
     if current not in found:

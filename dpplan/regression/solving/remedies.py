@@ -9,6 +9,7 @@ import numpy as np
 
 from dpplan.data.formula.reading import read_model
 from dpplan.data.formula.terms import Model
+from dpplan.data.formula.values import resolve
 from dpplan.display.formatting import counted, listing, number, three_figures
 from dpplan.plan.remedy import Remedy
 from dpplan.population.scenario import CORE_TERMS, Scenario, ScenarioPopulation
@@ -40,7 +41,7 @@ def _trimming_remedy(simulator: Simulator, result: Result) -> Iterator[Remedy]:
         if moved := [
             f"{name} from {lower:g} to {upper:g}"
             for name, (lower, upper) in limits.items()
-            if (lower, upper) != result.plan.privacy.limits.get(name)
+            if (lower, upper) != simulator.stated_limits(result.plan).get(name)
         ]:
             how = f"Limit {listing(moved)}: less noise, and little bias in the focus terms."
             changes = public | {"privacy.limits": limits}
@@ -128,7 +129,8 @@ def _table_controls(
     for column in sorted(set().union(*uses))[:_MOST_COLUMNS_CONSIDERED]:
         kept = [term for term, names in zip(model.terms, uses, strict=True) if column not in names]
         with suppress(InputError):  # no model is left without it
-            changes = _with_model(replace(model, terms=tuple(kept))) | {"n": result.n}
+            changes = _with_model(replace(model, terms=tuple(kept)))
+            changes |= {} if data.confidential_rows else {"n": result.n}
             remaining = simulator.design(result.plan.with_changes(changes)).terms
             yield _Control(column, changes, set(result.terms) - set(remaining))
 
@@ -248,8 +250,7 @@ def _other_mechanisms(plan: RegressionPlan) -> Iterator[Remedy]:
         yield Remedy(f"Switch to {other.long_label}", "operator", changes, kind.advantage, caution)
 
 
-def remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
-    """Some may change nothing, and several may share a title, of which the best should be kept."""
+def _every_remedy(simulator: Simulator, result: Result) -> Iterator[Remedy]:
     plan, privacy = result.plan, result.plan.privacy
     yield from model_remedies(simulator, result)
     yield from _control_remedies(simulator, result)
@@ -273,3 +274,21 @@ def remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
             "It costs no ε, and clips nothing.",
             "Gives up the guarantee: these bounds are not private.",
         )
+
+
+def remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
+    """Some may change nothing, and several may share a title, of which the best should be kept.
+
+    For a named server they are the applicant's alone, and leave its limits as they are.
+    """
+    server = result.plan.server
+    for remedy in _every_remedy(simulator, result):
+        if server is None:
+            yield remedy
+        elif remedy.actor == "analyst":
+            limits, fixed = remedy.changes.get("privacy.limits"), server.limits
+            if limits is None or not fixed:
+                yield remedy
+            elif own := {k: v for k, v in limits.items() if resolve(k, fixed) not in fixed}:
+                how = f"{remedy.how} The limits that the server fixes stay as they are."
+                yield replace(remedy, changes={**remedy.changes, "privacy.limits": own}, how=how)

@@ -104,6 +104,7 @@ class Solution:
         elif self.reason != self.obstacle:
             lines.append(self.reason)
         privacy = self.curve.plan.privacy
+        lines.append(self.curve.plan.overrun_at(self.total_epsilon or 0))
         lines += [*self.file_notes, privacy.warning, privacy.status]
         return tuple(filter(None, lines))
 

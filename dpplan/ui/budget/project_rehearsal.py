@@ -5,8 +5,10 @@ import streamlit as st
 from dpplan.plan.refusals import ValueRefused
 from dpplan.project import editing
 from dpplan.project.allocation import shares_of
+from dpplan.project.lines import show_epsilon
 from dpplan.project.plan import Entry, ProjectPlan
-from dpplan.project.result import PRACTICE_NOTICE, ProjectResult, answers_table, show_epsilon
+from dpplan.project.result import PRACTICE_NOTICE, ProjectResult
+from dpplan.project.tables import answers_table
 from dpplan.support.errors import InputError
 from dpplan.ui.budget.project import change_project, project_draft, work_on
 from dpplan.ui.shared.display import callout, caption, literal, refuse, show_table

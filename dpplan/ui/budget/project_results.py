@@ -6,9 +6,10 @@ import streamlit as st
 
 from dpplan.display.render import render
 from dpplan.project import editing
+from dpplan.project.lines import show_epsilon
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.report import result_document, shares_chart
-from dpplan.project.result import ProjectResult, show_epsilon
+from dpplan.project.result import ProjectResult
 from dpplan.ui.budget.project import change_project, project_draft
 from dpplan.ui.shared.display import (
     callout,

@@ -78,7 +78,7 @@ def _answer(plan: StatisticPlan, table: pd.DataFrame | None) -> _Answer:
 def _options(plan: StatisticPlan, table: pd.DataFrame | None, progress: Progress) -> _Options:
     simulator = StatisticSimulator(plan, table)
     population = simulator.population
-    best = best_range(plan, population) if plan.statistic.is_clipped else None
+    best = best_range(plan, population) if plan.is_clipped else None
     return _Options(
         simulator.epsilon_for(),
         charts.error_chart(plan, population, simulator.yardstick, progress),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import Field
+from scipy.special import stdtr
 
 from dpplan.display.formatting import exact, exact_percent
 from dpplan.plan.fields import Flag
@@ -17,18 +18,21 @@ from dpplan.population.model_facts import ModelFacts
 from dpplan.population.rows import Rows
 from dpplan.population.structure import Feature
 from dpplan.privacy.composition import Cost
+from dpplan.privacy.observed import FLAW, SUBSETS, subset_size
 from dpplan.regression.estimators.errors import StatedFit, classical_entries, fit_rows
 from dpplan.regression.estimators.generalised import Logit, Poisson, Probit
 from dpplan.regression.estimators.least_squares import LeastSquares
 from dpplan.regression.mechanisms.base import PUBLIC_ONLY, Mechanism, register
+from dpplan.regression.mechanisms.mos.errors import (
+    draw_error_sensitivity,
+    error_sensitivity_of_rows,
+    error_sensitivity_of_samples,
+)
 from dpplan.regression.mechanisms.mos.sensitivity import (
-    SUBSETS,
     draw_sensitivity,
     noise_sd,
-    p_value_sensitivity,
     sensitivity_of_real_rows,
     sensitivity_of_rows,
-    subset_size,
     with_unseen_rows,
 )
 from dpplan.regression.mechanisms.release import Release, Releaser, SampledRuns
@@ -39,16 +43,26 @@ from dpplan.support.progress import Progress
 from dpplan.support.shuffling import shuffled
 from dpplan.support.types import Floats
 
+_OF_ERRORS = "χ of errors and p-values"
+
 
 @dataclass(frozen=True)
 class _Subsets(Probe):
     """Reads χ for each run and term, from this share of its rows."""
 
     fraction: float
+    of_errors: bool  # whether it also finds χ for the standard errors and p-values
 
     def reader(self, population: Population, spec: SampleSpec) -> Reader:
         size = subset_size(spec.n, self.fraction)
-        return lambda rows, bounds: {"χ": sensitivity_of_rows(rows, size, population)}
+        return lambda rows, bounds: (
+            {"χ": sensitivity_of_rows(rows, size, population)}
+            | (
+                {_OF_ERRORS: error_sensitivity_of_samples(population, rows, size)}
+                if self.of_errors
+                else {}
+            )
+        )
 
     def needs_rows(self, n: int) -> bool:
         # The subsets then hold much of the sample, so one outlier moves both estimate and noise.
@@ -56,7 +70,10 @@ class _Subsets(Probe):
 
     def draw(self, population: Population, spec: SampleSpec, progress: Progress) -> Readings:
         size = subset_size(spec.n, self.fraction)
-        return {"χ": draw_sensitivity(population, spec, size, progress)}
+        readings = {"χ": draw_sensitivity(population, spec, size, progress)}
+        if self.of_errors:
+            readings[_OF_ERRORS] = draw_error_sensitivity(population, spec, size)
+        return readings
 
     def values_held(self, n: int, width: int) -> float:
         return 5 * width * subset_size(n, self.fraction)
@@ -75,7 +92,7 @@ class MaximumObservedSensitivity(Mechanism):
     can_fit = (LeastSquares, Logit, Probit, Poisson)
     allows = frozenset(Feature) - {Feature.ABSORBED, Feature.UNIT}
     options = ("mos_fraction", "interval")
-    flaw = "MOS scales its noise by the confidential data."
+    flaw = FLAW
     is_unbiased = noises_p_values = only_classical_errors = True
     references = {
         "Chetty and Friedman": "Chetty, R. and J. N. Friedman (2019). A practical method to "
@@ -85,15 +102,16 @@ class MaximumObservedSensitivity(Mechanism):
 
     @property
     def probe(self) -> Probe:
-        return _Subsets(self.mos_fraction)
+        return _Subsets(self.mos_fraction, self.noisy_errors)
 
     def release(self, runs: SampledRuns, progress: Progress) -> Release:
         population, spec, fit = runs.population, runs.spec, runs.fit
         size = subset_size(spec.n, self.mos_fraction)
         observed = with_unseen_rows(runs.readings["χ"], population, spec, size)
-        sd = noise_sd(observed, population, spec.n, self.epsilon)
         classical = StatedFit(fit.estimate, classical_entries(population, fit, runs.samples.raw))
-        return self._noised(population, classical, sd, Stream.NOISE.generator(spec.seed))
+        others = runs.readings.get(_OF_ERRORS)
+        rng = Stream.NOISE.generator(spec.seed)
+        return self._noised(population, spec.n, classical, observed, others, rng)
 
     def releaser(self, population: Population, spec: SampleSpec) -> Releaser:
         size = subset_size(spec.n, self.mos_fraction)
@@ -103,8 +121,12 @@ class MaximumObservedSensitivity(Mechanism):
 
         def release(rows: Rows, bounds: SampleBounds) -> Release:
             observed = sensitivity_of_real_rows(population, rows, size, subsets_rng)
-            sd = noise_sd(np.maximum(observed, next(unseen)), population, spec.n, self.epsilon)
-            return self._noised(population, fit_rows(population, rows, is_classical=True), sd, rng)
+            others = self._for_errors(population, rows, size, subsets_rng)
+            fit, observed = (
+                fit_rows(population, rows, is_classical=True),
+                np.maximum(observed, next(unseen)),
+            )
+            return self._noised(population, spec.n, fit, observed, others, rng)
 
         return release
 
@@ -116,15 +138,28 @@ class MaximumObservedSensitivity(Mechanism):
         def release(rows: Rows, bounds: SampleBounds) -> Release:
             sampled = rows.take(shuffled(len(rows), order_rng)[: SUBSETS * size])
             observed = sensitivity_of_real_rows(population, sampled, size, subsets_rng)
-            sd = noise_sd(observed, population, spec.n, self.epsilon)
-            return self._noised(population, fit_rows(population, rows, is_classical=True), sd, rng)
+            others = self._for_errors(population, sampled, size, subsets_rng)
+            fit = fit_rows(population, rows, is_classical=True)
+            return self._noised(population, spec.n, fit, observed, others, rng)
 
         return release
 
+    def _for_errors(
+        self, population: Population, rows: Rows, size: int, rng: np.random.Generator
+    ) -> Floats | None:
+        return error_sensitivity_of_rows(population, rows, size, rng) if self.noisy_errors else None
+
     def _noised(
-        self, population: Population, classical: StatedFit, sd: Floats, rng: np.random.Generator
+        self,
+        population: Population,
+        n: int,
+        classical: StatedFit,
+        observed: Floats,
+        of_errors: Floats | None,
+        rng: np.random.Generator,
     ) -> Release:
         """Each coefficient gets its own noise, and derived terms are worked out from the result."""
+        sd = noise_sd(observed, population, n, self.epsilon)
         estimands, terms = population.estimands, sd.shape[1]
         noisy = estimands.at(classical.values[:, :terms] + sd * rng.standard_normal(sd.shape))
         of_noise = sd**2
@@ -134,7 +169,17 @@ class MaximumObservedSensitivity(Mechanism):
         both, count = classical.entries + of_noise, estimands.count
         se, spread = (np.sqrt(each[:, :count]) for each in (classical.entries, both))
         covariances = (classical.entries if self.ignores_noise else both)[:, count:]
-        return replace(self.normal_release(noisy.values, se, spread), covariances=covariances)
+        if of_errors is None:
+            return replace(self.normal_release(noisy.values, se, spread), covariances=covariances)
+        noise = np.zeros((len(sd), 2, count))
+        noise[..., :terms] = noise_sd(of_errors, population, n, self.epsilon)
+        noise *= rng.standard_normal(noise.shape)
+        freedom = population.freedom(n).of_residuals
+        p_value = 2 * stdtr(freedom, -np.abs(classical.values / se)) + noise[:, 1]
+        # A standard error that the noise takes below 0 gives no interval.
+        se = np.where(se + noise[:, 0] > 0, se + noise[:, 0], np.nan)
+        release = self.normal_release(noisy.values, se, np.sqrt(se**2 + of_noise[:, :count]))
+        return replace(release, sd=spread, covariances=covariances, p_value=p_value)
 
     def describe_model(self, model: ModelFacts) -> str:
         if (errors := model.errors) == "classical":
@@ -143,10 +188,9 @@ class MaximumObservedSensitivity(Mechanism):
             f"The server gives only classical standard errors, and not the {errors} ones asked for."
         )
 
-    def p_value_noise(self, population: Population, spec: SampleSpec, term: int) -> Floats:
-        size = subset_size(spec.n, self.mos_fraction)
-        observed = p_value_sensitivity(population, spec, size, term)
-        return noise_sd(observed, population, spec.n, self.epsilon)
+    @property
+    def gives_covariances(self) -> bool:
+        return not self.noisy_errors
 
     def cost(self, epsilon: float, delta: float) -> Cost:
         """As the server books it."""
@@ -156,7 +200,9 @@ class MaximumObservedSensitivity(Mechanism):
         return (
             "The release added normal noise to each coefficient, scaled by the maximum observed "
             f"sensitivity (Chetty and Friedman 2019) in {exact_percent(self.mos_fraction)} of "
-            f"the rows, at ε = {exact(self.epsilon)}. It is not formally private."
+            f"the rows, at ε = {exact(self.epsilon)}. "
+            + "Each standard error and p-value got noise of its own. " * self.noisy_errors
+            + "It is not formally private."
         )
 
     def describe_intervals(self) -> str:
@@ -170,7 +216,7 @@ class MaximumObservedSensitivity(Mechanism):
             "subsets too small",
             f"{failing}: the server measures sensitivity on {SUBSETS} subsets of "
             f"{subset_size(n, self.mos_fraction):,} rows, too few to estimate it.",
-            "Raise n, or the fraction that the server samples.",
+            "It takes a larger n, fewer terms, or a server that samples more of its rows.",
         )
 
     def remedies(self) -> Iterator[Remedy]:

@@ -1,25 +1,20 @@
 """χ, the maximum observed sensitivity: how far one row of a small subset can move its fit."""
 
-import math
-
 import numpy as np
-from scipy.special import stdtr
 
 from dpplan.population.base import Population
 from dpplan.population.rows import Rows
+from dpplan.privacy.observed import SUBSETS, statistics_of_model, unit_noise
 from dpplan.regression.mechanisms.mos.refitting import ROWS_REFITTED, refitted_changes
 from dpplan.sampling.pool_sampler import Picks, PoolSampler
 from dpplan.sampling.samples import SampleSpec, batches, sums_of_products
 from dpplan.sampling.streams import Stream
 from dpplan.support.progress import Progress, silent
-from dpplan.support.types import Floats, Ints
+from dpplan.support.types import Bools, Floats, Ints
 
-SUBSETS = 10  # as on the server
-_RIDGE = 1e-9
+RIDGE = 1e-9
 _LEADERS = 3  # rows tried for each term: in a subset's own fit, their order of pull can change
 _BLOCK_VALUES = 1_000_000  # 8 MB an array
-_MOST_ROWS_FOR_P_VALUES = 300
-_RUNS_FOR_P_VALUES = 40  # the noise's scale varies little from run to run
 # Beyond this many rows for each column, a subset's fit is near enough to the population's for a
 # model that isn't linear to be taken as its linearised self.
 _MOST_REFITTED_A_COLUMN = 400
@@ -28,15 +23,16 @@ _MOST_WORK, _FEWEST_SUBSETS = 1e10, 150
 _MOST_CUBED_WORK = 6e8  # likewise for large subsets, each of which costs about columns³
 
 
-def subset_size(n: int, fraction: float) -> int:
-    return int(n * fraction / SUBSETS + 1e-9)
-
-
 def noise_sd(sensitivity: Floats, population: Population, n: int, epsilon: float) -> Floats:
-    """The server splits ε evenly over 4 statistics a term, and 12 more for lm() or 8 for glm()."""
-    of_fit = 12 if population.structure.method.family == "linear" else 8
-    statistics = of_fit + 4 * population.estimands.coefficients
-    return sensitivity * float(math.sqrt(2) * statistics / (epsilon * n))
+    is_linear = population.structure.method.family == "linear"
+    statistics = statistics_of_model(population.estimands.coefficients, is_linear)
+    return sensitivity * (unit_noise(statistics, epsilon) / n)
+
+
+def estimable_terms(inverse: Floats, to_own_units: Floats, size: int) -> Bools:
+    """For each subset and term, from the inverse of its sums with the ridge."""
+    unidentified = np.linalg.norm(RIDGE * size * inverse @ to_own_units, axis=1)
+    return np.asarray(unidentified < 1e-4 * np.linalg.norm(to_own_units, axis=0))
 
 
 def _largest_changes(sums: Floats, rows: Floats, size: int, population: Population) -> Floats:
@@ -46,9 +42,7 @@ def _largest_changes(sums: Floats, rows: Floats, size: int, population: Populati
     terms = len(whitening) - 1
     to_own_units = whitening[:-1, :-1] / whitening[-1, -1]
     # A tiny ridge lets a subset with an empty category still estimate its other terms.
-    inverse = np.linalg.inv(sums[:, :-1, :-1] + _RIDGE * size * np.eye(terms))
-    unidentified = np.linalg.norm(_RIDGE * size * inverse @ to_own_units, axis=1)
-    estimable = unidentified < 1e-4 * np.linalg.norm(to_own_units, axis=0)
+    inverse = np.asarray(np.linalg.inv(sums[:, :-1, :-1] + RIDGE * size * np.eye(terms)))
     # Dropping a row moves the fit by M⁻¹·x·residual/(1 − leverage), by Sherman and Morrison.
     pull = inverse @ rows[:, :-1]
     residual = rows[:, -1] - (sums[:, None, -1, :-1] @ pull)[:, 0]
@@ -56,7 +50,7 @@ def _largest_changes(sums: Floats, rows: Floats, size: int, population: Populati
     # Dropping a category's only row leaves its term missing, and the others as they were.
     scale = np.divide(residual, slack, out=np.zeros_like(slack), where=slack > 1e-5)
     change = np.abs((to_own_units.T @ pull) * scale[:, None]).max(axis=2)
-    return np.where(estimable, size * change, np.nan)
+    return np.where(estimable_terms(inverse, to_own_units, size), size * change, np.nan)
 
 
 def _worst_subset(changes: Floats) -> Floats:
@@ -203,39 +197,3 @@ def with_unseen_rows(
         for change, order in zip(changes, np.argsort(-changes), strict=True)
     ]
     return np.asarray(np.maximum(observed, np.transpose(largest)))
-
-
-def _p_values(slopes: Floats, variances: Floats, freedom: int) -> Floats:
-    return np.asarray(2 * stdtr(freedom, -np.abs(slopes) / np.sqrt(np.maximum(variances, 1e-300))))
-
-
-def p_value_sensitivity(population: Population, spec: SampleSpec, size: int, term: int) -> Floats:
-    """χ for one term's p-value, which the server treats as a statistic of its own."""
-    terms, first = population.estimands.coefficients, population.structure.method.first
-    drawn = min(size, _MOST_ROWS_FOR_P_VALUES + 10 * terms)
-    if drawn < terms + 2:
-        return np.full(_RUNS_FOR_P_VALUES, np.nan)
-    rng, whitening = Stream.SUBSETS.generator(spec.seed), population.whitening[first:, first:]
-    direction, found = whitening[:-1, term] / whitening[-1, -1], []
-    for _ in range(_RUNS_FOR_P_VALUES):
-        rows = whitening @ population.draw(rng, SUBSETS, drawn)[0][:, first:]
-        sums = sums_of_products(rows)
-        inverse = np.linalg.inv(sums[:, :-1, :-1] + _RIDGE * drawn * np.eye(terms))
-        pull, fit = inverse @ rows[:, :-1], (inverse @ sums[:, :-1, -1:])[..., 0]
-        residual = rows[:, -1] - np.einsum("st,stk->sk", fit, rows[:, :-1])
-        slack = np.maximum(1 - np.einsum("stk,stk->sk", pull, rows[:, :-1]), 1e-9)
-        slope = (fit @ direction - whitening[-1, term] / whitening[-1, -1])[:, None]
-        squares, spread = (
-            (residual**2).sum(axis=1)[:, None],
-            (inverse @ direction @ direction)[:, None],
-        )
-        whole = _p_values(slope, spread * squares / (drawn - terms), drawn - terms)
-        # The fit without each row in turn, by Sherman and Morrison's formula.
-        lever = direction @ pull
-        variance = (
-            (spread + lever**2 / slack) * (squares - residual**2 / slack) / (drawn - terms - 1)
-        )
-        without = _p_values(slope - lever * residual / slack, variance, drawn - terms - 1)
-        found.append(np.abs(without - whole).max())
-    # One row moves a t statistic by about 1/√size.
-    return np.asarray(np.multiply(found, math.sqrt(size * drawn)))
