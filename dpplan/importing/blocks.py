@@ -9,7 +9,7 @@ from dpplan.importing.limits import MAX_NESTING, check_limit
 from dpplan.importing.statements import Statement
 from dpplan.support.errors import InputError
 
-_QUIET = r"(?:(?:qui\w*|cap\w*|noi\w*)\s*:?\s+)*"
+_QUIET = r"(?:(?:qui\w*|cap\w*|noi\w*)(?:\s*:\s*|\s+))*+"
 PROGRAM = re.compile(
     rf"{_QUIET}pr(?:o|og|ogr|ogra|ogram)?\s+(?:de(?:f|fi|fin|fine)?\s+)?"
     r"(?!(?:drop|dir|l|li|lis|list)\b)(?P<name>[^\s,]+)"

@@ -73,7 +73,10 @@ def _assign(session: StataSession, command: DoCommand) -> None:
 def _order(session: StataSession, command: DoCommand) -> None:
     if not command.has_only("first last b:efore a:fter"):
         raise UnfollowedError(OPTIONS_UNREAD)
-    _moved(session, list(dict.fromkeys(session.columns(command.main))), command)
+    words = words_of_varlist(command.main)
+    if not session.is_captured:  # the table may hold only the columns in use
+        words = [word for word in words if "-" in word or session.data.candidates(word)]
+    _moved(session, list(dict.fromkeys(session.columns(" ".join(words)))), command)
 
 
 def choose_columns(session: StataSession, varlist: str, keeps: bool) -> None:

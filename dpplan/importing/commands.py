@@ -88,6 +88,8 @@ class CommandFollower:
         session.pass_over(LEAVES_DATA_ALONE, outranks=False)
         if word in ("cd", "chdir"):
             self.files.change_folder(command)
+        elif word in ("export", "outsheet", "copy"):
+            self.files.may_overwrite(command)
         elif word == "set" and action.startswith("varab"):
             session.abbreviates = not rest.startswith("off")
         elif word == "estimates" and action.startswith(("res", "use", "esample")):
@@ -138,6 +140,9 @@ class CommandFollower:
         if word in self._programs:
             return self._call_program(command, typed)
         is_stored_model = command.stored_as is not None and not known.is_known(word)
+        if known.is_estimator(word) and not command.main:
+            session.pass_over("It shows the last model again.")
+            return None
         if known.is_estimator(word) or is_stored_model:
             if is_stored_model:
                 self._passed_over(command, why_passed_over(command))

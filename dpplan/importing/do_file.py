@@ -46,7 +46,7 @@ def _text(content: bytes, name: str) -> str:
             f"{name} is not a do-file: it isn't plain text, in Unicode or Windows-1252. Choose the "
             "file of Stata commands, whose name ends in .do."
         )
-    text = GAP.sub("\ufffd", re.sub(r"\r*\n|\r", "\n", text)).replace("\ufeff", "")
+    text = GAP.sub("\ufffd", re.sub(r"\r{0,2}\n|\r", "\n", text)).replace("\ufeff", "")
     check_limit(text.rstrip().count("\n") + 1, MAX_LINES, "lines")
     return text
 

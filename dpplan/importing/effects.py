@@ -20,6 +20,7 @@ _HARMFUL_FORMS = {
     "table": r".*,.*\breplace\b",
     "sts": r"gen",
     "mark": r"",
+    "texdoc": r"do",
 }
 _MAKING_OPTIONS = "g:enerate res:iduals pred:ict"
 
@@ -40,6 +41,10 @@ def is_harmless(command: DoCommand) -> bool:
         return False
     if command.word == "clear":
         return command.rest not in ("", "all", "*", "frames")
+    if command.word == "mata":
+        return bool(re.match(r":? ?(?:mata )?(?:clear|set|mlib|drop)\b", command.rest))
+    if not command.word:
+        return command.rest.startswith("!")  # a command for the operating system
     if command.word == "char":
         return not re.search(rf"\[ ?(?:omit|[{GAPS}])", command.rest)
     return command.word in known.HARMLESS or command.word in known.POSTING
@@ -92,9 +97,10 @@ def _renamed(command: DoCommand, data: Dataset, doubt: Doubt) -> None:
     if not re.fullmatch(rf"[\w*{GAPS}]+ [\w*{GAPS}]+", command.rest):
         data.doubt = data.doubt or doubt
         return
+    if data.candidates(words[0]):
+        data.order_doubt = data.order_doubt or doubt
     data.may_change(words[0], doubt, may_remove=True)
     data.may_create(words[1], doubt, False)
-    data.order_doubt = data.order_doubt or doubt
 
 
 def _marked_columns(command: DoCommand, data: Dataset, doubt: Doubt, is_sure: bool) -> bool:

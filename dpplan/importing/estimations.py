@@ -46,7 +46,7 @@ class Estimation:
 def _spelt_option(option: str, speller: Speller) -> str:
     word, _, argument = option.partition("(")
     argument = argument.removesuffix(")").strip()
-    if word == "vce" and " " in argument:
+    if word == "vce" and re.match(r"(?:cl\w*|hc2) ", argument):
         kind, _, names = argument.partition(" ")
         return f"vce({kind} {speller.terms(names)})"
     if argument and in_full(word, "a:bsorb cl:uster i"):
@@ -78,7 +78,7 @@ def _summary(command: DoCommand) -> str:
     words = re.sub(r"\A2sls |(?<![\w.])(?:if|in)\b.*|\[.*", "", command.main)
     endogenous = re.findall(r"\(([^()=]*)=", words)
     outcome, *others = words.split() or [""]
-    key = ("".join(endogenous).split() or others)[:1]
+    key = [re.split(r"#*\(", each)[0] or each for each in "".join(endogenous).split() or others][:1]
     return " on ".join([f"{command.typed_word} {outcome}".strip(), *key])
 
 
@@ -121,12 +121,13 @@ class Estimations:
     def _sample(self, line: StataLine, speller: Speller) -> TracedStep | None:
         """e(sample), where it is the complete rows that meet the condition."""
         options = line.options
-        if options.family != "linear" or options.weights or line.command.drops_singletons:
+        if options.family != "linear" or line.command.drops_singletons:
             return None
         listed = Speller(self._session)
         listed.terms(" ".join([line.variables, *(line.instrumented or ()), *options.group_columns]))
         name = f"_sample{self._session.temporary_name()[1:]}"
         tests = [f"!missing({', '.join(dict.fromkeys(listed.names))})"]
+        tests += [f"!missing({options.weights}) & ({options.weights}) > 0"] * bool(options.weights)
         tests += [f"({line.condition})"] * bool(line.condition)
         return self._session.step(f"generate {name} = {' & '.join(tests)}", speller.needs, name)
 
@@ -155,9 +156,11 @@ class Estimations:
                 raise UnfollowedError(not_planned)
             sample = self._plan(command, estimation)
         except UnfollowedError as error:
-            estimation.not_planned = error.earlier.in_full if error.earlier else str(error)
+            estimation.not_planned = error.earlier.in_full if error.earlier else shown(str(error))
+            if error.earlier:  # a line whose side effect matters only now
+                session.note(*error.earlier, outranks=False)
         except InputError as error:
-            estimation.not_planned = str(error)
+            estimation.not_planned = shown(str(error))
         if estimation.not_planned and command.word[:2] == "xt" and command.option("i"):
             session.data.panel_doubt = session.doubt_here("It declares a panel with i().")
         self._last, session.data.sample = estimation, sample

@@ -8,7 +8,7 @@ from dpplan.data.steps.lines import NAME
 from dpplan.importing.changes import add_step, choose_columns, rename_columns
 from dpplan.importing.dataset import Dataset
 from dpplan.importing.doubts import Doubt, UnfollowedError
-from dpplan.importing.macros import GAP, Macros, unquoted
+from dpplan.importing.macros import GAP, Macros, unquoted, words_in
 from dpplan.importing.prefixes import DoCommand
 from dpplan.importing.session import StataSession, dataset_of
 
@@ -82,6 +82,7 @@ class DataFiles:
         if key in self._saved:
             return self._saved[key].copy()
         if key != self._table:
+            session.data = Dataset({})  # so that this line, and no earlier one, is named
             raise UnfollowedError("It loads other data than your table.")
         return dataset_of(session.table)
 
@@ -113,6 +114,13 @@ class DataFiles:
         if path := unquoted(command.main):
             self._current = self._key(path).removesuffix(".dta")
         self._saved[self._current] = self._as_held()
+
+    def may_overwrite(self, command: DoCommand) -> None:
+        """For a command that writes the file that it names last."""
+        path = unquoted("".join(words_in(command.main.partition(" if ")[0])[-1:]))
+        if (key := self._key(path).removesuffix(".dta")) in (self._table, *self._saved):
+            doubt = self._session.doubt_here("It writes over a file that is loaded again.")
+            self._saved[key] = Dataset({}, doubt=doubt)
 
     def preserve(self, command: DoCommand) -> None:
         session = self._session

@@ -30,15 +30,16 @@ HARMLESS = _words(
     nmissing notes numlabel oneway outfile outsheet pause pcorr post postclose postfile postutil
     power program prtest prtesti pwcorr pwd query ranksum return rm rmdir robvar sampsi sdtest set
     sfrancia shell signrank signtest sktest sleep sort spearman sreturn ssc summarize sumup svyset
-    svydescribe swilk sysdir tab1 tab2 table tabout tabstat tabulate tetrachoric timer translate
+    svydescribe swilk sysdir tab1 tab2 tabout tabstat tabulate tetrachoric timer translate
     ttest ttesti type unique univar version view which window xtdes xtdescribe xtsum xttab xttrans
-    ztest estadd estout esttab eststo _eststo etable collect dtable outreg outreg2 outtable xml_tab
+    ztest estadd estout esttab eststo _eststo etable outreg outreg2 outtable xml_tab
     est2tex est2vec frmttable mat2txt putdocx putexcel putpdf texdoc tex regsave estimates estat
     estwrite hausman linktest ovtest hettest imtest vif lrtest lincom test testparm testnl nlcom
     contrast pwcompare margins mfx boottest xttest0 xttest3 weakivtest lroc lstat fitstat listcoef
     graph twoway histogram scatter line kdensity lowess lpoly qnorm pnorm qqplot dotplot tsline
     xtline avplot avplots rvfplot rvpplot marginsplot coefplot catplot cibar grc1leg grc1leg2
-    grstyle spmap maptile heatplot colorpalette numlist sts stsum stdescribe winexec trace
+    grstyle spmap maptile heatplot colorpalette numlist sts stsum stdescribe winexec
+    ado cls outsum reg2docx sum2docx sutex tab2xl tabplot tabstatmat ttable2
     """
 )
 # Those that leave it alone too, but put other results in place of the last model's.
@@ -46,6 +47,7 @@ POSTING = _words(
     """
     mean proportion ratio total estpost ereturn anova manova loneway suest pca factor binscatter
     binsreg rdplot rddensity rdbwselect iebaltab balancetable orth_out xtserial dfuller cmogram
+    collect dtable table
     """
 )
 # Prefixes that repeat or alter a command. The rest of those with a colon may replace the data.

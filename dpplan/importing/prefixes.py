@@ -11,7 +11,9 @@ from dpplan.importing.limits import MAX_NESTING, check_limit
 from dpplan.importing.macros import GAPS
 
 _FIRST_WORD = re.compile(rf"[\w{GAPS}]*")
-_QUIET = ("quietly", "noisily", "capture", "nobreak")
+_QUIET = ("quietly", "noisily", "capture", "nobreak", "asdoc")
+
+_IDLE = ("version", "collect")  # commands that, before a colon, change nothing of the next
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def _without_prefix(command: DoCommand) -> tuple[DoCommand, str] | None:
         return replace(command, is_captured=is_captured), rest.removeprefix(":")
     if word in ("eststo", "_eststo") and " " in rest and is_estimator(rest.split()[0]):
         return replace(command, stored_as=""), rest
-    if word not in (*WRAPPERS, "eststo", "_eststo", "xi", "version") and is_known(word):
+    if word not in (*WRAPPERS, "eststo", "_eststo", "xi", *_IDLE) and is_known(word):
         return None
     if (halves := _at_colon(rest)) is None:
         return None
@@ -80,7 +82,7 @@ def _without_prefix(command: DoCommand) -> tuple[DoCommand, str] | None:
         return replace(command, stored_as=split_options(before)[0]), after
     if word == "xi":
         return replace(command, xi=before), after
-    if word == "version":
+    if word in _IDLE:
         return command, after
     inner = _spelt_out(_head(after)[0])
     if word in WRAPPERS or is_estimator(inner) or inner in (*WRAPPERS, *_QUIET, "xi"):

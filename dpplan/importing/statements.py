@@ -82,7 +82,7 @@ class _Splitter:
             if text.endswith("\"'", after, end := compound_end(text, at)):
                 return end
             self._unclosed_until = end
-        self._is_in_quotes = not (self._pieces and self._pieces[0].lstrip().startswith("*"))
+        self._is_in_quotes = not (self._pieces and re.match(r"\s{0,200}\*", self._pieces[0]))
         return after
 
     def _take(self, text: str, at: int) -> int:

@@ -112,6 +112,7 @@ UNTOUCHED = [
     "capture confirm variable age\nif _rc drop if educ > 12",
     "forvalues k = 1/3 {\ncontinue\ndrop if age > 30\n}",
     "tobit wage age, ll(0)",
+    "! mkdir tables\nmata: mata clear\nregress, beta",
     "local skip *\n`skip' drop if age > 30",
 ]
 
@@ -137,6 +138,7 @@ def test_a_model_that_no_such_line_touches_is_planned_on_the_table(read, lines):
     ("lines", "line"),
     [
         ("use workers\nuse other", 2),
+        ("use workers\nsample 5\nuse other", 3),
         ("use workers\nuse `never'", 2),
         ("cd one\nuse workers\ncd ../two\nuse workers", 4),
         ("reg wage educ\nuse other", 2),
@@ -152,6 +154,9 @@ def test_a_model_that_no_such_line_touches_is_planned_on_the_table(read, lines):
         ("capture {\ndrop absent\nreplace age = 0\n}", 2),
         ("capture assert age < 70\nif _rc replace age = 0", 2),
         ('gen z = 1\nreplace age = 0 if state == "ZZ"', 2),
+        ("insheet using w.csv\nexport delimited w.csv\ninsheet using w.csv", 2),
+        ("reg wage educ\ncollect _r_b: logit union age\nkeep if e(sample)", 3),
+        ("xi: reg wage i.region\ndrop if _Iregion_2", 1),
         ("logit union age\nkeep if e(sample)", 2),
         ("reg wage educ\nmean x2\nkeep if e(sample)", 3),
     ],
@@ -169,6 +174,7 @@ def test_the_line_at_fault_is_named(read, lines, line):
         ("svy, subpop(female): regress wage age", "Survey"),
         ("bootstrap _b, reps(50): qui reg wage age", "Bootstrap"),
         ("mi estimate: reg wage age", '"mi"'),
+        ("reg wage age, vce(bootstrap, reps(9))", "Bootstrap"),
         ("tobit wage age, ll(0)", "Censored"),
         ("mixed wage age || id:", "mixed models"),
         ("eststo: newmodel wage age", '"newmodel"'),
@@ -196,7 +202,7 @@ def test_what_cannot_be_planned_is_an_item_that_says_why(read, model, reason):
     [
         ("gen x4 = age\nreg wage x*\ngen x5 = educ", "reg wage x1 x2 x3 x4"),
         ("drop x2\nreg wage x1-hours", "reg wage x1 x3 hours"),
-        ("order age, after(x1)\nreg wage x1-x2", "reg wage x1 age x2"),
+        ("order age absent, after(x1)\nreg wage x1-x2", "reg wage x1 age x2"),
         ("drop wt\nreg w c.x?#i.fem", "reg wage c.(x1 x2 x3)#i.female"),
         ("egen x4 = mean(wage)\ndrop x4\nreg wage x*", "reg wage x1 x2 x3"),
         ("xi i.region\ndrop _I*\nreg wage a*", "reg wage age"),

@@ -226,6 +226,7 @@ def shorthand_cases(d):
     yield "scalar k = -2\ngen z = x1 * k^2 + scalar(k)", d.x1 * 4 - 2
     used = d[["wage", "age"]].notna().all(axis=1) & (d.female == 1)
     yield "reg wage age if female\nreplace age = 0\ngen z = e(sample)", used
+    yield "reg wage age [aw = female]\ngen z = e(sample)", used
     yield "rename (x1 x2) (a b)\nrename x* q*\nrename q3, upper\ngen z = a + Q3", d.x1 + d.x3
 
 

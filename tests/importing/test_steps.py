@@ -128,6 +128,8 @@ def test_the_header_tells_what_is_read_and_left(people):
         ("keep if", "Nothing follows"),
         ("keep if age < 0", "No rows"),
         ("gen z", "a value"),
+        ("gen str1 z = state", "cut its text"),
+        ("gen str9 z = age", "type is for text"),
         ("gen z = 1, after(age)", "no options"),
         ('replace age = "x"', "text and numbers"),
         ('replace age = "x" if age > 1', "text"),

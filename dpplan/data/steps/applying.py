@@ -88,6 +88,8 @@ def _apply(step: ResolvedStep, table: WorkingTable) -> str:
     if line.condition:
         kinds |= table.missing_kinds(step.column) if line.kind == "replace" else {"."}
     table.assign(step.column, node, view, kinds)
+    if line.storage.startswith("str"):
+        table.check_holds_text(step.column, int(line.storage[3:].removeprefix("L") or 0))
     return value
 
 

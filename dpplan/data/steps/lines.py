@@ -16,7 +16,7 @@ MAX_STEPS = 2000
 MAX_STEP_CHARACTERS = 200_000
 
 NAME = r"[^\W\d]\w*"
-STORAGE = r"byte|int|long|float|double|str\d*|strL"
+STORAGE = r"byte|int|long|float|double|str\d{0,4}|strL"
 _COMMANDS = "g:enerate replace clonevar ren:ame keep drop"
 _RESERVED = re.compile(rf"{STORAGE}|_all|_b|_coef|_cons|_n|_N|_pi|_rc|_se|if|in|using|with")
 _ASSIGNMENT = re.compile(rf"(?:({STORAGE}) )?({NAME})(?: ?: ?\w+)? ?=(?!=) ?(.+)")

@@ -109,6 +109,14 @@ class WorkingTable:
         if kinds - {"."} and column.hasnans:
             self._kinds[name] = tuple(sorted(kinds))
 
+    def check_holds_text(self, name: str, width: int) -> None:
+        """Stata cuts text to the bytes that its type holds. A width of 0 is no limit."""
+        texts = self._changed[name].dropna().unique().tolist()
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError("Its type is for text, and its value is a number. Remove the type.")
+        if width and any(len(text.encode()) > width for text in texts):
+            raise InputError(f"Stata would cut its text to {width} bytes. Remove the type.")
+
     def _relabelled(self, name: str, column: pd.Series) -> pd.Series:
         if not (by_label := self._labels.pop(name, None)):
             return column
