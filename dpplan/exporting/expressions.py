@@ -26,6 +26,13 @@ def level_values(labels: Labels) -> Sequence[str | float]:
     return labels.levels if labels.numbers is None else labels.numbers
 
 
+def only_finite(node: Node) -> bool:
+    """ifelse(is.finite(x), x, NA), which is how Stata's logs and divisions are spelt out."""
+    if not node.calls("ifelse") or not node.args[0].calls("is.finite"):
+        return False
+    return node.args[0].args[0] == node.args[1] and node.args[2].is_na
+
+
 @dataclass
 class RWriter:
     """Writes expressions on a table, and keeps track of the server's columns that they read."""
@@ -88,7 +95,7 @@ class RWriter:
         return operation("!=", self.number(node), literal(0))
 
     def in_every_row(self, node: Node, code: RCode) -> RCode:
-        return code if node.names() else call("rep", code, "nrow(d)")
+        return code if node.names() else call("rep_len", code, "nrow(d)")
 
     def text(self, node: Node) -> RCode:
         labels = self.labels(node)
@@ -125,6 +132,8 @@ class RWriter:
         return call("relabelled", code, r_vector(levels), r_vector(names))
 
     def _arithmetic(self, node: Node) -> RCode:
+        if only_finite(node):
+            return call("finite_or_missing", self.number(node.args[1]))
         if node.calls("ifelse"):
             test, *branches = node.args  # R's answer is as long as the test
             code = self.in_every_row(test, self.truth(test))
@@ -136,8 +145,8 @@ class RWriter:
             base, power = (each.constant for each in node.args)
             is_plain = abs(power or 0) > 0 or (base is not None and abs(base - 1) > 0)
             return operation("^", *codes) if is_plain else call("raised_to", *codes)
-        if node.calls("%%", "%/%") and is_condition(node.args[1]):
-            codes[1] = call("as.numeric", codes[1])
+        if node.calls("%/%"):
+            return call("quotient_of", *codes)
         if node.value in BINDING:
             return operation(node.value, *codes)
         if node.calls("log") and len(codes) == 2:  # R rounds log(x, 10) otherwise

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from dpplan.data.formula.values import quoted
 from dpplan.exporting.analysis import Analysis
@@ -28,16 +27,17 @@ _NO_COLUMNS = "It is a table of counts, which names no columns. Plan a histogram
 
 
 @dataclass(frozen=True)
-class Job:
+class ExportedJob:
     script: str
     exported: tuple[str, ...]
     left_out: tuple[tuple[str, str], ...]  # each name, with the reason
     notes: tuple[str, ...]
 
 
-def _analysis(
-    name: str, plan: RegressionPlan | StatisticPlan, tables: ServerTables, folder: Path | None
-) -> Analysis:
+Job = ExportedJob  # the job queue has a class of that name
+
+
+def _analysis(name: str, plan: RegressionPlan | StatisticPlan, tables: ServerTables) -> Analysis:
     if plan.data is None:
         basis = (
             "simulated scenario" if isinstance(plan, RegressionPlan) else "described distribution"
@@ -46,7 +46,7 @@ def _analysis(
             f"The plan is on a {basis}, so it names none of the server's columns. Plan it on the "
             "server's synthetic file."
         )
-    table = tables.get(plan.data, folder, plan.columns_used)
+    table = tables.get(plan.data, plan.columns_used)
     if isinstance(plan, RegressionPlan):
         analysis = regression_analysis(name, plan.data, table)
     else:
@@ -74,7 +74,7 @@ def _of_item(item: Item, project: ProjectPlan, tables: ServerTables) -> Analysis
         raise InputError(_NO_COLUMNS)
     if any(entry.deleted and entry.item.name == item.name for entry in project.ledger):
         raise InputError("Its rehearsal was deleted.")
-    return _analysis(item.name, item.plan, tables, project.folder)
+    return _analysis(item.name, item.plan, tables)
 
 
 def _of_project(project: ProjectPlan, tables: ServerTables) -> Job:
@@ -115,7 +115,7 @@ def _job(
 def export_job(plan: Plan, tables: Given = lambda source: None) -> Job:
     """A single plan that the server can't take is refused. A project leaves such items out."""
     if isinstance(plan, ProjectPlan):
-        return _of_project(plan, ServerTables(tables))
+        return _of_project(plan, ServerTables(tables, plan.folder, plan.columns_used))
     if not isinstance(plan, RegressionPlan | StatisticPlan):
         raise InputError(
             f"A job is made of a regression, statistic or project plan, and this is a {plan.kind} "
@@ -123,5 +123,5 @@ def export_job(plan: Plan, tables: Given = lambda source: None) -> Job:
         )
     usual = "Regression" if isinstance(plan, RegressionPlan) else describe(plan.statistic)
     name = " ".join((plan.title.strip() or usual).split())
-    analyses = [_analysis(name, plan, ServerTables(tables), plan.folder)]
+    analyses = [_analysis(name, plan, ServerTables(tables, plan.folder, plan.columns_used))]
     return _job(plan, analyses, [], _notes(analyses))

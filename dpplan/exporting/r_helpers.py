@@ -80,9 +80,13 @@ finite_or_missing <- function(x) as.numeric(ifelse(is.finite(x), x, NA))
 # In R itself, NA^0 and 1^NA are 1.
 raised_to <- function(base, power) ifelse(is.na(base + power), NA, base^power)
 
+# R's %/%, except that an infinity has no whole quotient.
+quotient_of <- function(x, by) ifelse(is.infinite(x) & by != 0, NA, as.numeric(x) %/% by)
+
 # The label of each code. A code that has none is spelt out.
 label_of <- function(x, codes = NULL, labels = NULL) {
   text <- as.character(ifelse(is.na(x), NA, sprintf("%.15g", x + 0)))
+  text[x %in% Inf] <- "unseen"
   text[x %in% codes] <- labels[match(x[x %in% codes], codes)]
   text
 }

@@ -7,7 +7,7 @@ from dpplan.data.formula.columns import read_columns
 from dpplan.data.formula.design import Design, build_design
 from dpplan.data.formula.dialect import Dialect
 from dpplan.data.formula.syntax import Node
-from dpplan.data.formula.values import quoted, take
+from dpplan.data.formula.values import names_of, quoted, resolve, take
 from dpplan.exporting.analysis import Analysis, analysis_of, filtering, keeping
 from dpplan.exporting.dummies import AbsorbedDummies, Category, absorbed_dummies, redundant
 from dpplan.exporting.expressions import RWriter
@@ -25,7 +25,7 @@ _FAMILIES = {"logit": 'binomial("logit")', "probit": 'binomial("probit")', "pois
 NamedCode = tuple[str, RCode]
 
 
-class _Terms:
+class _TermWriter:
     def __init__(self, writer: RWriter, design: Design) -> None:
         self._writer, self._design = writer, design
         self.categories = {
@@ -67,7 +67,7 @@ def _filters(writer: RWriter, design: Design, source: RegressionData) -> list[st
     return lines
 
 
-def _known_levels(terms: _Terms, absorbed: Sequence[AbsorbedDummies]) -> list[str]:
+def _known_levels(terms: _TermWriter, absorbed: Sequence[AbsorbedDummies]) -> list[str]:
     tests = [each.is_known for each in terms.categories.values()]
     tests += [each.is_known for each in absorbed]
     comment = r_comment(
@@ -87,7 +87,7 @@ def _assignments(target: str, columns: Iterable[NamedCode], taken: set[str]) -> 
 
 
 def _columns(
-    terms: _Terms, design: Design, absorbed: Sequence[AbsorbedDummies]
+    terms: _TermWriter, design: Design, absorbed: Sequence[AbsorbedDummies]
 ) -> tuple[list[str], list[str]]:
     """The lines that make `x`, and those that make `spare`."""
     dummies = [dummy for each in absorbed for dummy in each.dummies]
@@ -109,7 +109,7 @@ def _columns(
 def _model(writer: RWriter, design: Design, source: RegressionData) -> list[list[str]]:
     model, options = design.model, design.model.options
     filters = _filters(writer, design, source)
-    terms, absorbed = _Terms(writer, design), absorbed_dummies(writer, design)
+    terms, absorbed = _TermWriter(writer, design), absorbed_dummies(writer, design)
     columns, spare = _columns(terms, design, absorbed)
     references = [
         line
@@ -141,6 +141,12 @@ def regression_analysis(name: str, source: RegressionData, table: ServerTable) -
         raise InputError(
             "The server takes only lm() and glm() fits, and so no two-stage least squares. Plan "
             "the first stage and the reduced form as two regressions."
+        )
+    unit = resolve(source.unit_column, names_of(writer.frame))
+    if any(each.name == unit for each in design.absorbed):
+        raise InputError(
+            f'The server can\'t absorb effects, and "{unit}" is the privacy unit, whose levels in '
+            "the confidential data are not known. Absorb a coarser column, or none."
         )
     paragraphs = [steps, *_model(writer, design, source)]
     notes = model_notes(design, source)

@@ -1,5 +1,6 @@
 """The planning table, and the R that reads the same columns from the server's CSV file."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -92,6 +93,12 @@ class ServerTable:
             number = self.labels.get(name, {}).get(text, number)
             found += [] if _NUMBER.fullmatch(text) and float(text) == number else [text]
             found += [] if np.isnan(number) else [number]
+            is_own = text in self.source.column_missing.get(name, ())
+            if np.isnan(number) and is_own and name in self.frame.attrs.get(VALUE_LABELS, {}):
+                self.notes.append(
+                    f'The code behind the missing label "{text}" of "{name}" is not known. Declare '
+                    "that code missing too, in case the server's file holds codes."
+                )
         return list(dict.fromkeys(found))
 
     def _labels(self, name: str) -> dict[str, float]:
@@ -99,7 +106,7 @@ class ServerTable:
         labels = {
             label: code
             for label, code in every.items()
-            if not (_NUMBER.fullmatch(label) and float(label) == code)
+            if not (_NUMBER.fullmatch(label) and math.isclose(float(label), code, rel_tol=1e-14))
         }
         if any(_NUMBER.fullmatch(label) and float(label) in every.values() for label in labels):
             self.notes.append(
@@ -124,33 +131,35 @@ def _spelt(name: str, levels: Sequence[str], code: str) -> list[str]:
 
 
 class ServerTables:
-    def __init__(self, given: Given) -> None:
-        self._tables, self._labelled = PlanningTables(given), PlanningTables(given)
-        self._headers: dict[object, Sequence[str]] = {}
+    """`used` picks the columns of the whole job, so that a large file isn't read for each item."""
 
-    def get(self, source: TableSource, folder: Path | None, used: Needed) -> ServerTable:
-        key = source.reading(), folder
+    def __init__(self, given: Given, folder: Path | None, used: Needed) -> None:
+        self._tables, self._labelled = PlanningTables(given), PlanningTables(given)
+        self._folder, self._used = folder, used
+        self._headers: dict[TableSource, Sequence[str]] = {}
+
+    def get(self, source: TableSource, own: Needed) -> ServerTable:
+        """`own` picks one analysis's columns, and says what is wrong if it can't."""
+        key = source.reading()
 
         def needed(header: Sequence[str]) -> Collection[str]:
             self._headers[key] = header
-            return used(header)
+            return {*own(header), *self._used(header)}
 
-        frame = self._tables.get(source, folder, needed)
+        frame = self._tables.get(source, self._folder, needed)
         labels = dict(frame.attrs.get(VALUE_LABELS, {}))
         is_package = any(ending in (source.file or "").lower() for ending in _PACKAGES)
         if is_package or labels or MISSING_KINDS in frame.attrs:
             with suppress(InputError):
-                labels |= self._all_labels(frame, source, folder, used)
+                labels |= self._all_labels(frame, source)
         return ServerTable(frame, source, self._headers.get(key, names_of(frame)), labels)
 
-    def _all_labels(
-        self, frame: pd.DataFrame, source: TableSource, folder: Path | None, used: Needed
-    ) -> dict[str, dict[str, float]]:
+    def _all_labels(self, frame: pd.DataFrame, source: TableSource) -> dict[str, dict[str, float]]:
         """Reading drops the labels of missing codes, and those of a column that is a number."""
         remarks = "".join(frame.attrs.get(NOTES, ()))
         names = [
             name
-            for name in names_of(frame)
+            for name in sorted(self._used(names_of(frame)))
             if name in source.column_missing
             or name in source.types
             or f'"{name}"' in remarks
@@ -158,5 +167,5 @@ class ServerTables:
         ]
         whole = {"missing": (), "column_missing": {}, "types": dict.fromkeys(names, "category")}
         plain = TableSource(**dict(source.reading()) | whole)
-        found = self._labelled.get(plain, folder, used).attrs.get(VALUE_LABELS, {})
+        found = self._labelled.get(plain, self._folder, self._used).attrs.get(VALUE_LABELS, {})
         return {name: found[name] for name in names if name in found}

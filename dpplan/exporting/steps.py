@@ -8,7 +8,7 @@ from dpplan.data.steps.applying import prepared, translated_steps
 from dpplan.data.steps.header import resolved_steps
 from dpplan.data.steps.working import WorkingTable, is_text
 from dpplan.exporting.analysis import filtering
-from dpplan.exporting.expressions import RWriter
+from dpplan.exporting.expressions import RWriter, only_finite
 from dpplan.exporting.r_code import RCode, call, operation
 from dpplan.exporting.r_text import r_column, r_comment
 
@@ -29,6 +29,8 @@ def _stored(writer: RWriter, node: Node) -> RCode:
         code = call("as.character", _text(writer, node))
     elif is_condition(node) or node.constant is not None:
         code = call("as.numeric", writer.value(node))
+    elif only_finite(node):
+        code = writer.value(node)
     else:
         code = call("finite_or_missing", writer.number(node))
     return writer.in_every_row(node, code)
