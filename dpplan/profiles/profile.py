@@ -22,6 +22,7 @@ ModelKind = Literal["linear", "2sls", "logit", "probit", "poisson", "statistics"
 ModelFeature = Literal["weights", "absorbed", "no_intercept", "errors", "unit", "follow_ups"]
 Split = Literal["even", "weight", "target", "statistics"]
 
+_OF_PRIVACY = {"mechanism", "bounds", "calibration", "interval", "delta", "limits"}
 OVER_BUDGET = "its ε is over the server's budget"  # a caveat on a pass
 
 
@@ -64,7 +65,8 @@ def _checked_privacy(given: Any) -> Any:
         raise InputError('The profile needs a value for privacy.mechanism, such as "laplace".')
     plan: Any = Plan.from_dict({"kind": "regression", "privacy": given})
     read, mechanism = plan.to_dict()["privacy"], plan.privacy
-    has_role = {*mechanism.keys_in_use, *["limits"] * mechanism.takes_bounds}
+    may_be_public = mechanism.takes_bounds and "bounds" not in given
+    has_role = {*mechanism.keys_in_use, "delta", *["limits"] * may_be_public}
     if idle := [key for key in given if key not in has_role]:
         raise InputError(
             f"privacy.{idle[0]} does nothing with this profile's other settings. Remove it."
@@ -84,14 +86,19 @@ class ServerProfile(Section):
     budget: ServerBudget = ServerBudget()
     data: TableSource | None = None  # its public synthetic file
 
+    @model_validator(mode="before")
+    @classmethod
+    def _settings_are_under_privacy(cls, values: Any) -> Any:
+        if isinstance(values, dict) and (stray := values.keys() & _OF_PRIVACY):
+            raise ValueError(f"The key {min(stray)} belongs under [privacy].")
+        return values
+
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
         if not self.name.strip():
             raise ValueError("name is empty. Give the name that applicants know the server by.")
         if self.models == ():
             raise ValueError('models is empty. List what the server takes, such as "linear".')
-        if self.budget.split == "statistics" and self.mechanism != "mos":
-            raise ValueError('budget.split = "statistics" needs privacy.mechanism = "mos".')
         if self.data is not None:
             if self.data.file is None and self.data.example is None:
                 raise ValueError("The profile needs a value for data.file, or no [data] section.")

@@ -142,6 +142,11 @@ class ProjectPlan(ServedPlan):
 
     @classmethod
     def moved(cls, values: Values, server: ServerProfile | None) -> Values:
+        if values.get("ledger"):
+            raise InputError(
+                "The server is fixed once a rehearsal has spent from the budget. To try another, "
+                "start a new project from these items."
+            )
         earlier = {"server": values["server"]} if values.get("server") else {}
         values = _with_item_plans(values, lambda kind, plan: kind.moved(earlier | plan, server))
         return super().moved(values, server)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import StrictStr, model_validator
 
@@ -123,6 +123,20 @@ class Statistic(Section):
         return self.type in ("mean", "sd", "difference")
 
 
+class _Traits(NamedTuple):
+    label: str
+    is_for_quantiles: bool = False  # and for nothing else
+    is_observed: bool = False
+
+
+_MECHANISMS = {
+    "laplace": _Traits("Laplace"),
+    "gaussian": _Traits("Gaussian"),
+    "exponential": _Traits("Exponential", is_for_quantiles=True),
+    "mos": _Traits("MOS", is_observed=True),
+}
+
+
 class StatisticPrivacy(Section):
     mechanism: Literal["laplace", "gaussian", "exponential", "mos"] = "laplace"
     epsilon: Epsilon = 0.1
@@ -138,7 +152,7 @@ class StatisticPrivacy(Section):
     @property
     def is_observed(self) -> bool:
         """Whether its noise is by maximum observed sensitivity, which takes no range."""
-        return self.mechanism == "mos"
+        return _MECHANISMS[self.mechanism].is_observed
 
     @property
     def is_formally_private(self) -> bool:
@@ -154,7 +168,7 @@ class StatisticPrivacy(Section):
 
     @property
     def label(self) -> str:
-        return "MOS" if self.is_observed else self.mechanism.capitalize()
+        return _MECHANISMS[self.mechanism].label
 
     @property
     def uses_delta(self) -> bool:
@@ -191,7 +205,7 @@ class StatisticPlan(ServedPlan):
         """A server's mechanism for regressions is taken for statistics too, where it suits them."""
         is_quantile = stated(values, ("statistic", "type")) == "quantile"
         keys = ["delta", "confidence", "mos_fraction"]
-        if server.mechanism == "mos" or (server.mechanism in NOISES and not is_quantile):
+        if (own := _MECHANISMS.get(server.mechanism)) and (own.is_observed or not is_quantile):
             keys.append("mechanism")
         fixed: Fixed = {("privacy", k): v for k, v in server.settings.items() if k in keys}
         names_columns = any(stated(values, ("statistic", key)) for key in ("column", "group"))
@@ -215,7 +229,7 @@ class StatisticPlan(ServedPlan):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         statistic = self.statistic
-        if self.privacy.mechanism == "exponential" and statistic.type != "quantile":
+        if _MECHANISMS[self.privacy.mechanism].is_for_quantiles and statistic.type != "quantile":
             raise ValueError(
                 'The exponential mechanism is for quantiles. Use "laplace" or "gaussian".'
             )

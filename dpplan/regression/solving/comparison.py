@@ -39,6 +39,8 @@ _LABELS = {
     "data.unit": "Privacy unit",
     "data.unit_rows": "Most rows that a unit counts for",
     "data.clusters": "Clusters in the confidential data",
+    "data.confidential_rows": "Rows in the confidential data",
+    "data.steps": "Steps that prepare the table",
     "data.decimal": "Decimal mark",
     "data.keep_summary_rows": "Read rows such as Total as data",
     "data.missing": "Missing codes of every column",
@@ -103,6 +105,7 @@ def inputs_in_use(plan: RegressionPlan) -> dict[str, str]:
     """Each setting that bears on the result, by its name in words."""
     values, used = plan.to_dict(), plan.privacy.keys_in_use
     values["privacy"] = {key: value for key, value in values["privacy"].items() if key in used}
+    values["server"] = plan.server.name if plan.server else ""
     if plan.data is not None and not plan.privacy.caps_units:
         values["data"].pop("unit_rows", None)
     for key in plan.scenario.idle_keys if plan.scenario else ():

@@ -232,7 +232,7 @@ def _rewriting_remedies(
 
 def _other_mechanisms(plan: RegressionPlan) -> Iterator[Remedy]:
     now = plan.privacy
-    for name, kind in MECHANISMS.items():
+    for name, kind in MECHANISMS.items() if plan.server is None else ():
         # One that takes bounds can't simply replace one that has none, and has paid for none.
         if not kind.advantage or (kind.takes_bounds and not now.takes_bounds):
             continue

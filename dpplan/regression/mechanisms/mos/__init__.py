@@ -175,7 +175,8 @@ class MaximumObservedSensitivity(Mechanism):
         noise[..., :terms] = noise_sd(of_errors, population, n, self.epsilon)
         noise *= rng.standard_normal(noise.shape)
         freedom = population.freedom(n).of_residuals
-        p_value = 2 * stdtr(freedom, -np.abs(classical.values / se)) + noise[:, 1]
+        exact_t = estimands.at(classical.values[:, :terms]).values / se
+        p_value = 2 * stdtr(freedom, -np.abs(exact_t)) + noise[:, 1]
         # A standard error that the noise takes below 0 gives no interval.
         se = np.where(se + noise[:, 0] > 0, se + noise[:, 0], np.nan)
         release = self.normal_release(noisy.values, se, np.sqrt(se**2 + of_noise[:, :count]))
