@@ -20,7 +20,11 @@ MENU = {
         "compare": "Compare plans",
         "report": "Report and share",
     },
-    "Budget a project": {"statistics": "Summary statistics", "project": "Project budget"},
+    "Budget a project": {
+        "do_file": "Import a do-file",
+        "statistics": "Summary statistics",
+        "project": "Project budget",
+    },
     "Learn": {"workshop": "Workshop", "study": "Benchmark study"},
     "For data stewards": {
         "table_value": "Value of tables",

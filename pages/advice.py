@@ -18,6 +18,10 @@ def apply(wanted: RegressionPlan, keeps_total: bool, words: str) -> None:
     draft.replace(advice.changes_to(wanted, draft.last_valid, keeps_total), words)
 
 
+def can_be_had(plan: RegressionPlan) -> bool:
+    return not plan.overrun_at(plan.privacy.total_epsilon)
+
+
 def show(rank: int, suggestion: Suggestion) -> None:
     remedy, standing = suggestion.remedy, suggestion.standing
     with st.container(border=True, key=f"remedy-{rank}", gap="xsmall"):
@@ -31,9 +35,10 @@ def show(rank: int, suggestion: Suggestion) -> None:
         with st.container(horizontal=True):
             words, key = f"Applied: {remedy.title}.", f"apply {remedy.title}"
             button("Apply", apply, standing.plan, True, words, key=key, type="primary")
-            if standing.cheapest is not None and standing.cheapest != standing.plan:
+            cheapest = standing.cheapest
+            if cheapest is not None and cheapest != standing.plan and can_be_had(cheapest):
                 label = f"Apply at a total ε of {number(standing.needed_epsilon)}"
-                button(label, apply, standing.cheapest, False, words, key=f"{key}, cheapest")
+                button(label, apply, cheapest, False, words, key=f"{key}, cheapest")
 
 
 st.title("What should I change?")
@@ -47,7 +52,8 @@ with place.container():
     current = advice.current
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(literal(advice.sentence))
-        if current.cheapest is not None and (advice.overspends or not current.verdict.passes):
+        should_move = advice.overspends or not current.verdict.passes
+        if current.cheapest is not None and should_move and can_be_had(current.cheapest):
             total = number(current.needed_epsilon)
             words = f"The total ε was set to {total}."
             button(f"Set the total ε to {total}", apply, current.cheapest, False, words, key="ε")
@@ -62,6 +68,8 @@ with place.container():
                 show(rank, suggestion)
             if actor == "operator" and verdict.status:
                 st.markdown(literal(verdict.status))
+            elif actor == "operator" and runner.plan.server and not own:
+                caption("No change was tried to what this server fixes.")
             elif not own:
                 caption("None of the changes tried gains anything.")
     caption(

@@ -21,6 +21,7 @@ caption(
     "for you alone. It is taken as a sample, so the verdict allows for values that it lacks. The "
     "privacy guarantee is per row, unless you choose a person as the privacy unit with the model."
 )
+st.page_link("pages/do_file.py", label="Many models? Import a do-file", icon=":material/code:")
 draft = RegressionDraft()
 
 st.header("1. The table")
@@ -56,7 +57,8 @@ with footer:
     callout(f"Verdict for {about}:", f"{verdict.label}. {verdict.status}", verdict.tone)
 show_verdict(result)
 with st.container(horizontal=True):
-    st.page_link("pages/planner.py", label="Change the mechanism", icon=":material/tune:")
+    label = "Open the planner" if runner.plan.server else "Change the mechanism"
+    st.page_link("pages/planner.py", label=label, icon=":material/tune:")
     st.page_link("pages/solve.py", label="Find the smallest ε or n", icon=":material/search:")
     st.page_link("pages/report.py", label="Get a report", icon=":material/description:")
 show_terms(result)

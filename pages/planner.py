@@ -22,6 +22,7 @@ show_verdict(result)
 with st.container(horizontal=True, vertical_alignment="center"):
     st.markdown(f"**Total ε:** {literal(runner.plan.privacy.budget_line)}")
     st.page_link("pages/data.py", label="Use your own data", icon=":material/upload:")
+    st.page_link("pages/do_file.py", label="Import a do-file", icon=":material/code:")
     st.page_link("pages/solve.py", label="Find the smallest ε or n", icon=":material/search:")
     st.page_link("pages/report.py", label="Get a report", icon=":material/description:")
     pin_button()

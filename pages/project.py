@@ -7,7 +7,7 @@ from dpplan.project.example import EXAMPLE_PROJECT
 from dpplan.project.workbench import Workbench
 from dpplan.ui.budget.project import change_project, project_draft, work_on
 from dpplan.ui.budget.project_editor import add_buttons, edit_budget
-from dpplan.ui.budget.project_items import edit_items
+from dpplan.ui.budget.project_items import edit_items, edit_key_coefficient
 from dpplan.ui.budget.project_rehearsal import offer_rehearsal, show_ledger
 from dpplan.ui.budget.project_results import (
     offer_exports,
@@ -37,7 +37,7 @@ answer, items, rehearsal, ledger = (st.container() for _ in range(4))
 with actions:
     add_buttons()
 with items:
-    edit_items(project)
+    key_coefficient = edit_items(project)
 with ledger:
     show_ledger(project)
 
@@ -46,6 +46,8 @@ with answer:
         result = work_on(project, "assess", Workbench.assess, "Splitting the budget")
         show_project(result)
         offer_exports(result)
+        with key_coefficient:
+            edit_key_coefficient(result)
         with actions:
             offer_smallest_total(result)
         with rehearsal:

@@ -13,12 +13,14 @@ from dpplan.support.errors import InputError
 from dpplan.ui.regression.draft import RegressionDraft
 from dpplan.ui.regression.editor import edit_plan
 from dpplan.ui.regression.pins import pinned_plans
+from dpplan.ui.regression.r_script import offer_r_script
 from dpplan.ui.regression.runner import tied_to_upload
 from dpplan.ui.regression.sharing import evidence_for, show_link
 from dpplan.ui.shared.display import callout, caption, download, download_csv, refuse
 from dpplan.ui.shared.inputs import text_box
 from dpplan.ui.shared.pages import go_to_plan
 from dpplan.ui.shared.saved_plans import open_plan_box
+from dpplan.ui.shared.uploads import table_for
 
 st.title("Report and share")
 answer, report, share, saved, methods = (st.container() for _ in range(5))
@@ -49,7 +51,7 @@ plan = tied_to_upload(runner.plan)
 with share:
     st.header("Share or save the plan")
     show_link(plan, pins)
-    with st.container(horizontal=True):
+    with (files := st.container(horizontal=True)):
         download("Plan (TOML)", "plan.toml", plan.to_toml)
         download(
             "Request (TOML)", "request.toml", lambda: Result(plan, result.draws).request.to_toml()
@@ -57,6 +59,9 @@ with share:
         download("Python script", "reproduce.py", lambda: reproduction_script(plan, pins))
         download_csv("Results (CSV)", "results.csv", result.summary)
         download_csv("Every run (CSV)", "runs.csv", result.runs)
+    if plan.data is not None:
+        table = table_for(plan.data)
+        offer_r_script(plan, lambda source: table, runner.table_key, files)
 
 with methods:
     st.header("Methods paragraph")

@@ -9,6 +9,7 @@ from dpplan.ui.regression.draft import RegressionDraft
 from dpplan.ui.regression.editor import edit_plan
 from dpplan.ui.regression.question import ask_question
 from dpplan.ui.regression.runner import runner_for
+from dpplan.ui.regression.server import allows
 from dpplan.ui.shared.display import callout, caption, literal, show_chart
 from dpplan.ui.shared.pages import go_to_plan
 
@@ -30,8 +31,10 @@ with answer.container():
         callout("", solution.sentence, "caution" if solution.cautions else "good")
     for line in solution.details:
         st.markdown(literal(line))
-    if solution.plan is None:
+    if solution.plan is None or runner.plan.overrun_at(solution.total_epsilon or 0):
         st.page_link("pages/advice.py", label="See what to change", icon=":material/build:")
+    elif not allows(runner.plan, solution.changes):
+        caption("This server's size is fixed, so that n can't go in the plan.")
     # No callback: after a pending edit, the answer to use is the one that this run has found.
     elif st.button("Use this in the planner", type="primary"):
         focus = f" {solution.terms[0]} is the only term in focus." * solution.sets_focus

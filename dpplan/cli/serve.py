@@ -39,7 +39,7 @@ def _options(site: Site) -> list[str]:
     return options
 
 
-def _where(site: Site) -> list[str]:
+def _where(site: Site, page: str) -> list[str]:
     if not site.is_shared:
         return [f"dpplan is at {site.url(site.names[0])}, for this computer alone."]
     if hosting.is_loopback(site.address):
@@ -51,12 +51,23 @@ def _where(site: Site) -> list[str]:
         ]
     return [
         "dpplan is open to this network. To join, go to:",
-        *(f"    {site.url(name)}/workshop" for name in site.names),
+        *(f"    {site.url(name)}/{page}" for name in site.names),
     ]
 
 
-def _welcome(site: Site) -> str:
-    lines = _where(site)
+def _host_profile(name: str) -> str:
+    """A line on what is hosted."""
+    from dpplan.server.hosted import HostedServer, host  # without a profile, it starts sooner
+
+    host(hosted := HostedServer.load(name))
+    if hosted.table is None:
+        return f"Every plan is for {hosted.profile.name}. Its profile names no synthetic file."
+    table = hosted.data.get("file") or f"the example {hosted.data['example']}"
+    return f"Every plan is for {hosted.profile.name}, with {table} ({len(hosted.table):,} rows)."
+
+
+def _welcome(site: Site, hosted: str = "") -> str:
+    lines = [*_where(site, "" if hosted else "workshop"), *filter(None, [hosted])]
     if site.is_shared:
         lines.append(
             f"Data uploads are on, up to {hosting.ROOM_UPLOAD_MEGABYTES} MB. Without an HTTPS "
@@ -76,13 +87,14 @@ def _open_browser_when_ready(site: Site) -> None:
 
 
 def main(arguments: Namespace) -> None:
+    hosted = "" if arguments.profile is None else _host_profile(arguments.profile)
     site = Site.find(arguments.host, arguments.port, arguments.public_name)
     if arguments.allow_uploads:
         os.environ[hosting.ALLOW_UPLOADS_VARIABLE] = "1"
     if site.is_shared:
         os.environ[hosting.SHARED_VARIABLE] = "1"
         prepare_for_a_room()
-    print(_welcome(site), flush=True)
+    print(_welcome(site, hosted), flush=True)
     if not (site.is_shared or arguments.no_browser):
         threading.Thread(target=_open_browser_when_ready, args=(site,), daemon=True).start()
     run_server(_app_path(), _options(site))

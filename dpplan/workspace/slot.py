@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from dpplan.plan.base import Plan, changed, differences, value_at
 from dpplan.plan.refusals import ValueRefused
+from dpplan.regression.plan import RegressionPlan
+from dpplan.summaries.plan import StatisticPlan
 from dpplan.support.errors import InputError
 
 Path = tuple[str, ...]
@@ -36,6 +38,13 @@ def _try(plan: Plan, values: dict[str, Any]) -> _Trial:
     return _Trial(plan, refused)
 
 
+def _as_its_server_has_them(plan: Plan, values: dict[str, Any]) -> dict[str, Any]:
+    """Another table brings settings of its own, and changes which key holds the server's size."""
+    if not isinstance(plan, RegressionPlan | StatisticPlan) or plan.server is None:
+        return values
+    return plan.moved(values | {"server": None}, plan.server)
+
+
 @dataclass(frozen=True)
 class Slot:
     plan: Plan  # always valid
@@ -61,7 +70,7 @@ class Slot:
         return self._trial.conflict
 
     def edited(self, changes: Mapping[Any, Any]) -> Self:
-        values = changed(self.values, changes)
+        values = _as_its_server_has_them(self.plan, changed(self.values, changes))
         trial = _try(self.plan, values)
         held = {key: value_at(values, key) for key in trial.refused}
         typed = differences(self.plan.to_dict(), values) if trial.conflict else held

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from dpplan.data.tables.source import TableSource
 from dpplan.plan.base import KINDS, Plan
 from dpplan.regression.plan import RegressionPlan
 from dpplan.support.errors import InputError
@@ -107,17 +108,22 @@ class Workspace:
         ]
         return replace(self.with_slot(slot), steps=tuple(steps))
 
-    def refiled(self, fingerprint: str, name: str, new_fingerprint: str) -> Self:
+    def refiled(self, old: TableSource, name: str, new_fingerprint: str) -> Self:
         """With another file in place of one, in every plan, pin and item that uses it."""
+
+        def is_old(data: Mapping[str, Any]) -> bool:
+            if old.fingerprint is None:
+                return "fingerprint" not in data and data["file"] == old.file
+            return data.get("fingerprint") == old.fingerprint
 
         def swap(value: Any) -> Any:
             if isinstance(value, list):
                 return list(map(swap, value))
             if not isinstance(value, dict):
                 return value
-            if value.get("fingerprint") == fingerprint:
+            if "file" in value and is_old(value):
                 return value | {"file": name, "fingerprint": new_fingerprint}
-            return {key: swap(each) for key, each in value.items()}
+            return {key: each if key == "server" else swap(each) for key, each in value.items()}
 
         return self._of_parts(swap(self._parts), self.steps)
 

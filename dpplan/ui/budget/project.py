@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from dpplan.data.tables.source import TableSource
+from dpplan.population.planning_tables import Given
 from dpplan.project import editing
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.workbench import Workbench
@@ -28,6 +29,7 @@ T = TypeVar("T")
 class _Bench:
     workbench: Workbench
     tables: Hashable = ()
+    given: Given = lambda source: None
     key: uuid.UUID = field(default_factory=uuid.uuid4)  # keeps visitors' jobs apart
 
 
@@ -88,8 +90,14 @@ def _bench(project: ProjectPlan) -> _Bench:
     held = frozenset((source, find_upload(source) or id(each)) for source, each in tables.items())
     bench: _Bench | None = st.session_state.get(OWN_BENCH)
     if bench is None or bench.tables != held:
-        bench = st.session_state[OWN_BENCH] = _Bench(Workbench(tables.get), held)
+        bench = st.session_state[OWN_BENCH] = _Bench(Workbench(tables.get), held, tables.get)
     return bench
+
+
+def tables_of(project: ProjectPlan) -> tuple[Given, Hashable]:
+    """Its tables, and a key for work on them."""
+    bench = _bench(project)
+    return bench.given, bench.key
 
 
 def work_on(

@@ -7,9 +7,11 @@ import streamlit as st
 from dpplan.project import editing
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.report import SPLITS
+from dpplan.ui.budget.confidential_rows import edit_confidential_rows
 from dpplan.ui.budget.project import change_project, finished
 from dpplan.ui.budget.statistic_editor import statistic_draft
 from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.server import ask_for_server
 from dpplan.ui.shared.display import caption
 from dpplan.ui.shared.draft import Draft
 from dpplan.ui.shared.inputs import button, number_box, percent_box, radio, text_box
@@ -22,8 +24,12 @@ def edit_budget(draft: Draft[ProjectPlan]) -> None:
 
     def amount(label: str, key: str, step: float = 1, **options: Any) -> None:
         field = draft.bind(("budget", key))
-        number_box(label, field, step=step, disabled=bool(project.ledger), **options)
+        is_fixed = bool(project.ledger) or draft.is_fixed(("budget", key))
+        number_box(label, field, step=step, disabled=is_fixed, **options)
 
+    ask_for_server(draft, locked=bool(project.ledger))
+    with st.container():
+        edit_confidential_rows(draft)
     amount("Total ε" if project.budget.release_epsilon is None else "Review budget ε", "epsilon")
     caption("The privacy budget that all the items share. More of it buys less noise.")
     about = (
@@ -36,10 +42,13 @@ def edit_budget(draft: Draft[ProjectPlan]) -> None:
             caption("The totals are fixed, because a rehearsal has spent from them.")
     about = "For reruns or later analysts. The split leaves it alone."
     percent_box("Held back", draft.bind("budget.reserve"), 5, help=about)
+    split, is_fixed = project.budget.split, draft.is_fixed("budget.split")
+    on_offer = [split] if is_fixed else ["even", "weight", "target", split]
     radio(
-        "Split the rest",
-        SPLITS,
-        draft.bind("budget.split"),
+        "The server splits the rest" if is_fixed else "Split the rest",
+        {name: SPLITS[name] for name in on_offer},
+        draft.bind("budget.split", name=f"split among {on_offer[:2]}"),
+        disabled=is_fixed,
         help="Locked items and private bounds are paid first. By target, each item gets what it "
         "needs, or all are cut in proportion.",
     )

@@ -12,12 +12,14 @@ from dpplan.project import editing
 from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.report import SPLITS, settings_of
+from dpplan.project.result import ProjectResult
+from dpplan.regression.plan import RegressionPlan
 from dpplan.support.errors import InputError
 from dpplan.ui.budget.project import change_project, project_draft
 from dpplan.ui.budget.project_editor import PAGE_NAMES, current_item
-from dpplan.ui.shared.display import caption, refuse
+from dpplan.ui.shared.display import caption, literal, refuse
 from dpplan.ui.shared.draft import Field, adopt
-from dpplan.ui.shared.inputs import button, number_box, select, text_box, toggle
+from dpplan.ui.shared.inputs import button, multiselect, number_box, select, text_box, toggle
 from dpplan.ui.shared.pages import go_to_plan
 
 _CHOSEN, _TYPED = "project item chosen", "typed for items"
@@ -72,7 +74,8 @@ def _boxes(project: ProjectPlan, at: int) -> None:
         number_box("Lock at ε", field("epsilon"), blank="Not locked", help=about)
     with weight:
         about = "Counts when the budget is split by weight: twice the weight gets twice the ε."
-        number_box("Weight", field("weight"), step=1, help=about)
+        is_idle = project_draft().is_fixed("budget.split") and project.budget.split != "weight"
+        number_box("Weight", field("weight"), step=1, help=about, disabled=is_idle)
     partition, subgroup, *rest = st.columns(4 if item.table else 2)
     with partition:
         about = (
@@ -104,7 +107,8 @@ def _boxes(project: ProjectPlan, at: int) -> None:
         elif typed and not refused:
             caption("What you typed was refused then, but would fit now.")
             button("Use what I typed", _edit, at, *next(iter(typed.items())))
-        if item.weight != 1 and project.budget.split != "weight":
+        can_weigh = not project_draft().is_fixed("budget.split")
+        if item.weight != 1 and project.budget.split != "weight" and can_weigh:
             caption(f"Its weight counts only if you choose “{SPLITS['weight']}” on the left.")
 
 
@@ -119,17 +123,45 @@ def _remove(at: int) -> None:
     change_project(editing.remove, name, undo=f"{name} was removed.")
 
 
-def edit_items(project: ProjectPlan) -> None:
+def _chosen(project: ProjectPlan) -> int:
+    return int(min(st.session_state.get(_CHOSEN, 0), len(project.items) - 1))
+
+
+def edit_key_coefficient(result: ProjectResult) -> None:
+    """Of the item to edit. Its terms are known only once the project has been assessed."""
+    project = result.plan
     if not project.items:
         return
-    st.subheader("Lock, weigh or remove an item")
+    at = _chosen(project)
+    item, line = project.items[at], result.lines[len(project.ledger) + at]
+    if isinstance(item.plan, RegressionPlan) and (line.is_planned or item.plan.focus):
+        multiselect(
+            "Key coefficient",
+            line.background.estimates,
+            Field(f"item {at} focus", list(item.plan.focus), partial(_edit, at, "plan.focus")),
+            placeholder="Every slope",
+            select_all=False,
+            help="The item's verdict, and the ε that it needs, are about these terms alone.",
+        )
+
+
+def edit_items(project: ProjectPlan) -> st.delta_generator.DeltaGenerator:
+    """Returns the place for `edit_key_coefficient`."""
+    if not project.items:
+        return st.container()
+    st.subheader("Change or remove an item")
     names = {at: item.name for at, item in enumerate(project.items)}
-    at = min(st.session_state.get(_CHOSEN, 0), len(names) - 1)
+    at = _chosen(project)
     choose = partial(st.session_state.__setitem__, _CHOSEN)
     select("Item to edit", names, Field(f"item among {names}", at, choose))
     item = project.items[at]
     caption(" · ".join(f"{label}: {value}" for label, value in settings_of(item)))
-    _boxes(project, at)
+    place = st.container()
+    with st.container():
+        if item.not_planned:
+            st.markdown(literal(f"Not planned. {item.not_planned}"))
+        else:
+            _boxes(project, at)
     with st.container(horizontal=True):
         if item.plan is not None:
             if st.button(
@@ -142,3 +174,4 @@ def edit_items(project: ProjectPlan) -> None:
             button(f"Replace it with the current {item.kind}", _replace_with_current, at)
         # Keyed by name, so that a second click can't reach the next item.
         button("Remove", _remove, at, icon=":material/delete:", key=f"remove {item.name}")
+    return place

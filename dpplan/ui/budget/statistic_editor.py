@@ -14,13 +14,16 @@ from pandas.api.types import is_numeric_dtype
 from dpplan.data.tables.examples import EXAMPLES
 from dpplan.data.tables.load import load_table
 from dpplan.data.tables.source import TableSource
+from dpplan.display.formatting import exact_span
 from dpplan.plan.base import value_at
 from dpplan.plan.fields import MAX_N, MIN_N
+from dpplan.server.hosted import hosted_server
 from dpplan.summaries.plan import GROUPED_TYPES, Distribution, StatisticPlan
 from dpplan.summaries.presets import JOB_TRAINING
 from dpplan.summaries.result import TYPE_NAMES
 from dpplan.support.errors import InputError
 from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.server import ask_for_server
 from dpplan.ui.shared.display import callout, caption, literal
 from dpplan.ui.shared.draft import Draft, Field, adopt
 from dpplan.ui.shared.file_facts import population_toggle
@@ -35,11 +38,20 @@ from dpplan.ui.shared.inputs import (
     text_box,
     toggle,
 )
-from dpplan.ui.shared.uploads import Upload, find_upload, table_for, upload_box
+from dpplan.ui.shared.uploads import (
+    Upload,
+    find_upload,
+    hosted_file,
+    table_for,
+    takes_uploads,
+    upload_box,
+)
+from dpplan.workspace.servers import on_server
 
 StatisticDraft = Draft[StatisticPlan]
 
 _SOURCES = {
+    "hosted": "The server's synthetic file",
     "described": "A described distribution",
     "cps": "Example: earnings (CPS)",
     "nsw": "Example: job training (NSW)",
@@ -86,6 +98,18 @@ def statistic_draft() -> StatisticDraft:
     return Draft(StatisticPlan())
 
 
+def servers_range(plan: StatisticPlan) -> tuple[float, float] | None:
+    """The limits that its server fixes for its column."""
+    return plan.with_changes({"statistic.range": None}).stated_range if plan.server else None
+
+
+def _source_of(data: dict[str, Any] | None) -> str:
+    if data is None:
+        return "described"
+    is_hosted = (hosted := hosted_file()) and data.get("fingerprint") == hosted.fingerprint
+    return "hosted" if is_hosted else str(data.get("example", "own"))
+
+
 def _clears(draft: StatisticDraft, keys: Iterable[str], what: str) -> str:
     """The words beside Undo, if a new `what` would clear any of these that the visitor has set."""
     default = StatisticPlan().to_dict()
@@ -97,7 +121,9 @@ def _regressions_table() -> dict[str, Any]:
     """The file that the visitor's regression uses, with its reading options, if it has one."""
     data = RegressionDraft().table
     known = {key: value for key, value in data.items() if key in TableSource.model_fields}
-    return known if data.get("file") else {}
+    if data.get("steps"):  # a statistic has no steps, so the filter would mean something else
+        known["where"] = ""
+    return known if data.get("file") and _source_of(data) == "own" else {}
 
 
 def _subject(kind: str, column: str | None, group: str | None) -> dict[str, Any]:
@@ -141,6 +167,8 @@ def _on_table(draft: StatisticDraft, data: dict[str, Any]) -> dict[str, Any]:
 def _switch_source(draft: StatisticDraft, source: str) -> dict[str, Any]:
     if source == "own":
         return _on_table(draft, _regressions_table())
+    if source == "hosted" and (hosted := hosted_server()):
+        return _on_table(draft, hosted.data)
     changes: dict[str, Any] = {"distribution": None, "data": None, **_FORGET_THE_TABLE}
     if source != "described":
         changes["data"] = {"example": source}
@@ -256,6 +284,9 @@ def _distribution_inputs(draft: StatisticDraft, kind: str) -> None:
 
 
 def _range_inputs(draft: StatisticDraft, kind: str) -> None:
+    if (fixed := servers_range(draft.last_valid)) is not None:
+        caption(f"Limits: {exact_span(fixed)}, fixed by the server.")
+        return
     limit_boxes(draft, "statistic.range", ("Lower limit", "Upper limit"), blank="Automatic")
     if kind == "histogram":
         caption("Values beyond the limits count in the end bins. More bins hold fewer rows each.")
@@ -284,7 +315,8 @@ def _shape_inputs(draft: StatisticDraft, kind: str) -> None:
         quantile = draft.bind("statistic.quantile", 0.5)
         number_box("Quantile", quantile, step=0.05, help="0.5 is the median.")
     edges = draft.get("statistic.edges", []) if kind == "histogram" else []
-    if kind != "count" and not edges:
+    takes_range = kind == "histogram" or not draft.last_valid.privacy.is_observed
+    if kind != "count" and takes_range and not edges:
         _range_inputs(draft, kind)
     if kind == "histogram":
         number_box("Bins", draft.bind("statistic.bins", 10), step=1, disabled=bool(edges))
@@ -294,13 +326,23 @@ def _shape_inputs(draft: StatisticDraft, kind: str) -> None:
         text_box("Or your own bin edges", field, placeholder="0 10000 25000 100000")
 
 
-def _expert_inputs(draft: StatisticDraft, kind: str) -> None:
+def _mechanism_inputs(draft: StatisticDraft, kind: str) -> None:
+    privacy = draft.last_valid.privacy
     noises = {"laplace": "Laplace", "gaussian": "Gaussian"}
     mechanisms = {"exponential": "Exponential", **noises} if kind == "quantile" else noises
     mechanism = draft.bind("privacy.mechanism")
-    select("Mechanism", mechanisms, mechanism, help="Gaussian noise also needs a δ.")
-    if draft.last_valid.privacy.uses_delta:
+    if draft.is_fixed("privacy.mechanism"):
+        caption(f"Mechanism: {privacy.label}, fixed by the server.")
+    else:
+        mechanisms |= {privacy.mechanism: privacy.label} if privacy.is_observed else {}
+        select("Mechanism", mechanisms, mechanism, help="Gaussian noise also needs a δ.")
+    if privacy.uses_delta and not draft.is_fixed("privacy.delta"):
         number_box("δ", draft.bind("privacy.delta"), step=1e-7)
+    if privacy.is_observed and not draft.is_fixed("privacy.mos_fraction"):
+        percent_box("Rows sampled for sensitivity", draft.bind("privacy.mos_fraction"))
+
+
+def _method_inputs(draft: StatisticDraft, kind: str) -> None:
     select(
         "The number of rows is",
         _METHODS,
@@ -325,9 +367,20 @@ def _expert_inputs(draft: StatisticDraft, kind: str) -> None:
     if kind == "quantile":
         help_text = "The answer is a multiple of this."
         number_box("Step", draft.bind("statistic.step"), blank="Automatic", help=help_text)
-    percent_box("Confidence", draft.bind("privacy.confidence"))
+
+
+def _expert_inputs(draft: StatisticDraft, kind: str) -> None:
+    _mechanism_inputs(draft, kind)
+    if not draft.last_valid.privacy.is_observed:
+        _method_inputs(draft, kind)
+    if not draft.is_fixed("privacy.confidence"):
+        percent_box("Confidence", draft.bind("privacy.confidence"))
     if draft.get("data") is not None:
         population_toggle(draft)
+
+
+def _load_example(draft: StatisticDraft) -> None:
+    adopt(on_server(JOB_TRAINING, draft.last_valid.server), "The example replaced your statistic.")
 
 
 def edit_statistic() -> tuple[StatisticPlan, pd.DataFrame | None]:
@@ -343,14 +396,18 @@ def edit_statistic() -> tuple[StatisticPlan, pd.DataFrame | None]:
         return changes
 
     kind, data = draft.get("statistic.type"), draft.get("data")
-    source = "described" if data is None else data.get("example", "own")
+    source = _source_of(data)
+    is_offered = {"hosted": hosted_file() is not None, "own": takes_uploads() or not hosted_file()}
+    sources = {k: words for k, words in _SOURCES.items() if is_offered.get(k, True) or k == source}
     with st.sidebar:
+        ask_for_server(draft)
         undo = _clears(draft, _OF_A_TYPE, "statistic")
         select("Statistic", TYPE_NAMES, draft.field("type", kind, retype, undo=undo))
         undo = _clears(draft, [*_FORGET_THE_TABLE, "distribution", "data"], "data")
         switch = partial(_switch_source, draft)
-        select("Data", _SOURCES, draft.field("source", source, switch, undo=undo))
+        select("Data", sources, draft.field("source", source, switch, undo=undo))
         uploaded = _own_table(draft) if source == "own" else None
+        uploaded = table_for(TableSource(**data)) if source == "hosted" else uploaded
         frame = load_table(TableSource(example=source), None) if source in EXAMPLES else uploaded
     if source == "own" and frame is None:
         wanted = draft.get("data.file", "a table")
@@ -365,13 +422,18 @@ def edit_statistic() -> tuple[StatisticPlan, pd.DataFrame | None]:
             if frame is None:
                 _distribution_inputs(draft, kind)
                 n_help = "The number of rows in the confidential data."
-                log_slider("Sample size n", draft.bind("n", 10_000), _SIZES, 10_000, n_help)
+                if draft.is_fixed("n"):
+                    caption(f"n = {draft.get('n'):,}, fixed by the server.")
+                else:
+                    log_slider("Sample size n", draft.bind("n", 10_000), _SIZES, 10_000, n_help)
             else:
                 _table_inputs(draft, frame, kind)
+                whole = draft.get("data.confidential_rows")
                 number_box(
                     "Sample size n",
                     draft.bind("n", name="n of a table"),
-                    blank="As in the table",
+                    blank=f"Its share of {whole:,}" if whole else "As in the table",
+                    disabled=draft.is_fixed("n"),
                     step=1000,
                     help="The confidential data's rows, after the filter.",
                 )
@@ -391,8 +453,7 @@ def edit_statistic() -> tuple[StatisticPlan, pd.DataFrame | None]:
         )
         with st.expander("Mechanism and intervals", key="statistic options"):
             _expert_inputs(draft, kind)
-        words = "The example replaced your statistic."
-        button("Load the job-training example", adopt, JOB_TRAINING, words)
+        button("Load the job-training example", _load_example, draft)
         if source in EXAMPLES:
             caption(EXAMPLES[source].credit)
     return draft.plan(), uploaded

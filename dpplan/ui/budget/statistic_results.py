@@ -16,7 +16,7 @@ from dpplan.summaries.result import BriefVerdict, plus_minus, run_statistic, spa
 from dpplan.summaries.simulator import Need, StatisticSimulator
 from dpplan.support.progress import Progress
 from dpplan.ui.budget.project import add_to_project_button
-from dpplan.ui.budget.statistic_editor import statistic_draft
+from dpplan.ui.budget.statistic_editor import servers_range, statistic_draft
 from dpplan.ui.shared.display import (
     callout,
     caption,
@@ -78,7 +78,7 @@ def _answer(plan: StatisticPlan, table: pd.DataFrame | None) -> _Answer:
 def _options(plan: StatisticPlan, table: pd.DataFrame | None, progress: Progress) -> _Options:
     simulator = StatisticSimulator(plan, table)
     population = simulator.population
-    best = best_range(plan, population) if plan.is_clipped else None
+    best = best_range(plan, population) if plan.is_clipped and not servers_range(plan) else None
     return _Options(
         simulator.epsilon_for(),
         charts.error_chart(plan, population, simulator.yardstick, progress),
@@ -143,6 +143,8 @@ def show_statistic(plan: StatisticPlan, table: pd.DataFrame | None) -> None:
     with actions:
         if epsilon is None:
             caption(options.need.reason)
+        elif overrun := plan.overrun_at(epsilon):
+            caption(overrun)
         elif epsilon != plan.privacy.epsilon:
             changes = {"privacy.epsilon": epsilon}
             button(f"Use ε = {number(epsilon)}", statistic_draft().change, changes, key="use ε")

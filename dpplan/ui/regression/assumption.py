@@ -17,6 +17,7 @@ def assumption_input(draft: RegressionDraft, **options: Any) -> None:
     with st.container():  # a place of its own, so that no box moves when it comes or goes
         if privacy.assumption is not None:
             key = privacy.assumption.key
+            options["disabled"] = draft.is_fixed(("privacy", key))
             field = draft.bind(("privacy", key), getattr(privacy, key))
             about = type(privacy).model_fields[key].description
             number_box(privacy.title_of(key), field, scale=100, step=10, help=about, **options)

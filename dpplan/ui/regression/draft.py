@@ -15,17 +15,21 @@ from dpplan.support.errors import InputError
 from dpplan.ui.regression.runner import table_runner
 from dpplan.ui.shared.draft import Changes, Draft
 from dpplan.ui.shared.tab import current_tab
-from dpplan.ui.shared.uploads import find_upload
+from dpplan.ui.shared.uploads import find_upload, hosted_file
 from dpplan.workspace.terms import Terms, TermSetting, changes_for, references_among, settings_in
 
-SCENARIO, OWN_TABLE = "scenario", "own table"
+SCENARIO, OWN_TABLE, HOSTED_TABLE = "scenario", "own table", "hosted table"
 SET_ASIDE, NEW_MECHANISM = "set aside", "new mechanism"
 _TYPED_MODEL = "typed model"
 _MECHANISMS = "mechanism that waits, and its stand-in"
 
 
 def source_of(data: Mapping[str, Any] | None) -> str:
-    return SCENARIO if data is None else str(data.get("example", OWN_TABLE))
+    if data is None:
+        return SCENARIO
+    if (hosted := hosted_file()) and data.get("fingerprint") == hosted.fingerprint:
+        return HOSTED_TABLE
+    return str(data.get("example", OWN_TABLE))
 
 
 def design_of(data: Mapping[str, Any]) -> Design:
@@ -73,7 +77,7 @@ class RegressionDraft(Draft[RegressionPlan]):
 
     @property
     def typed_model(self) -> dict[str, str]:
-        """A formula or filter that can't be fitted. The plan keeps the last one that could."""
+        """A formula, filter or steps that can't be fitted. The plan keeps the last that could."""
         return dict(self.note(f"{_TYPED_MODEL} of {self.source}", {}))
 
     def state_model(self, **typed: str) -> None:
@@ -103,6 +107,8 @@ class RegressionDraft(Draft[RegressionPlan]):
 
     def _follow_estimator(self) -> None:
         """A mechanism that can't fit the model waits aside, until there is one that it can."""
+        if self.last_valid.server is not None:  # the verdict says if it doesn't take the model
+            return
         plan, now = self.last_valid, self.last_valid.privacy.mechanism
         waiting, stand_in = self.note(_MECHANISMS, (None, None))
         waiting = waiting if stand_in == now and waiting in MECHANISMS else None

@@ -1,16 +1,17 @@
 """The sidebar in which every regression page edits the visitor's plan."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import streamlit as st
 
+from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.method import Errors
 from dpplan.data.formula.reading import confidence_of
 from dpplan.data.tables.examples import EXAMPLES
 from dpplan.data.tables.examples.starters import STARTERS
-from dpplan.display.formatting import percent
+from dpplan.display.formatting import exact_span, percent
 from dpplan.plan.fields import MAX_N, MIN_N
 from dpplan.population.scenario import ESTIMATOR_LABELS, Scenario
 from dpplan.population.structure import Feature
@@ -25,19 +26,24 @@ from dpplan.regression.presets import (
     preset_name,
 )
 from dpplan.regression.simulation.abilities import able_mechanisms
+from dpplan.server.hosted import hosted_server
 from dpplan.support.errors import InputError
 from dpplan.ui.regression.assumption import assumption_input
 from dpplan.ui.regression.draft import (
+    HOSTED_TABLE,
     NEW_MECHANISM,
     OWN_TABLE,
     SCENARIO,
     SET_ASIDE,
     RegressionDraft,
+    source_of,
 )
-from dpplan.ui.regression.runner import Runner, runner_for
+from dpplan.ui.regression.runner import Runner, runner_for, servers_limits, unstated_n
+from dpplan.ui.regression.server import ask_for_server
 from dpplan.ui.shared.display import callout, caption, literal
 from dpplan.ui.shared.draft import Field
 from dpplan.ui.shared.file_facts import population_toggle
+from dpplan.ui.shared.first_plans import changes_for_hosted_table
 from dpplan.ui.shared.inputs import (
     button,
     limit_boxes,
@@ -52,6 +58,7 @@ from dpplan.ui.shared.inputs import (
 from dpplan.ui.shared.tab import current_tab
 
 _SOURCES = {
+    HOSTED_TABLE: "The server's synthetic file",
     SCENARIO: "Simulated scenario",
     "cps": "Example table (CPS)",
     "nsw": "Example table (NSW)",
@@ -67,6 +74,8 @@ _SNRS = [0.0, *log_steps(0.01, 20, (1, 2, 3, 5))]
 
 def _population_choice(draft: RegressionDraft) -> None:
     fresh = {SCENARIO: changes_for_scenario()} | {k: changes_for_example(k) for k in STARTERS}
+    if hosted := changes_for_hosted_table("regression", hosted_server()):
+        fresh[source_of(hosted["data"])] = hosted
 
     def switch(source: str) -> None:
         draft.switch_source(fresh.get(source) or draft.plan_aside(source) or {})
@@ -142,6 +151,33 @@ def _violation_inputs(draft: RegressionDraft) -> None:
         _scenario_fit_inputs(draft, draft.last_valid.scenario or Scenario())
 
 
+def _size_input(draft: RegressionDraft, n: int) -> None:
+    whole = draft.get("data.confidential_rows")
+    with st.container():
+        if not draft.is_fixed("n"):
+            records = "The number of records in the confidential data."
+            log_slider("Sample size n", draft.bind("n", n), _SIZES, 10_000, records)
+        elif whole is None:
+            caption(f"n = {draft.last_valid.n:,}, fixed by the server.")
+        if whole is not None and draft.get("n") is None:
+            size = f"n = {n:,}," if n > MIN_N else "n is"
+            caption(f"{size} this model's share of the {whole:,} confidential rows.")
+
+
+def _mechanism_input(draft: RegressionDraft, features: Sequence[Feature]) -> None:
+    if draft.is_fixed("privacy.mechanism"):
+        caption(f"Mechanism: {draft.last_valid.privacy.label}, fixed by the server.")
+        return
+    offered = [draft.last_valid.privacy.mechanism, *able_mechanisms(draft.last_valid, features)]
+    select(
+        "Mechanism",
+        {name: label for name, label in labels().items() if name in offered},
+        draft.bind("privacy.mechanism"),
+        help="How the server adds its noise. Its operator can tell you which. Those that can't "
+        "fit your model are not listed.",
+    )
+
+
 def _budget_inputs(draft: RegressionDraft, features: Sequence[Feature]) -> None:
     log_slider(
         "Privacy budget ε",
@@ -153,16 +189,9 @@ def _budget_inputs(draft: RegressionDraft, features: Sequence[Feature]) -> None:
     )
     total = draft.last_valid.privacy.budget_line
     caption(f"Total ε: {total}. More ε means less noise, and less privacy.")
-    offered = [draft.last_valid.privacy.mechanism, *able_mechanisms(draft.last_valid, features)]
-    select(
-        "Mechanism",
-        {name: label for name, label in labels().items() if name in offered},
-        draft.bind("privacy.mechanism"),
-        help="How the server adds its noise. Its operator can tell you which. Those that can't "
-        "fit your model are not listed.",
-    )
+    _mechanism_input(draft, features)
     assumption_input(draft)
-    if draft.last_valid.privacy.takes_bounds:
+    if draft.last_valid.privacy.takes_bounds and not draft.is_fixed("privacy.bounds"):
         select(
             "Bounds",
             BOUNDS_LABELS,
@@ -172,10 +201,15 @@ def _budget_inputs(draft: RegressionDraft, features: Sequence[Feature]) -> None:
         )
 
 
-def _limit_inputs(draft: RegressionDraft, in_force: dict[str, tuple[float, float]]) -> None:
+def _limit_inputs(
+    draft: RegressionDraft, in_force: Mapping[str, Span], fixed: Container[str]
+) -> None:
     with st.expander("Public limits", expanded=len(in_force) <= 4, key="public limits"):
         caption("Choose them without looking at the confidential data.")
         for name, ends in in_force.items():
+            if name in fixed:
+                caption(f"{name}: {exact_span(ends)}, fixed by the server.")
+                continue
             labels = (f"{literal(name)}, lower", f"{literal(name)}, upper")
             limit_boxes(draft, ("privacy", "limits", name), labels, ends, step=0.5)
 
@@ -234,16 +268,17 @@ def _option_input(draft: RegressionDraft, privacy: Mechanism, key: str) -> None:
 
 def _expert_inputs(draft: RegressionDraft) -> None:
     privacy = draft.last_valid.privacy
-    if privacy.uses_delta:
+    if privacy.uses_delta and not draft.is_fixed("privacy.delta"):
         chance = "The chance that the guarantee fails. Keep it far below 1/n."
         number_box("δ", draft.bind("privacy.delta"), step=1e-7, help=chance)
-    if privacy.pays_for_bounds:
+    if privacy.pays_for_bounds and not draft.is_fixed("privacy.bounds_epsilon"):
         number_box("ε for bounds", draft.bind("privacy.bounds_epsilon"), step=0.5)
     for key in (*privacy.own_settings(), *privacy.options):
-        _option_input(draft, privacy, key)
+        if not draft.is_fixed(("privacy", key)):
+            _option_input(draft, privacy, key)
     if confidence_of(draft.get("data.formula", "")):
         st.caption(f"The model's `level()` sets the confidence to {100 * privacy.confidence:g}%.")
-    else:
+    elif not draft.is_fixed("privacy.confidence"):
         percent_box("Confidence level", draft.bind("privacy.confidence"))
     assurance = "The share of runs that must be within the error and CI ratio tolerances."
     percent_box("Assurance", draft.bind("tolerances.assurance"), help=assurance)
@@ -288,6 +323,7 @@ class _ModelFacts(NamedTuple):
     limits: dict[str, Any] = {}
     default_n: int = MIN_N
     features: Sequence[Feature] = ()
+    fixed_limits: Container[str] = ()
 
 
 def _model_facts(plan: RegressionPlan) -> _ModelFacts:
@@ -298,9 +334,9 @@ def _model_facts(plan: RegressionPlan) -> _ModelFacts:
             runner = runner_for(RegressionPlan.from_dict(model | {"effects": effects}))
             population = runner.simulator.population(runner.plan)
             terms, truth = population.terms, population.coefficients_by_name
-            n = plan.n or population.file.rows or MIN_N
-            in_force = population.limits_in_force(limits, max(n, MIN_N))
-            return _ModelFacts(terms, truth, in_force, n, population.features)
+            n, fixed = plan.n or unstated_n(model["data"]), servers_limits(plan)
+            in_force = population.limits_in_force({**limits, **fixed}, max(n, MIN_N))
+            return _ModelFacts(terms, truth, in_force, n, population.features, fixed)
     return _ModelFacts()
 
 
@@ -314,8 +350,9 @@ def edit_plan() -> Runner:
     """Draw the sidebar, and return the plan in it."""
     draft = RegressionDraft()
     with st.sidebar:
+        ask_for_server(draft)
         _population_choice(draft)
-    terms, truth, limits, n, features = _model_facts(draft.last_valid)
+    terms, truth, limits, n, features, fixed_limits = _model_facts(draft.last_valid)
     with st.sidebar:
         is_scenario = draft.source == SCENARIO
         with st.container():
@@ -323,15 +360,17 @@ def edit_plan() -> Runner:
                 caption("A regression of y on five predictors, x1 to x5.")
             else:
                 st.code(draft.get("data.formula"), language=None, wrap_lines=True)
+                if steps := draft.get("data.steps", "").strip():
+                    with st.expander("Steps that prepare the table", key="steps in the sidebar"):
+                        st.code(steps, language=None, wrap_lines=True)
                 if draft.typed_model:
                     caption("Your latest edit of the model is unfinished, so this one still holds.")
                 st.page_link("pages/data.py", label="Change the model", icon=":material/edit:")
-        records = "The number of records in the confidential data."
-        log_slider("Sample size n", draft.bind("n", n), _SIZES, 10_000, records)
+        _size_input(draft, n)
         with st.container():
             _budget_inputs(draft, features)
             if draft.last_valid.privacy.uses_limits:
-                _limit_inputs(draft, limits)
+                _limit_inputs(draft, limits, fixed_limits)
         with st.container():
             if is_scenario:
                 _scenario_inputs(draft)

@@ -21,7 +21,8 @@ from dpplan.regression.views.charts import (
 )
 from dpplan.server.jobs import Priority
 from dpplan.ui.regression.draft import RegressionDraft
-from dpplan.ui.regression.runner import Runner
+from dpplan.ui.regression.runner import Runner, table_runner
+from dpplan.ui.regression.server import allows
 from dpplan.ui.shared.display import callout, caption, literal, show_chart, show_table
 from dpplan.ui.shared.file_facts import declare_buttons
 from dpplan.ui.shared.inputs import button, number_box
@@ -55,7 +56,7 @@ def show_verdict(result: Result) -> None:
         if verdict.cause is not None:
             st.markdown(f"**Why:** {literal(verdict.explanation)}")
             with st.container(horizontal=True, vertical_alignment="center"):
-                if fix := _one_click_fix(result):
+                if (fix := _one_click_fix(result)) and allows(result.plan, fix[1]):
                     button(fix[0], draft.replace, fix[1], f"Done: {fix[0]}.", type="primary")
                 st.page_link("pages/advice.py", label="See what to change", icon=":material/build:")
     if result.metrics.can_judge:
@@ -64,8 +65,18 @@ def show_verdict(result: Result) -> None:
         for note in verdict.notes:
             st.markdown(f":material/info: {literal(note)}")
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            declare_buttons(draft, result.setting.file.suspects)
+            declare_buttons(draft, _suspects_in_the_file(result))
             _ask_for_effects(result)
+
+
+def _suspects_in_the_file(result: Result) -> Mapping[str, tuple[str, ...]]:
+    """A column that a step makes can't have missing codes declared."""
+    suspects, data = result.setting.file.suspects, result.plan.data
+    if not (suspects and data and data.steps):
+        return suspects
+    runner = table_runner(result.plan.to_dict()["data"] | {"steps": ""})
+    file = runner.simulator.table(runner.plan)
+    return {name: codes for name, codes in suspects.items() if name in file}
 
 
 def _ask_for_effects(result: Result) -> None:

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 import streamlit as st
 
+from dpplan.data.formula.intervals import Span
+from dpplan.plan.fields import MIN_N
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
+from dpplan.server.hosted import HostedServer, hosted_server
 from dpplan.server.jobs import Priority
+from dpplan.support.errors import InputError
 from dpplan.support.memo import Memo
 from dpplan.support.progress import Progress
 from dpplan.ui.shared.uploads import OWN_SIMULATORS, find_upload, table_for
@@ -48,6 +53,11 @@ class Runner:
         return self.compute("result", Simulator.run)
 
 
+@cache
+def _hosted_simulator(hosted: HostedServer) -> Simulator:
+    return Simulator(hosted.table)
+
+
 def runner_for(plan: RegressionPlan) -> Runner:
     """If the plan needs a file that this visitor hasn't uploaded, the page asks and stops."""
     frame = None if plan.data is None else table_for(plan.data)
@@ -55,6 +65,8 @@ def runner_for(plan: RegressionPlan) -> Runner:
         return Runner(plan, SHARED_SIMULATOR)
     upload = find_upload(plan.data)
     key = (upload.fingerprint if upload else id(frame), plan.data.reading())
+    if (hosted := hosted_server()) and frame is hosted.table:
+        return Runner(plan, _hosted_simulator(hosted), key)
     own: Memo[Simulator] = st.session_state.setdefault(OWN_SIMULATORS, Memo(2))
     return Runner(plan, own.get(key, lambda: Simulator(frame)), key)
 
@@ -62,6 +74,25 @@ def runner_for(plan: RegressionPlan) -> Runner:
 def table_runner(data: Mapping[str, Any]) -> Runner:
     """For a [data] section alone, whatever else in the plan may not fit it."""
     return runner_for(RegressionPlan.from_dict({"data": data}))
+
+
+def unstated_n(data: Mapping[str, Any]) -> int:
+    """The rows that the model uses, or its share of the confidential ones."""
+    runner = table_runner(data)
+    if not data.get("confidential_rows"):
+        return runner.simulator.population(runner.plan).file.rows or MIN_N
+    try:
+        return runner.simulator.sample_size(runner.plan)
+    except InputError:  # the verdict says that they are too few
+        return MIN_N
+
+
+def servers_limits(plan: RegressionPlan) -> Mapping[str, Span]:
+    """Those that the plan's server fixes, of the model's variables."""
+    if plan.server is None or not plan.server.limits:
+        return {}
+    runner = runner_for(plan.with_changes({"privacy.limits": None}))
+    return runner.simulator.stated_limits(runner.plan)
 
 
 def tied_to_upload(plan: RegressionPlan) -> RegressionPlan:

@@ -13,6 +13,7 @@ from dpplan.server.jobs import Priority
 from dpplan.ui.regression.pins import result_of_pin
 from dpplan.ui.regression.runner import Runner, tied_to_upload
 from dpplan.ui.shared.display import caption
+from dpplan.ui.shared.uploads import find_upload, hosted_file
 from dpplan.workspace.address import pins_fit, query_for, why_no_link
 
 
@@ -38,7 +39,7 @@ def show_link(plan: RegressionPlan, pins: tuple[RegressionPlan, ...]) -> None:
     notes = [f"The link holds the whole plan, and opens it {opens}."]
     if pins and not has_pins:
         notes.append("Your pinned plans are too large to go with it.")
-    if plan.uses_own_table:
+    if plan.data and plan.uses_own_table and find_upload(plan.data) != hosted_file():
         notes.append("It holds none of your table's rows: whoever opens it is asked for the file.")
     if is_loopback(here.hostname):
         notes.append("It works on any computer where dpplan runs at this same address.")

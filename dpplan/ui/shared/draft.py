@@ -6,7 +6,10 @@ from typing import Any, Generic, TypeVar, cast
 
 from dpplan.plan.base import Key, Plan, key_parts, value_at
 from dpplan.plan.refusals import ValueRefused
+from dpplan.profiles.serving import ServedPlan
+from dpplan.ui.shared.first_plans import first_plan, tabs_server
 from dpplan.ui.shared.tab import current_tab, undoable
+from dpplan.workspace.servers import server_of
 from dpplan.workspace.slot import Slot
 
 P = TypeVar("P", bound=Plan)
@@ -39,7 +42,8 @@ class Draft(Generic[P]):
 
     @property
     def slot(self) -> Slot:
-        return current_tab().workspace.slots.get(self._default.kind) or Slot(self._default)
+        own = current_tab().workspace.slots.get(self._default.kind)
+        return own or Slot(first_plan(self._default, tabs_server()))
 
     def _store(self, slot: Slot) -> None:
         tab = current_tab()
@@ -72,8 +76,14 @@ class Draft(Generic[P]):
         with undoable(words):
             self.change(changes)
 
-    def reset(self) -> None:
-        adopt(self._default, "The plan was reset.")
+    def reset(self, words: str = "The plan was reset.") -> None:
+        """Its server stays."""
+        adopt(first_plan(self._default, server_of(self.last_valid)), words)
+
+    def is_fixed(self, key: Key) -> bool:
+        """By the plan's server."""
+        plan = self.last_valid
+        return isinstance(plan, ServedPlan) and key_parts(key) in plan.fixed
 
     def note(self, name: str, default: Any = None) -> Any:
         return self.slot.notes.get(name, default)

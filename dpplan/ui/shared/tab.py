@@ -14,6 +14,7 @@ from dpplan.workspace.workspace import Workspace
 
 _TAB = "tab"
 REFUSAL = "refusal"
+SERVER_NEWS = "server"  # the one topic that outlasts a change of page
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import PurePath
 
 import pandas as pd
@@ -11,6 +12,7 @@ import streamlit as st
 from dpplan.data.tables.limits import REMEDY
 from dpplan.data.tables.load import fingerprint, read_table
 from dpplan.data.tables.source import TableSource
+from dpplan.server.hosted import HostedServer, hosted_server
 from dpplan.server.hosting import ROOM_TABLES_BYTES, declared_shared, uploads_allowed
 from dpplan.support.errors import InputError
 from dpplan.support.footprint import footprint
@@ -43,15 +45,31 @@ def _uploads() -> dict[str, Upload]:
     return uploads
 
 
+@cache
+def _as_upload(hosted: HostedServer) -> Upload | None:
+    data = hosted.data
+    return Upload(data["file"], b"", data["fingerprint"]) if "file" in data else None
+
+
+def hosted_file() -> Upload | None:
+    """The operator's synthetic file, which every visitor has. It is read, so it has no bytes."""
+    return _as_upload(hosted) if (hosted := hosted_server()) else None
+
+
+def takes_uploads() -> bool:
+    return uploads_allowed(st.get_option("server.address"))
+
+
 def upload_box(
     label: str, key: str, on_upload: Callable[[Upload], None] = lambda upload: None
 ) -> Upload | None:
     """A box for one file. The file stays through page switches, until replaced or removed."""
-    if not uploads_allowed(st.get_option("server.address")):
+    if not takes_uploads():
+        instead = "the server's synthetic file" if hosted_file() else "the example table"
         callout(
             "Uploads are off here.",
-            "This server is shared, so your file would leave your computer. Use the example "
-            "table, or install dpplan on your own computer and run dpplan there.",
+            f"This server is shared, so your file would leave your computer. Use {instead}, "
+            "or install dpplan on your own computer and run dpplan there.",
         )
         return None
     widget = f"upload {key}"
@@ -78,9 +96,13 @@ def upload_box(
     return upload
 
 
+def latest_upload() -> Upload | None:
+    return next(reversed(_uploads().values()), None)
+
+
 def find_upload(source: TableSource) -> Upload | None:
     """This visitor's file for `source`: by fingerprint, or by name if the plan has none."""
-    for upload in _uploads().values():
+    for upload in filter(None, [*_uploads().values(), hosted_file()]):
         if upload.fingerprint == source.fingerprint or (
             source.fingerprint is None and upload.name == source.file
         ):
@@ -88,10 +110,10 @@ def find_upload(source: TableSource) -> Upload | None:
     return None
 
 
-def _use_instead(fingerprint: str, upload: Upload) -> None:
+def _use_instead(source: TableSource, upload: Upload) -> None:
     tab = current_tab()
     with undoable(f"Your plans now use this {upload.name}."):
-        tab.workspace = tab.workspace.refiled(fingerprint, upload.name, upload.fingerprint)
+        tab.workspace = tab.workspace.refiled(source, upload.name, upload.fingerprint)
 
 
 def _ask_for(source: TableSource) -> Upload:
@@ -101,6 +123,8 @@ def _ask_for(source: TableSource) -> Upload:
         callout("This plan needs its table.", f"Plans and links never hold data. Upload {name}.")
     upload = upload_box("The plan's table", f"plan {source.fingerprint or source.file}") or namesake
     if upload is None:
+        if source.file and (hosted := hosted_file()):
+            button("Go on with the server's synthetic file", _use_instead, source, hosted)
         st.stop()
     if source.fingerprint is not None and source.fingerprint != upload.fingerprint:
         if upload.name == PurePath(name).name:
@@ -108,7 +132,7 @@ def _ask_for(source: TableSource) -> Upload:
         else:
             why = f"{upload.name} is not the file that this plan was made with, which is {name}."
         refuse(f"{why} Upload the original, or go on with this one, whose numbers may differ.")
-        button("Go on with this file", _use_instead, source.fingerprint, upload, type="primary")
+        button("Go on with this file", _use_instead, source, upload, type="primary")
         st.stop()
     return upload
 
@@ -135,6 +159,8 @@ def table_for(source: TableSource) -> pd.DataFrame | None:
     if source.example is not None:
         return None
     upload = find_upload(source) or _ask_for(source)
+    if upload is hosted_file() and (hosted := hosted_server()):
+        return hosted.table  # whatever uses it applies the plan's further types and missing codes
     tables: Memo[pd.DataFrame] = st.session_state.setdefault(_TABLES, Memo(_TABLES_KEPT))
     key = (upload, source.reading())
     return tables.get(key, lambda: compute_unseen(lambda: _read(upload, source)))

@@ -5,18 +5,22 @@ kept, and then opens the link only if it is new. A browser that has never been h
 the keeper's cookie, has kept nothing and doesn't wait.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlencode
 
 import streamlit as st
 
+from dpplan.plan.base import Plan
+from dpplan.server.hosted import hosted_server
 from dpplan.support.errors import InputError
-from dpplan.ui.shared.display import literal, refuse
+from dpplan.ui.shared.display import callout, literal, refuse
+from dpplan.ui.shared.draft import Draft
 from dpplan.ui.shared.inputs import button
 from dpplan.ui.shared.pages import WORKSHOP, go_to_plan, kinds_of
-from dpplan.ui.shared.tab import REFUSAL, Tab, current_tab
+from dpplan.ui.shared.tab import REFUSAL, SERVER_NEWS, Tab, current_tab
 from dpplan.workspace.address import Link, query_for
+from dpplan.workspace.servers import kept_to
 from dpplan.workspace.workspace import Workspace, default_plan
 
 _SCRIPT = (Path(__file__).parent / "keeper.js").read_text(encoding="utf-8")
@@ -32,6 +36,7 @@ class _Visit:
     restored: bool = False
     saved: bool = True
     runs: int = 0
+    on_the_server: Workspace = field(default_factory=Workspace)  # as last kept to a hosted one
 
 
 def _current_visit(page: str) -> _Visit:
@@ -63,6 +68,16 @@ def _restore(tab: Tab, visit: _Visit) -> None:
         tab.news[REFUSAL] = str(error)
 
 
+def _keep_to_the_hosted_server(tab: Tab, visit: _Visit) -> None:
+    """Whatever brought a plan here, no page sees it before this has."""
+    if (hosted := hosted_server()) is None or tab.workspace is visit.on_the_server:
+        return
+    tab.workspace, sentences = kept_to(hosted.profile, tab.workspace, visit.on_the_server)
+    visit.on_the_server = tab.workspace
+    if sentences:
+        tab.news[SERVER_NEWS] = " ".join(sentences)
+
+
 def _note_saving(visit: _Visit) -> None:
     if report := st.session_state[_KEEPER].get("saved"):
         visit.saved = report["saved"]
@@ -73,7 +88,10 @@ def _query(workspace: Workspace, page: str) -> str:
     if page == WORKSHOP:
         return urlencode(workspace.lesson)
     kind = workspace.latest_kind(kinds_of(page))
-    plan = workspace.slots[kind].plan if kind in workspace.slots else default_plan(kind)
+    if kind in workspace.slots:
+        plan: Plan | None = workspace.slots[kind].plan
+    else:
+        plan = (default := default_plan(kind)) and Draft(default).last_valid
     return query_for(plan, workspace.pins if kind == "regression" else ()) if plan else ""
 
 
@@ -120,7 +138,8 @@ def begin_page(page: str) -> None:
         except InputError as error:
             damage = error
     if visit.page != page:
-        visit.page, tab.news = page, {}
+        visit.page, tab.news = page, {k: v for k, v in tab.news.items() if k == SERVER_NEWS}
+    _keep_to_the_hosted_server(tab, visit)
     _send_to_browser(tab, visit)
     tab.notices = st.container(key="notices", gap="xsmall")
     with tab.notices:
@@ -128,6 +147,8 @@ def begin_page(page: str) -> None:
             refuse("This browser can't keep your work through a reload. Save it as a file.")
         if REFUSAL in tab.news:
             refuse(tab.news[REFUSAL])
+        if SERVER_NEWS in tab.news:
+            callout("", tab.news[SERVER_NEWS], "caution")
         if tab.workspace.steps:
             _offer_undo(tab)
     if damage is not None:

@@ -1,6 +1,6 @@
 """The limits editor."""
 
-from collections.abc import Container
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -21,7 +21,7 @@ from dpplan.regression.solving.limit_trade import (
 from dpplan.server.jobs import Priority
 from dpplan.support.errors import InputError
 from dpplan.ui.regression.draft import RegressionDraft
-from dpplan.ui.regression.runner import Runner, table_runner
+from dpplan.ui.regression.runner import Runner, servers_limits, table_runner, unstated_n
 from dpplan.ui.shared.display import caption, literal, show_chart, show_table
 from dpplan.ui.shared.inputs import button, limit_boxes
 
@@ -43,7 +43,7 @@ def _key(column: str) -> tuple[str, ...]:
 
 
 def _overview(
-    population: TablePopulation, limits: dict[str, Limits], stated: Container[str], n: int
+    population: TablePopulation, limits: dict[str, Limits], givers: Mapping[str, str], n: int
 ) -> pd.DataFrame:
     design, rows = population.design, []
     for name, ends in limits.items():
@@ -55,7 +55,7 @@ def _overview(
                 "Variable": name,
                 "In the table": "{:.8g} to {:.8g}".format(*design.ranges[name]),
                 "Limits": f"{ends[0]:.8g} to {ends[1]:.8g}",
-                "From": "you" if name in stated else default,
+                "From": givers.get(name, default),
                 "Clipped below": percent(seen[0] + unseen[0], 2),
                 "Clipped above": percent(seen[1] + unseen[1], 2),
             }
@@ -85,7 +85,8 @@ def edit_limits(draft: RegressionDraft, design: Design) -> Editor | None:
         return None
     if draft.get("privacy.bounds") != "public":
         caption("In this plan the server finds its own bounds, so it takes no limits from you.")
-        button("Set public limits", draft.change, {"privacy.bounds": "public"})
+        if not draft.is_fixed("privacy.bounds"):
+            button("Set public limits", draft.change, {"privacy.bounds": "public"})
         return None
     caption(
         "The server clips each numeric variable to its limits. Tighter limits need less noise, but "
@@ -96,11 +97,15 @@ def edit_limits(draft: RegressionDraft, design: Design) -> Editor | None:
     population = runner.simulator.population(runner.plan)
     assert isinstance(population, TablePopulation)
     plan = draft.last_valid
-    n = max(plan.n or len(design.rows), MIN_N)
+    n = max(plan.n or unstated_n(draft.table), MIN_N)
     defaults = population.limits_in_force({}, n)
-    stated = design.limits_that_fit(plan.privacy.limits)
+    own, fixed = design.limits_that_fit(plan.privacy.limits), servers_limits(plan)
+    stated, givers = (
+        {**own, **fixed},
+        dict.fromkeys(own, "you") | dict.fromkeys(fixed, "the server"),
+    )
     limits = {name: stated.get(name, ends) for name, ends in defaults.items()}
-    show_table(_overview(population, limits, stated, n))
+    show_table(_overview(population, limits, givers, n))
     if defaults != design.ranges:
         caption(
             f"{n:,} records will hold values beyond any in your {len(design.rows):,} rows. The "
@@ -111,8 +116,13 @@ def edit_limits(draft: RegressionDraft, design: Design) -> Editor | None:
             "The shares and histograms are the table's. An assumed effect is added to the outcome "
             "after clipping, and the outcome's bounds stretch to hold it."
         )
+    names = [
+        name for name in dict.fromkeys([*design.outcome_sources, *limits]) if name not in fixed
+    ]
+    if not names:
+        caption("The server fixes all of these limits.")
+        return None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = list(dict.fromkeys([*design.outcome_sources, *limits]))
         column = st.selectbox("Variable", names, width=260, key="limited", persist_state="session")
         labels = ("Lower limit", "Upper limit")
         limit_boxes(draft, _key(column), labels, limits[column], step=1, width=396)

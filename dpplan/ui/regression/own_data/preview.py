@@ -11,12 +11,13 @@ from dpplan.data.tables.load import ENCODING, NOTES, sheet_names
 from dpplan.data.tables.profile import ColumnProfile, profile
 from dpplan.display.formatting import listing
 from dpplan.support.errors import InputError
-from dpplan.ui.regression.draft import RegressionDraft
+from dpplan.ui.regression.draft import HOSTED_TABLE, RegressionDraft
 from dpplan.ui.regression.own_data.table import CORRECTION_KEYS
 from dpplan.ui.regression.runner import table_runner
 from dpplan.ui.shared.display import caption, literal, refuse
+from dpplan.ui.shared.draft import Field
 from dpplan.ui.shared.file_facts import declare_missing
-from dpplan.ui.shared.inputs import button, multiselect, number_box, select, toggle
+from dpplan.ui.shared.inputs import button, multiselect, number_box, select, text_box, toggle
 from dpplan.ui.shared.uploads import Upload
 from dpplan.ui.shared.work import compute
 
@@ -49,7 +50,7 @@ def _read(data: dict[str, Any]) -> Reading:
         runner = table_runner(data)
         frame = runner.simulator.table(runner.plan)
     assert runner.plan.data is not None
-    key = ("profile", runner.plan.data.reading(), runner.table_key)
+    key = ("profile", runner.plan.data.reading(), runner.plan.data.steps, runner.table_key)
     return frame, compute(key, lambda progress: profile(frame), "Looking at the columns")
 
 
@@ -147,12 +148,27 @@ def _encoding_note(frame: pd.DataFrame) -> list[str]:
     return [f"The encoding is {names.get(encoding, encoding)}."]
 
 
+def _steps_input(draft: RegressionDraft, steps: str) -> None:
+    title = "Make new columns or drop rows first, with Stata lines"
+    with st.expander(title, bool(steps), key="steps"):
+        text_box(
+            "Steps that prepare the table",
+            Field("model steps", steps, lambda text: draft.state_model(steps=text)),
+            lines=True,
+            placeholder="gen lwage = ln(wage)\nkeep if age >= 25",
+            help="One `generate`, `replace`, `keep if` or `drop if` on each line. They run in "
+            "order, row by row, before the model.",
+        )
+
+
 def show_preview(draft: RegressionDraft, upload: Upload | None) -> Reading:
-    """The table and its columns. If it can't be read, the page says why and stops."""
+    """The table after any steps, and its columns. If there is none, the page says why and stops."""
+    has_layout = draft.source != HOSTED_TABLE  # the operator says how their file is read
     with st.container():
-        if upload is not None:
+        if upload is not None and has_layout:
             _sheet_input(draft, upload)
-    data, reading, fault = draft.table, None, None
+    steps = draft.typed_model.get("steps", draft.get("data.steps", ""))
+    data, reading, fault = draft.table | {"steps": ""}, None, None
     with st.container():
         try:
             reading = _read(data)
@@ -161,19 +177,32 @@ def show_preview(draft: RegressionDraft, upload: Upload | None) -> Reading:
             if any(data.get(key) for key in CORRECTION_KEYS):
                 with suppress(InputError):  # a correction may be the fault, and must stay in view
                     reading = _read({k: v for k, v in data.items() if k not in CORRECTION_KEYS})
+    prepared, bad_step = reading, None
+    if reading is not None and fault is None and steps.strip():
+        try:
+            prepared = _read(data | {"steps": steps})
+        except InputError as error:
+            bad_step = error
     with st.container():
-        if reading is not None:
+        if reading is not None and prepared is not None:
             frame, profiles = reading
             size = f"{len(frame):,} rows and {len(profiles):,} columns."
+            if prepared is not reading:
+                size += f" After the steps below, {len(prepared[0]):,} and {len(prepared[1]):,}."
             caption(" ".join([size, *_encoding_note(frame), *frame.attrs.get(NOTES, ())]))
-            _show_table(draft, frame, profiles)
+            _show_table(draft, *prepared)
             _show_doubts(draft, profiles)
     with st.expander(
         "Correct a type, declare missing codes, or change how the file is read", bool(fault)
     ):
         if reading is not None:
             _correction_inputs(draft, reading[1])
-        _layout_inputs(draft)
-    if reading is None or fault is not None:
+        if has_layout:
+            _layout_inputs(draft)
+    _steps_input(draft, steps)
+    with st.container():
+        if bad_step is not None:
+            refuse(bad_step)
+    if prepared is None or fault or bad_step:
         st.stop()
-    return reading
+    return prepared

@@ -12,7 +12,8 @@ from dpplan.support.progress import Progress
 from dpplan.ui.regression.assumption import assumption_input
 from dpplan.ui.regression.draft import RegressionDraft
 from dpplan.ui.regression.editor import focus_help
-from dpplan.ui.regression.runner import table_runner
+from dpplan.ui.regression.runner import table_runner, unstated_n
+from dpplan.ui.regression.server import ask_for_server
 from dpplan.ui.shared.display import caption, literal
 from dpplan.ui.shared.file_facts import population_toggle
 from dpplan.ui.shared.inputs import multiselect, number_box
@@ -31,6 +32,10 @@ def _fit(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> dict
 
 
 def edit_request(draft: RegressionDraft, design: Design) -> None:
+    with st.container(width=480):
+        ask_for_server(draft)
+    whole = draft.get("data.confidential_rows")
+    unstated = f"its share of {whole:,}" if whole else "as in the table"
     focus, size, budget = st.columns([2, 1, 1])
     with focus:
         multiselect(
@@ -45,7 +50,8 @@ def edit_request(draft: RegressionDraft, design: Design) -> None:
         number_box(
             "Confidential records, n",
             draft.bind("n", name="confidential n"),
-            blank=f"{len(design.rows):,}, as in the table",
+            blank=f"{unstated_n(draft.table) if whole else len(design.rows):,}, {unstated}",
+            disabled=draft.is_fixed("n"),
             step=10_000,
             help="How many confidential records the regression will use, after the filter. Runs "
             "draw that many from your table, whatever its size.",
