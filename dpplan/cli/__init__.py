@@ -1,12 +1,15 @@
 """The dpplan command: its arguments, and its exit status."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import NoReturn
 
 from dpplan.support.errors import InputError
@@ -103,11 +106,23 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(words: list[str]) -> int:
+def _imported_for_good(name: str) -> ModuleType:
+    """Modules last as long as the process, so a search of them for garbage is time lost."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)  # Python searches once more as it exits
+
+
+def _run(words: list[str], owns_process: bool) -> int:
     try:
         arguments = _parser().parse_args(words)
         module = getattr(arguments, "module", arguments.command)  # "import" can't name one
-        importlib.import_module(f"dpplan.cli.{module}").main(arguments)
+        load = _imported_for_good if owns_process else importlib.import_module
+        load(f"dpplan.cli.{module}").main(arguments)
     except InputError as error:
         print(f"dpplan: {error}", file=sys.stderr)
         return 2
@@ -127,7 +142,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")  # Windows' default can't write ε
     try:
-        return _run(words)
+        return _run(words, owns_process=argv is None)
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would meet the same error again as it exits.
         for stream in (sys.stdout, sys.stderr):

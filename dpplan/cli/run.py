@@ -54,7 +54,8 @@ def main(arguments: Namespace) -> None:
         if arguments.against:
             outcome, notes = _against(plan, arguments.against, progress)
         elif isinstance(plan, RegressionPlan):
-            simulator = Simulator(cache=ResultCache())
+            # Results from a user's own table are never stored, so it needn't be opened.
+            simulator = Simulator(cache=None if plan.uses_own_table else ResultCache())
             outcome = simulator.run(plan, progress)
             notes = simulator.design_notes(plan)
         else:

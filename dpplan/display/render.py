@@ -9,7 +9,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
-import jinja2
 import matplotlib
 import typst
 
@@ -60,6 +59,8 @@ def _pdf(content: dict[str, Any]) -> bytes:
 
 
 def _html(content: dict[str, Any]) -> bytes:
+    import jinja2  # a PDF needn't wait for it
+
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
     return environment.from_string(_template("report.html")).render(content).encode()

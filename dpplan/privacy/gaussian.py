@@ -3,7 +3,6 @@
 import math
 from functools import lru_cache
 
-from scipy.optimize import brentq
 from scipy.special import erfcx, log_ndtr
 
 
@@ -18,6 +17,7 @@ def gaussian_log_delta(epsilon: float, sigma: float) -> float:
 @lru_cache(maxsize=4096)
 def gaussian_sigma(epsilon: float, delta: float) -> float:
     """The least standard deviation that gives (ε, δ)-DP at sensitivity 1."""
+    from scipy.optimize import brentq  # slow to import, and Laplace noise needs none of it
 
     def excess(log_sigma: float) -> float:
         return gaussian_log_delta(epsilon, math.exp(log_sigma)) - math.log(delta)
@@ -27,6 +27,8 @@ def gaussian_sigma(epsilon: float, delta: float) -> float:
 
 def gaussian_epsilon(precision: float, delta: float) -> float:
     """The least ε of a Gaussian release whose (Δ/σ)² is `precision`."""
+    from scipy.optimize import brentq
+
     if precision == 0:
         return 0.0
 

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.interpolate import RectBivariateSpline
 from scipy.special import gammainccinv, ndtr, ndtri
 
+from dpplan.support.spline import BicubicSpline
 from dpplan.support.types import Floats
 
 # A bias of this many standard errors takes a 95% interval's coverage to 93%.
@@ -36,7 +36,7 @@ def normal_margin(sampling: Floats, noises: Floats, confidence: float) -> tuple[
 
 
 @lru_cache(maxsize=16)
-def _multiplier_table(confidence: float) -> RectBivariateSpline:
+def _multiplier_table(confidence: float) -> BicubicSpline:
     """Quantiles of a normal plus k equal Laplace variables, by their share of variance and 1/k.
 
     That sum is a normal whose variance is 1 − share + share·Gamma(k)/k.
@@ -53,7 +53,7 @@ def _multiplier_table(confidence: float) -> RectBivariateSpline:
         middle = (low + high) / 2
         covers = 2 * ndtr(middle[..., None] / spread) @ weights - 1 >= confidence
         low, high = np.where(covers, low, middle), np.where(covers, middle, high)
-    return RectBivariateSpline(grid, grid, (low + high) / 2)
+    return BicubicSpline((low + high) / 2)
 
 
 def laplace_margin(sampling: Floats, noises: Floats, confidence: float) -> tuple[Floats, Floats]:
@@ -68,7 +68,7 @@ def laplace_margin(sampling: Floats, noises: Floats, confidence: float) -> tuple
     second = np.maximum(noises[1] * share**2, 1e-60)
     third = np.maximum(noises[2] * share**3, 1e-90)
     # k parts with a share s in all have Σshare² = s²/k and Σshare³ = s³/k², which give s and 1/k.
-    multiplier = _multiplier_table(confidence).ev(
+    multiplier = _multiplier_table(confidence).at(
         np.clip(second**2 / third, 0, 1), np.clip(third**2 / second**3, 0, 1)
     )
     sd = np.sqrt(variance)

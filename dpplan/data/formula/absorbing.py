@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from dpplan.support.errors import InputError
 from dpplan.support.types import Floats, Ints
@@ -66,6 +64,10 @@ def absorbed_rank(factors: Sequence[Ints]) -> int:
     used = sum(np.count_nonzero(np.bincount(levels)) for levels in factors)
     if len(factors) < 2:
         return int(used)
+
+    from scipy import sparse  # slow to import
+    from scipy.sparse.csgraph import connected_components
+
     first, second = (np.unique(levels, return_inverse=True)[1] for levels in factors)
     links = sparse.coo_array((np.ones(len(first)), (first, first.max() + 1 + second)), (used, used))
     # In each connected set of levels, one effect is redundant (Abowd, Creecy and Kramarz 2002).

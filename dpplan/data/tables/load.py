@@ -1,7 +1,7 @@
 """A table from a file's bytes, a plan's file or a shipped example. Nothing is written to disk."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from dpplan.data.tables import limits
 from dpplan.data.tables.examples import EXAMPLES
 from dpplan.data.tables.formats import format_of, unpacked
 from dpplan.data.tables.limits import Needed
+from dpplan.data.tables.reading import Reading
 from dpplan.data.tables.source import TableSource
 from dpplan.support.errors import InputError, suggest
 
@@ -62,11 +63,27 @@ def _identified(content: bytes, name: str, in_full: bool = True) -> tuple[bytes,
 
 def sheet_names(content: bytes, name: str) -> list[str]:
     """A workbook's sheets. Other files have none."""
-    from dpplan.data.tables.workbook import list_sheets  # late, as in `read_table`
+    from dpplan.data.tables.workbook import list_sheets  # late, as in `_reader`
 
     content, kind = _identified(content, name)
     with _reading(name, kind):
         return list_sheets(content) if kind == "Excel" else []
+
+
+def _reader(kind: str) -> Callable[[bytes, TableSource, limits.Selection], Reading]:
+    """The readers' libraries are slow to import, so each is loaded only for its own format."""
+    if kind == "text":
+        from dpplan.data.tables.delimited import read_delimited
+
+        return read_delimited
+    if kind == "Excel":
+        from dpplan.data.tables.workbook import read_workbook
+
+        return lambda content, options, _: read_workbook(content, options)
+
+    from dpplan.data.tables.packages import read_package
+
+    return lambda content, options, selection: read_package(content, kind, options, selection)
 
 
 def read_table(
@@ -76,18 +93,11 @@ def read_table(
 
     Of a large file, other than a workbook, only the columns that `needed` returns are read.
     """
-    # The readers' libraries are slow to import, and a plan with no table needs none of them.
-    from dpplan.data.tables import delimited, packages, workbook
-
     options, selection = options or TableSource(), limits.Selection(needed)
     content, kind = _identified(content, name, in_full=needed is None)
+    read = _reader(kind)
     with _reading(name, kind):
-        if kind == "text":
-            reading = delimited.read_delimited(content, options, selection)
-        elif kind == "Excel":
-            reading = workbook.read_workbook(content, options)
-        else:
-            reading = packages.read_package(content, kind, options, selection)
+        reading = read(content, options, selection)
     frame = reading.frame
     limits.check_shape(*frame.shape)
     known = {*frame.columns, *selection.names}

@@ -11,7 +11,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import erfcx, expit, ndtr, ndtri
 
 from dpplan.data.formula.method import Method
@@ -108,6 +107,8 @@ class Generalised(LeastSquares):
     @classmethod
     def intercept_for(cls, rows: Rows, own: Floats, wanted: Floats) -> float:
         """It keeps the mean outcome. With the file's own, a new slope on age could make it 0."""
+        from scipy.optimize import brentq  # slow to import
+
         x, weights = rows.columns[:-1], rows.weights_or_ones
         before, after = own @ x, wanted @ x
         total, moves = weights @ cls.mean(before), before - after
