@@ -20,6 +20,7 @@ from dpplan.importing.shorthands import shorthand_for
 from dpplan.support.errors import InputError
 
 LEAVES_DATA_ALONE = "It leaves the data alone."
+_PREFIX_ROOM = 300  # characters before and in a command's name
 _CHECKING = ("confirm", "assert", "isid", "error")
 
 
@@ -30,7 +31,7 @@ class CommandFollower:
         self.macros = self.definitions.macros
         self.files = DataFiles(session, self.macros, only_stem)
         self.estimations = Estimations(session, self.macros)
-        self._programs: dict[str, list[DoCommand]] = {}
+        self._programs: dict[str, set[str]] = {}  # the commands that each holds
 
     def may_do_anything(self, doubt: Doubt, signs: str = "$`") -> None:
         """`signs` are those of the macros that it can reach."""
@@ -45,7 +46,8 @@ class CommandFollower:
         head = block.head.text
         if program := PROGRAM.match(head):
             self._session.pass_over("A program's lines are not followed.")
-            self._programs[program["name"]] = [read_command(each.text) for each in block.body]
+            starts = (each.text[:_PREFIX_ROOM] for each in block.body)
+            self._programs[program["name"]] = {read_command(text).word for text in starts}
         elif re.search(r"\binp", head):
             doubt = self._session.pass_over("It types in other data than your table.")
             self.may_do_anything(doubt, signs="")
@@ -56,9 +58,10 @@ class CommandFollower:
         doubt = self._session.pass_over(
             "It calls a program of your own, which may change anything."
         )
-        words = {each.word for each in self._programs[command.word]}
+        words = self._programs[command.word]
         is_open = words & {*known.RUNNING_CODE, *self._programs, "c_local"}
-        self.may_do_anything(doubt, "$`" if is_open else "$" * bool(words & {"global", "macro"}))
+        sets_globals = bool(words & {"global", "macro", "if", "else"})  # a branch may hold one
+        self.may_do_anything(doubt, "$`" if is_open else "$" * sets_globals)
         if any(map(known.is_estimator, words)):
             reason = "Its models are in a program, whose lines are not followed. Write them out."
             self.estimations.add(command, typed, reason)

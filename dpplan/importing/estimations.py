@@ -7,7 +7,7 @@ from dpplan.data.formula.dialect import QUOTED
 from dpplan.data.formula.stata.estimators import COMMANDS
 from dpplan.data.formula.stata.line import StataLine, read_line
 from dpplan.data.formula.stata.options import in_full
-from dpplan.data.formula.stata.varlist import without_xi
+from dpplan.data.formula.stata.varlist import Varlist, without_xi
 from dpplan.data.formula.syntax import check_length
 from dpplan.data.formula.unsupported import ESTIMATORS
 from dpplan.data.steps.lines import split_condition
@@ -125,6 +125,8 @@ class Estimations:
             return None
         listed = Speller(self._session)
         listed.terms(" ".join([line.variables, *(line.instrumented or ()), *options.group_columns]))
+        for varlist in (line.variables, *(line.instrumented or ())):
+            Varlist(listed.names).read(varlist)  # which refuses lags, whose gaps are in other rows
         name = f"_sample{self._session.temporary_name()[1:]}"
         tests = [f"!missing({', '.join(dict.fromkeys(listed.names))})"]
         tests += [f"!missing({options.weights}) & ({options.weights}) > 0"] * bool(options.weights)

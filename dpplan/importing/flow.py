@@ -60,6 +60,7 @@ class DoFileWalker:
                 self._follower.foreign(piece)
             else:
                 text = self._macros.expanded(statement.text)
+                self._session.allowance.quotes_in(text)
                 taken = self._command(text, piece if isinstance(piece, Block) else None, taken)
 
     def _command(self, text: str, block: Block | None, taken: Taken | None) -> Taken | None:

@@ -10,6 +10,7 @@ MAX_COMMANDS = 50_000
 MAX_COMMAND_CHARACTERS = 65_000  # and so of a macro
 MAX_EXPANDED_CHARACTERS = 10_000_000
 MAX_MACRO_USES = 300_000
+_MOST_CURLY_QUOTES = 1000
 
 
 class OverLimitError(Exception):
@@ -30,7 +31,7 @@ class Allowance:
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
-        self._commands = self._characters = self._macro_uses = 0
+        self._commands = self._characters = self._macro_uses = self._quotes = 0
 
     def command(self) -> None:
         self._commands += 1
@@ -48,6 +49,11 @@ class Allowance:
         check_limit(
             self._characters, MAX_EXPANDED_CHARACTERS, "characters, with its macros filled in"
         )
+
+    def quotes_in(self, text: str) -> None:
+        """Each opening curly quote is followed to its close, which may be the end of the text."""
+        self._quotes += text.count("“") + text.count("‘") if len(text) > 1000 else 0
+        check_limit(self._quotes, _MOST_CURLY_QUOTES, "curly quotes in very long commands")
 
     def macro_use(self) -> None:
         self._macro_uses += 1

@@ -157,6 +157,7 @@ def test_a_model_that_no_such_line_touches_is_planned_on_the_table(read, lines):
         ("insheet using w.csv\nexport delimited w.csv\ninsheet using w.csv", 2),
         ("reg wage educ\ncollect _r_b: logit union age\nkeep if e(sample)", 3),
         ("xi: reg wage i.region\ndrop if _Iregion_2", 1),
+        ("reg wage L.educ\nkeep if e(sample)", 2),
         ("logit union age\nkeep if e(sample)", 2),
         ("reg wage educ\nmean x2\nkeep if e(sample)", 3),
     ],

@@ -95,6 +95,7 @@ OVER_A_LIMIT = {
     "uses of macros": "global a0\n"
     + "".join(f"global a{k + 1} {(chr(92) + f'$a{k}') * 30}\n" for k in range(9))
     + "display $a9",
+    "curly quotes": "display " + "“" * 60_000,
     "estimations": f"forv k = 0/{MAX_ITEMS} {{\nreg wage age\n}}",
     "to save": f"display {'x' * 190}\n" * 7000,
 }
