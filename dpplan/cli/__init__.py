@@ -141,6 +141,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")  # Windows' default can't write ε
+    if argv is None:
+        # The simulations use one thread, and idle ones would spin while the imports go on.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return _run(words, owns_process=argv is None)
     except BrokenPipeError:
