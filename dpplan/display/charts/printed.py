@@ -14,7 +14,9 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import to_rgb
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Patch, Rectangle
 
 from dpplan.display.charts.spec import GUIDE_COLOUR, PALETTE, Axis, Chart, Figure, Series, TileMap
@@ -209,7 +211,8 @@ def _tile_map(axes: Axes, tiles: TileMap) -> tuple[Legend, float]:
 
 
 def _draw(figure: Figure) -> matplotlib.figure.Figure:
-    canvas = matplotlib.figure.Figure(layout="constrained")
+    canvas = matplotlib.figure.Figure(dpi=72)  # SVG's own
+    FigureCanvasSVG(canvas)
     axes = canvas.add_subplot()
     legend, height = _chart(axes, figure) if isinstance(figure, Chart) else _tile_map(axes, figure)
     if legend:
@@ -225,6 +228,8 @@ def _draw(figure: Figure) -> matplotlib.figure.Figure:
         canvas.suptitle(title, x=0.005, ha="left", fontsize=9, fontweight="bold")
         height += 0.17 * (title.count("\n") + 1)
     canvas.set_size_inches(_WIDTH, height)
+    # A figure that keeps a layout engine is drawn twice when it is saved.
+    ConstrainedLayoutEngine().execute(canvas)
     return canvas
 
 
