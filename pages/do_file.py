@@ -24,10 +24,9 @@ st.subheader("3. The confidential data")
 left, right = st.columns(2, gap="large")
 with left:
     server = do_file.choose_server()
-with right:
+with right, st.container():
     rows = do_file.choose_rows(server)
-
-with st.container(horizontal=True, vertical_alignment="center"):
+with right, st.container(horizontal=True, vertical_alignment="center"):
     # Never disabled: pasted lines that are not yet sent may be all that is missing.
     is_asked = st.button("Plan its models", type="primary", icon=":material/arrow_forward:")
     if project_draft().last_valid.all_items:

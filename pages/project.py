@@ -3,9 +3,8 @@
 import streamlit as st
 
 from dpplan.project import editing
-from dpplan.project.example import EXAMPLE_PROJECT
 from dpplan.project.workbench import Workbench
-from dpplan.ui.budget.project import change_project, project_draft, work_on
+from dpplan.ui.budget.project import change_project, example_for, project_draft, work_on
 from dpplan.ui.budget.project_editor import add_buttons, edit_budget
 from dpplan.ui.budget.project_items import edit_items, edit_key_coefficient
 from dpplan.ui.budget.project_rehearsal import offer_rehearsal, show_ledger
@@ -44,8 +43,9 @@ with ledger:
 with answer:
     if project.all_items:
         result = work_on(project, "assess", Workbench.assess, "Splitting the budget")
-        show_project(result)
-        offer_exports(result)
+        exports = show_project(result)
+        with exports:
+            offer_exports(result)
         with key_coefficient:
             edit_key_coefficient(result)
         with actions:
@@ -53,8 +53,9 @@ with answer:
         with rehearsal:
             offer_rehearsal(result)
     else:
+        example_items = example_for(project)
         with actions:
-            button("Start from this example", change_project, editing.add, EXAMPLE_PROJECT.items)
+            button("Start from this example", change_project, editing.add, example_items)
         caption("Your project is empty, so this is an example. Add your own items to replace it.")
-        example = editing.add(project, EXAMPLE_PROJECT.items)
+        example = editing.add(project, example_items)
         show_project(work_on(example, "assess", Workbench.assess, "Splitting the budget"))

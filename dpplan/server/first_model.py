@@ -1,6 +1,7 @@
 """A plain model to open a table with, until the applicant states their own."""
 
 import re
+from collections.abc import Container
 from contextlib import suppress
 
 import pandas as pd
@@ -23,15 +24,19 @@ def _is_measured(column: ColumnProfile, rows: int) -> bool:
     return not (is_bookkeeping or column.doubt) and column.missing <= _MOST_MISSING * rows
 
 
-def first_model(table: pd.DataFrame) -> tuple[str, str]:
-    """Its outcome and its formula. Each is empty if the table has no columns for it."""
+def first_model(table: pd.DataFrame, limited: Container[str] = ()) -> tuple[str, str]:
+    """Its outcome and its formula. Each is empty if the table has no columns for it.
+
+    Columns whose limits the operator has set, the `limited` ones, are likely to matter.
+    """
     rows = table.iloc[:: max(len(table) // _ROWS_EXAMINED, 1)]
     columns = [each for each in profile(rows) if _is_measured(each, len(rows))]
     values = {each.name: rows[each.name].nunique() for each in columns if each.kind != "unusable"}
     numbers = [each.name for each in columns if each.kind == "number"]
     if not numbers:
         return "", ""
-    outcome = max(numbers, key=lambda name: (bool(_USUAL_OUTCOME.search(name)), values[name]))
+    measures = [name for name in numbers if values[name] > _MOST_LEVELS] or numbers
+    outcome = max(measures, key=lambda n: (bool(_USUAL_OUTCOME.search(n)), n in limited, values[n]))
     others = [
         name
         for name, count in values.items()

@@ -40,7 +40,8 @@ class HostedServer:
             _check_limits(profile, table)
         except InputError as error:
             raise InputError(f"The profile {Path(name).name} has a fault. {error}") from None
-        return cls(profile.model_copy(update={"data": source}), table, *first_model(table))
+        public = profile.model_copy(update={"data": source})
+        return cls(public, table, *first_model(table, profile.limits))
 
 
 def _read(source: TableSource) -> tuple[pd.DataFrame, TableSource]:

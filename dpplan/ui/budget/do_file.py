@@ -55,19 +55,19 @@ class ChosenTable:
 def _reading_of(upload: Upload) -> TableSource:
     """With any corrections that the visitor made to it on the data page."""
     own, hosted = RegressionDraft().last_valid.data, hosted_server()
+    plain = TableSource(file=upload.name, fingerprint=upload.fingerprint)
+    if upload == hosted_file() and hosted and hosted.profile.data:
+        plain = hosted.profile.data
     if own is not None and find_upload(own) == upload:
-        return own.reading()
-    if upload is hosted_file() and hosted and hosted.profile.data:
-        return hosted.profile.data
-    return TableSource(file=upload.name, fingerprint=upload.fingerprint)
+        return own.reading().model_copy(update={"treat_as": plain.treat_as})
+    return plain
 
 
 def _example_in_use() -> TableSource | None:
-    hosted = hosted_server()
-    for data in (hosted.profile.data if hosted else None, RegressionDraft().last_valid.data):
-        if data is not None and data.example is not None:
-            return data.reading()
-    return None
+    if (hosted := hosted_server()) and hosted.profile.data:
+        return hosted.profile.data
+    own = RegressionDraft().last_valid.data
+    return own.reading() if own and own.example else None
 
 
 def _offer_corrections(upload: Upload) -> None:

@@ -10,6 +10,8 @@ import streamlit as st
 from dpplan.data.tables.source import TableSource
 from dpplan.population.planning_tables import Given
 from dpplan.project import editing
+from dpplan.project.example import EXAMPLE_PROJECT
+from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.workbench import Workbench
 from dpplan.regression.plan import RegressionPlan
@@ -58,11 +60,18 @@ def finished(draft: Draft[Any]) -> RegressionPlan | StatisticPlan:
     return plan
 
 
+def _holds(item: Item, plan: RegressionPlan | StatisticPlan) -> bool:
+    """A do-file's item is opened at its share, which its own plan doesn't hold."""
+    if item.plan is not None and item.line is not None and item.plan.data == plan.data:
+        plan = plan.with_changes({"privacy.epsilon": item.plan.privacy.epsilon})
+    return item.plan == plan
+
+
 def add_to_project_button(draft: Draft[Any]) -> None:
     """A button that adds the plan to the project once, and a link to it once it has items."""
 
     def is_added() -> bool:
-        return any(item.plan == draft.last_valid for item in project_draft().last_valid.items)
+        return any(_holds(item, draft.last_valid) for item in project_draft().last_valid.items)
 
     def add() -> None:
         if not is_added():
@@ -113,3 +122,14 @@ def work_on(
         lambda progress: work(bench.workbench, project, progress),
         label,
     )
+
+
+def example_for(project: ProjectPlan) -> tuple[Item, ...]:
+    """The example's items that the project's server takes, or all of them if it takes none."""
+    items = EXAMPLE_PROJECT.items
+    if project.server is None:
+        return items
+    result = work_on(
+        editing.add(project, items), "assess", Workbench.assess, "Splitting the budget"
+    )
+    return tuple(item for item, x in zip(items, result.lines, strict=True) if x.is_planned) or items

@@ -19,6 +19,20 @@ from dpplan.ui.shared.inputs import button, number_box, percent_box, radio, text
 PAGE_NAMES = {"regression": "Planner", "statistic": "Summary statistics"}
 
 
+def _split_input(draft: Draft[ProjectPlan]) -> None:
+    split = draft.last_valid.budget.split
+    if draft.is_fixed("budget.split"):
+        caption(f"The server splits the rest {SPLITS[split].lower()}.")
+        return
+    radio(
+        "Split the rest",
+        {name: SPLITS[name] for name in ("even", "weight", "target", split)},
+        draft.bind("budget.split"),
+        help="Locked items and private bounds are paid first. By target, each item gets what it "
+        "needs, or all are cut in proportion.",
+    )
+
+
 def edit_budget(draft: Draft[ProjectPlan]) -> None:
     project = draft.last_valid
 
@@ -42,16 +56,7 @@ def edit_budget(draft: Draft[ProjectPlan]) -> None:
             caption("The totals are fixed, because a rehearsal has spent from them.")
     about = "For reruns or later analysts. The split leaves it alone."
     percent_box("Held back", draft.bind("budget.reserve"), 5, help=about)
-    split, is_fixed = project.budget.split, draft.is_fixed("budget.split")
-    on_offer = [split] if is_fixed else ["even", "weight", "target", split]
-    radio(
-        "The server splits the rest" if is_fixed else "Split the rest",
-        {name: SPLITS[name] for name in on_offer},
-        draft.bind("budget.split", name=f"split among {on_offer[:2]}"),
-        disabled=is_fixed,
-        help="Locked items and private bounds are paid first. By target, each item gets what it "
-        "needs, or all are cut in proportion.",
-    )
+    _split_input(draft)
     with st.expander("Separate review and release", key="review and release"):
         caption(
             "Some servers charge each run to a review budget, and what you then publish to a "

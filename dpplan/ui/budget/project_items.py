@@ -13,9 +13,10 @@ from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.report import SPLITS, settings_of
 from dpplan.project.result import ProjectResult
+from dpplan.project.workbench import Workbench
 from dpplan.regression.plan import RegressionPlan
 from dpplan.support.errors import InputError
-from dpplan.ui.budget.project import change_project, project_draft
+from dpplan.ui.budget.project import change_project, project_draft, work_on
 from dpplan.ui.budget.project_editor import PAGE_NAMES, current_item
 from dpplan.ui.shared.display import caption, literal, refuse
 from dpplan.ui.shared.draft import Field, adopt
@@ -123,6 +124,17 @@ def _remove(at: int) -> None:
     change_project(editing.remove, name, undo=f"{name} was removed.")
 
 
+def _as_in_the_project(project: ProjectPlan, item: Item) -> dict[str, float]:
+    """A do-file states no ε, so its item opens at its share, with the verdict that it has here."""
+    changes = {"privacy.delta": project.budget.delta}
+    if item.line is not None:
+        with suppress(InputError):
+            result = work_on(project, "assess", Workbench.assess, "Splitting the budget")
+            if share := result.epsilons.get(item.name):
+                changes["privacy.epsilon"] = share
+    return changes
+
+
 def _chosen(project: ProjectPlan) -> int:
     return int(min(st.session_state.get(_CHOSEN, 0), len(project.items) - 1))
 
@@ -168,7 +180,7 @@ def edit_items(project: ProjectPlan) -> st.delta_generator.DeltaGenerator:
                 f"Open it as the current {item.kind}",
                 help=f"Change it on the {PAGE_NAMES[item.kind]} page, then replace it here.",
             ):
-                plan = item.plan.with_changes({"privacy.delta": project.budget.delta})
+                plan = item.plan.with_changes(_as_in_the_project(project, item))
                 adopt(plan, f"{item.name} replaced the current {item.kind}.")
                 go_to_plan(plan)
             button(f"Replace it with the current {item.kind}", _replace_with_current, at)

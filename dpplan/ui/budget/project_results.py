@@ -52,8 +52,10 @@ def _show_passed_over(project: ProjectPlan) -> None:
             st.dataframe(passed_over_table(do_file), hide_index=True)
 
 
-def show_project(result: ProjectResult) -> None:
+def show_project(result: ProjectResult) -> st.delta_generator.DeltaGenerator:
+    """Returns the place for its downloads. A do-file's table is long, so they go above it."""
     callout(result.verdict.label, result.verdict.text, result.verdict.tone)
+    above = st.container() if result.plan.do_file else None
     facts = result.facts()
     for column, (label, value) in zip(st.columns(len(facts)), facts, strict=True):
         column.metric(label, value)
@@ -72,6 +74,7 @@ def show_project(result: ProjectResult) -> None:
         if len(result.unplanned) < len(result.lines):
             show_chart(shares_chart(result))
     _show_passed_over(result.plan)
+    return above or st.container()
 
 
 def offer_smallest_total(result: ProjectResult) -> None:

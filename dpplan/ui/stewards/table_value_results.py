@@ -10,7 +10,8 @@ from dpplan.stewardship.suppression.result import HIDDEN, MARKS, Suppression
 from dpplan.stewardship.valuation.preferences import Preferences
 from dpplan.stewardship.valuation.result import Valuation, coefficient_chart
 from dpplan.stewardship.wording import shown
-from dpplan.ui.budget.project import change_project
+from dpplan.ui.budget.project import change_project, project_draft
+from dpplan.ui.regression.server import allows
 from dpplan.ui.shared.display import callout, caption, download_csv, literal, show_chart, show_table
 from dpplan.ui.shared.tab import current_tab
 
@@ -54,6 +55,10 @@ def _offer_to_project(result: Valuation) -> None:
 
 
 def _send(result: Valuation) -> None:
+    project = project_draft().last_valid
+    server = project.server
+    if server and not (server.takes("tables") and allows(project, {"budget.split": "weight"})):
+        raise server.refusal("tables of counts, split by weight", "Your project is planned for it.")
     words = "The tables joined your project, which now splits its budget by weight."
     change_project(editing.put_tables, result.project_items(), undo=words)
     current_tab().news[_SENT] = f"Sent {counted(len(result.tables), 'table')}."
