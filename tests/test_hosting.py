@@ -9,6 +9,7 @@ import pytest
 from dpplan import cli
 from dpplan.cli import serve
 from dpplan.server import hosting
+from dpplan.server.hosted import host, hosted_server
 from dpplan.server.hosting import Site
 from dpplan.support.errors import InputError
 
@@ -130,3 +131,66 @@ def test_a_taken_port_is_refused_if_named_and_otherwise_passed_over(monkeypatch)
             Site.find("127.0.0.1", port)
         monkeypatch.setattr(hosting, "USUAL_PORTS", [port, spare])
         assert Site.find("localhost").port == spare
+
+
+PROFILE = """\
+name = "Ours"
+n = 50_000
+[privacy]
+mechanism = "laplace"
+bounds = "public"
+limits = { wage = [0, 900] }
+[data]
+file = "tables/public.csv"
+column_missing = { age = [-9] }
+"""
+
+
+@pytest.fixture
+def profile(tmp_path):
+    """Writes the profile, with any words replaced, and its file."""
+    (tmp_path / "tables").mkdir()
+    rows = (f"{k},{1 + k % 7},{k % 40 + 20 if k else -9},{k * 37 % 800}" for k in range(300))
+    (tmp_path / "tables/public.csv").write_text("\n".join(["id,weight,age,wage", *rows]))
+
+    def write(old="", new=""):
+        (tmp_path / "ours.toml").write_text(PROFILE.replace(old, new))
+        return str(tmp_path / "ours.toml")
+
+    yield write
+    host(None)
+
+
+def test_a_profile_is_hosted_with_its_table_and_without_its_folder(start, profile):
+    server = start("--host", "--profile", profile())
+    assert "Every plan is for Ours, with public.csv (300 rows)." in server.out
+    assert "/workshop" not in server.out
+    hosted = hosted_server()
+    assert hosted.data["file"] == "public.csv"
+    assert hosted.data["fingerprint"].startswith("sha256:")
+    assert hosted.table["age"].isna().sum() == 1
+    assert hosted.formula == "wage ~ age"
+
+
+def test_a_built_in_profile_is_hosted_with_no_table(start, profile):
+    assert "names no synthetic file" in start("--profile", "urban-v2").out
+    assert hosted_server().table is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key"),
+    [
+        ("n = 50_000", "n = 2", "n = 2"),
+        ('"laplace"', '"laplas"', "privacy.mechanism"),
+        ("public.csv", "absent.csv", "data.file"),
+        ("{ age", "{ aeg", "data.file"),
+        ("{ wage", "{ wages", "privacy.limits.wages"),
+        ("[data]", '[data]\nfingerprint = "sha256:0"', "fingerprint"),
+    ],
+)
+def test_a_bad_profile_is_one_error_that_names_the_key(start, profile, old, new, key):
+    server = start("--profile", profile(old, new))
+    assert (server.status, server.out, hasattr(server, "options")) == (2, "", False)
+    assert "The profile ours.toml has a fault" in server.err
+    assert key in server.err
+    assert hosted_server() is None

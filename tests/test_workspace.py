@@ -9,10 +9,13 @@ from hypothesis import strategies as st
 
 from dpplan import InputError, Plan, RegressionPlan
 from dpplan.plan.base import changed, differences
+from dpplan.profiles.loading import built_in, profile_of
 from dpplan.project import editing
 from dpplan.project.example import EXAMPLE_PROJECT
-from dpplan.project.plan import Answer
+from dpplan.project.plan import Answer, ProjectPlan
+from dpplan.regression.presets import changes_for_example, changes_for_scenario
 from dpplan.workspace.address import Link, query_for
+from dpplan.workspace.servers import kept_to, with_server
 from dpplan.workspace.slot import Slot
 from dpplan.workspace.workspace import MOST_STEPS, Workspace
 
@@ -119,3 +122,80 @@ def test_an_address_opens_whole_and_leaves_the_other_plans():
 def test_damaged_storage_gets_one_message(text):
     with pytest.raises(InputError, match="can't be opened: it is damaged"):
         Workspace.from_text(text)
+
+
+URBAN = built_in("urban-v2")
+SPENT = editing.record(EXAMPLE_PROJECT, {"Sample counts": 1}, {"Sample counts": []})
+OURS = profile_of(
+    {
+        "name": "Ours",
+        "n": 70_000,
+        "privacy": {"mechanism": "gaussian", "bounds": "dp-range"},
+        "data": {"file": "ours.csv", "fingerprint": "sha256:1", "missing": [-9], "decimal": ","},
+    }
+)
+
+
+def workspace_of(*plans, pins=()):
+    return Workspace({plan.kind: Slot(plan) for plan in plans}, tuple(pins))
+
+
+def test_plans_that_shared_a_server_move_together_but_a_ledger_stays():
+    statistic = Plan.from_dict({"kind": "statistic"})
+    workspace = workspace_of(statistic, SPENT, pins=[RegressionPlan()])
+    later, stayed = with_server(workspace, Slot(RegressionPlan()), URBAN)
+    servers = {kind: slot.plan.server for kind, slot in later.slots.items()}
+    assert servers == {"statistic": URBAN, "project": None, "regression": URBAN}
+    assert later.pins == workspace.pins
+    assert len(stayed) == 1 and "rehearsal" in stayed[0]
+
+    apart = workspace_of(statistic.with_changes({"server": "paper"}))
+    later, _ = with_server(apart, Slot(RegressionPlan()), URBAN)
+    assert later.slots["statistic"] == apart.slots["statistic"]
+
+
+def test_a_refused_value_goes_with_its_box_when_a_server_fixes_its_key():
+    slot = Slot(RegressionPlan()).edited({"n": 3, "scenario.snr": -1})
+    moved = with_server(Workspace(), slot, OURS)[0].slots["regression"]
+    assert (moved.plan.n, list(moved.refused), moved.conflict) == (
+        70_000,
+        [("scenario", "snr")],
+        None,
+    )
+
+
+def test_what_a_server_fixes_holds_through_changes_of_table():
+    slot = Slot(RegressionPlan.from_dict({"server": OURS}))
+    slot = slot.edited(changes_for_example("cps"))
+    plan = slot.plan
+    assert (plan.n, plan.data.confidential_rows, plan.privacy.bounds) == (None, 70_000, "dp-range")
+    assert slot.edited(changes_for_scenario()) == Slot(RegressionPlan.from_dict({"server": OURS}))
+
+
+def test_a_kept_workspace_is_moved_onto_the_hosted_server_once():
+    urban = RegressionPlan.from_dict({"server": "urban-v2"})
+    stored = Workspace.from_text(workspace_of(urban, EXAMPLE_PROJECT, pins=[urban]).text)
+    later, sentences = kept_to(OURS, stored, Workspace())
+    project = later.slots["project"].plan
+    plans = [later.slots["regression"].plan, *later.pins, project, project.items[0].plan]
+    assert {plan.server for plan in plans} == {OURS}
+    assert "the regression, the project and the pinned plans" in sentences[-1]
+    assert kept_to(OURS, Workspace.from_text(later.text), Workspace()) == (later, [])
+
+
+def test_a_plan_that_cannot_be_moved_leaves_the_visitors_own():
+    own, _ = kept_to(OURS, workspace_of(EXAMPLE_PROJECT), Workspace())
+    later, sentences = kept_to(OURS, Link(SPENT, (), {}).opened_in(own), own)
+    assert later == own
+    assert "is not open" in sentences[1]
+
+
+@pytest.mark.parametrize("named", [{"file": "ours.csv"}, {"file": "x", "fingerprint": "sha256:1"}])
+def test_a_plan_on_the_hosted_file_reads_it_as_its_operator_says(named):
+    data = named | {"formula": "y ~ x", "decimal": ".", "header_row": 3, "missing": [99]}
+    plan = RegressionPlan.from_dict({"data": data})
+    later, _ = kept_to(
+        OURS, workspace_of(editing.add(ProjectPlan(), [editing.item_for(plan)])), Workspace()
+    )
+    read = later.slots["project"].plan.items[0].plan.data
+    assert read.reading() == OURS.data.model_copy(update={"missing": ("99", "-9")})
