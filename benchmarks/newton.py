@@ -18,7 +18,7 @@ import pandas as pd
 
 import dpplan
 from dpplan.regression.simulation.simulator import Simulator
-from dpplan.regression.solving.solver import smallest_passing_epsilon
+from dpplan.regression.solving.passing_epsilon import smallest_passing_epsilon
 
 # A table of causaldata's, a command, and the term in focus.
 SPECIFICATIONS = [

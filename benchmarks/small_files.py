@@ -19,7 +19,7 @@ from dpplan.checking.against import judge_request
 from dpplan.regression.assessment.verdict import Outcome
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.solving.limit_trade import trimmed_limits
-from dpplan.regression.solving.solver import smallest_passing_epsilon
+from dpplan.regression.solving.passing_epsilon import smallest_passing_epsilon
 from dpplan.support.progress import silent
 
 N, EPSILON, RUNS = 1_000_000, 20, 400

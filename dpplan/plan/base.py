@@ -1,6 +1,5 @@
 """What every kind of plan shares: loading, validation, versioning and editing."""
 
-import copy
 import pkgutil
 import tomllib
 from collections.abc import Mapping
@@ -62,9 +61,16 @@ def key_parts(key: Key) -> tuple[str, ...]:
     return tuple(key.split(".")) if isinstance(key, str) else key
 
 
+def _copied(value: Any) -> Any:
+    """A plan's other values can't change, and this is many times as fast as `copy.deepcopy`."""
+    if type(value) is dict:
+        return {key: _copied(each) for key, each in value.items()}
+    return list(map(_copied, value)) if type(value) is list else value
+
+
 def changed(values: Mapping[str, Any], changes: Mapping[Any, Any]) -> dict[str, Any]:
     """A copy of nested `values` with each key set. None removes a key, restoring its default."""
-    result = copy.deepcopy(dict(values))
+    result: dict[str, Any] = _copied(dict(values))
     for key, value in changes.items():
         *sections, name = key_parts(key)
         holder = result
@@ -75,7 +81,7 @@ def changed(values: Mapping[str, Any], changes: Mapping[Any, Any]) -> dict[str, 
         if value is None:
             holder.pop(name, None)
         else:
-            holder[name] = copy.deepcopy(value)
+            holder[name] = _copied(value)
     return result
 
 

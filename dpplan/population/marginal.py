@@ -1,20 +1,39 @@
 """The distribution of one numeric column, accurate far into both tails."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri
 
 from dpplan.support.types import Floats
 
 _SCORES = np.linspace(-8, 8, 321)  # Φ(−8) is 6e-16, beyond the extreme of any sample
+_WIDEST_LOG_ODDS, _STEPS = 45.0, 16_384
 
 
 def normal_scores(below: Floats, above: Floats) -> Floats:
     """Φ⁻¹ of a probability, taken from whichever tail holds it more precisely."""
     score: Floats = ndtri(np.clip(np.minimum(below, above), 1e-300, 0.5))
     return np.maximum.accumulate(np.where(below < above, score, -score))
+
+
+@cache
+def _score_table() -> tuple[Floats, Floats]:
+    """Φ⁻¹ at even steps of the log odds, and its rise over each."""
+    log_odds = np.linspace(-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS, _STEPS + 1)
+    scores = normal_scores(expit(log_odds), expit(-log_odds))
+    return scores, np.diff(scores, append=scores[-1])
+
+
+def _tabulated_scores(shares: Floats) -> Floats:
+    """Φ⁻¹ to within 1e-6, in a third of the time."""
+    with np.errstate(divide="ignore"):
+        places = np.log(shares / (1 - shares)).clip(-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS)
+    places += _WIDEST_LOG_ODDS
+    places *= _STEPS / (2 * _WIDEST_LOG_ODDS)
+    (scores, rises), steps = _score_table(), places.astype(np.intp)
+    return np.asarray(scores.take(steps) + (places - steps) * rises.take(steps))
 
 
 class Marginal:
@@ -65,6 +84,10 @@ class Marginal:
         return np.asarray(
             self.values[np.searchsorted(self._shares_below[1:-1], np.asarray(shares))]
         )
+
+    def drawn_at(self, shares: Floats) -> Floats:
+        """As `quantile`, for many random shares, which need it to only six decimals."""
+        return self.quantile(shares)
 
     def share_below(self, points: Floats) -> Floats:
         return self._shares_below[np.searchsorted(self.values, points, side="left")]
@@ -117,6 +140,9 @@ class Continuous(Marginal):
 
     def quantile(self, shares: ArrayLike) -> Floats:
         return np.asarray(np.interp(ndtri(shares), self.scores, self.values))
+
+    def drawn_at(self, shares: Floats) -> Floats:
+        return np.asarray(np.interp(_tabulated_scores(shares), self.scores, self.values))
 
     def share_through(self, points: Floats) -> Floats:
         return np.asarray(ndtr(np.interp(points, self.values, self.scores)))

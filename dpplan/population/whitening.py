@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from dpplan.data.formula.method import Method
+from dpplan.support.triangles import QR_ROWS, r_factor
 from dpplan.support.types import Floats
 
 BLOCK_ROWS = 50_000  # bounds the copies made of a large table
@@ -12,12 +13,8 @@ _SLIVER = 1e-4  # of a standard deviation
 
 def _triangle_of(pool: Floats, weights: Floats) -> Floats:
     """The upper-triangular R for which Rᵀ·R is the second moments."""
-    triangle = np.empty((0, len(pool)))
-    for start in range(0, len(weights), BLOCK_ROWS):
-        block = slice(start, start + BLOCK_ROWS)
-        stacked = np.vstack([triangle, (pool[:, block] * np.sqrt(weights[block])).T])
-        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
-    return triangle
+    blocks = (slice(start, start + QR_ROWS) for start in range(0, len(weights), QR_ROWS))
+    return r_factor(((pool[:, each] * np.sqrt(weights[each])).T for each in blocks), len(pool))
 
 
 def _with_full_rank(triangle: Floats, exogenous: list[int], first_instrument: int) -> Floats:

@@ -19,7 +19,8 @@ from dpplan.project.plan import Answer
 from dpplan.regression.assessment.verdict import Outcome
 from dpplan.regression.plan import MIN_RUNS, RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator
-from dpplan.regression.solving.solver import EPSILON_GRID, smallest_passing_epsilon
+from dpplan.regression.solving.passing_epsilon import smallest_passing_epsilon
+from dpplan.regression.solving.solver import EPSILON_GRID
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.result import BriefVerdict, StatisticResult
 from dpplan.summaries.simulator import Need, StatisticSimulator

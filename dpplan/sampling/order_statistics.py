@@ -130,11 +130,11 @@ def _draw_at_ranks(
     prior = loose_prior(marginal.quantile(shares[:, 0]), marginal.quantile(shares[:, -1]))
     tails = _tails(marginal, column, ranks, shares, rule.rank)
     if not rule.jitter:
-        return private_bounds(marginal.quantile(shares), ranks, prior, rule, rng), tails
+        return private_bounds(marginal.drawn_at(shares), ranks, prior, rule, rng), tails
     log_scales = np.log(rule.jitter * (prior[1] - prior[0]))
     buckets = np.round(log_scales / math.log(_JITTER_BUCKET))
     values = np.empty_like(shares)
     for bucket in np.unique(buckets):
         own = buckets == bucket
-        values[own] = with_jitter(marginal, math.exp(log_scales[own].mean())).quantile(shares[own])
+        values[own] = with_jitter(marginal, math.exp(log_scales[own].mean())).drawn_at(shares[own])
     return private_bounds(values, ranks, prior, rule, rng), tails

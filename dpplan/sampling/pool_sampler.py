@@ -56,6 +56,10 @@ class Picks:
 def weighted_sums(counts: Floats, white: Floats) -> Floats:
     """Each run's Σ count·row·rowᵀ, over rows that all the runs share."""
     sums = np.empty((len(counts), len(white), len(white)))
+    first, second = np.triu_indices(len(white))
+    if len(first) * white.shape[1] <= _BLOCK_VALUES:
+        sums[:, first, second] = sums[:, second, first] = counts @ (white[first] * white[second]).T
+        return sums
     # All the pairs at once would take memory that grows with the cube of the columns.
     for i, column in enumerate(white):
         sums[:, i, i:] = sums[:, i:, i] = counts @ (column * white[i:]).T
@@ -207,4 +211,7 @@ class PoolSampler:
     def bulk_sums(self, picks: Picks) -> Floats:
         white = self.population.whitening @ self.population.pool[:, picks.points]
         mean = picks.bulk_count[:, None, None] * self._bulk_mean
-        return mean + weighted_sums(picks.fluctuation, white)
+        if not self._is_wide:
+            return mean + weighted_sums(picks.fluctuation, white)
+        # Seven digits are plenty for what is only the luck of the draw, and take half the time.
+        return mean + weighted_sums(picks.fluctuation.astype("f4"), white.astype("f4"))

@@ -61,7 +61,7 @@ def bounds_of(
         for column in population.numeric:
             values = _with_unseen(rows[:, column], population, column, rng)
             bounds.fill(column, *bounds_from_rows(values, rule, rng))
-        rows.clip(bounds.lower[..., None], bounds.upper[..., None], out=rows)
+        bounds.clip(rows, out=rows)
     elif spec.bounds.range_of_samples:
         for column in population.numeric:
             bounds.fill(column, rows[:, column].min(axis=1), rows[:, column].max(axis=1))

@@ -13,7 +13,7 @@ from dpplan.regression.mechanisms.newton.coordinates import Coordinates
 from dpplan.regression.mechanisms.newton.guide import simulated_guide
 from dpplan.regression.mechanisms.newton.stand_ins import WeightedSample
 from dpplan.regression.simulation.simulator import Simulator
-from dpplan.regression.solving.solver import smallest_passing_epsilon
+from dpplan.regression.solving.passing_epsilon import smallest_passing_epsilon
 from tests.models.plans import plan_of, population_of, real, run
 from tests.models.test_engines import CARD, CHANCE, HIV, ON_HIV, SHOOTINGS, check_covers
 

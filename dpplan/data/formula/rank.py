@@ -6,24 +6,19 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from dpplan.data.formula.absorbing import demeaned
+from dpplan.support.triangles import QR_ROWS, r_factor
 from dpplan.support.types import Floats, Ints
 
 # The share of a column's spread that the columns before it must leave unexplained. It is above
 # the rounding of 4-byte floats, and far below what a year leaves of its own square.
 _TOLERANCE = 1e-6
-_CHUNK_ROWS = 4096
 _CHUNK_COLUMNS = 8
 
 
 def _r_factor(columns: Floats, centres: bool) -> Floats:
-    """R of the columns' QR, by chunks. Sums of squares would lose half the digits."""
     means = np.ones(len(columns)) @ columns / len(columns) if centres else 0.0
-    # Stacking the R so far on further rows gives the R of all the rows, up to signs.
-    triangle = np.empty((0, columns.shape[1]))
-    for start in range(0, len(columns), _CHUNK_ROWS):
-        chunk = columns[start : start + _CHUNK_ROWS] - means
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, chunk]), mode="r"))
-    return triangle
+    starts = range(0, len(columns), QR_ROWS)
+    return r_factor((columns[at : at + QR_ROWS] - means for at in starts), columns.shape[1])
 
 
 def collinear(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from dpplan.privacy.noise import LAPLACE
 from dpplan.support.types import Bools, Floats
 
 PRIOR_RANGES = 100  # the paper's
@@ -48,8 +49,10 @@ def loose_prior(smallest: Floats, largest: Floats) -> tuple[Floats, Floats]:
 
 
 def _choose(log_weights: Floats, rng: np.random.Generator) -> np.ndarray:
-    totals = np.exp(log_weights - log_weights.max(axis=1, keepdims=True)).cumsum(axis=1)
-    return np.asarray((totals <= rng.random((len(totals), 1)) * totals[:, -1:]).sum(axis=1))
+    """Overwrites `log_weights`."""
+    log_weights -= log_weights.max(axis=1, keepdims=True)
+    totals = np.exp(log_weights, out=log_weights).cumsum(axis=1, out=log_weights)
+    return np.asarray((totals > rng.random((len(totals), 1)) * totals[:, -1:]).argmax(axis=1))
 
 
 def _plausible_gaps(
@@ -70,16 +73,23 @@ def _plausible_gaps(
 
 def _log_partner_weight(upper_weights: Floats, a: Floats, b: Floats, rate: float) -> Floats:
     """log Σ_j exp(upper_weights_j − rate·|a_i + b_j|) for each i, with b ascending."""
-    penalties = rate * np.abs(a[:, None] + b) if len(a) * len(b) <= _MOST_PAIRS else np.inf
-    if np.max(penalties) < _UNDERFLOW:  # the usual case, and ten times as fast
+    split = np.searchsorted(b, -a)
+    # Where nothing can underflow, plain sums are ten times as fast as those of logarithms.
+    if rate * (np.abs(a).max() + np.abs(b).max()) < _UNDERFLOW:
         top = upper_weights.max(axis=1, keepdims=True)
-        return np.asarray(top + np.log(np.exp(upper_weights - top) @ np.exp(-penalties).T))
+        weights = np.exp(upper_weights - top)
+        if len(a) * len(b) <= _MOST_PAIRS:
+            return np.asarray(top + np.log(weights @ np.exp(-rate * np.abs(a[:, None] + b)).T))
+        below, above = np.zeros((2, len(weights), len(b) + 1))
+        np.cumsum(weights * np.exp(rate * b), axis=1, out=below[:, 1:])
+        np.cumsum((weights * np.exp(-rate * b))[:, ::-1], axis=1, out=above[:, 1:])
+        sums = below[:, split] * np.exp(rate * a) + above[:, len(b) - split] * np.exp(-rate * a)
+        return np.asarray(top + np.log(sums))
     nothing = np.full((len(upper_weights), 1), -np.inf)
     before = np.logaddexp.accumulate(np.hstack([nothing, upper_weights + rate * b]), axis=1)
     after = np.logaddexp.accumulate(
         np.hstack([nothing, (upper_weights - rate * b)[:, ::-1]]), axis=1
     )[:, ::-1]
-    split = np.searchsorted(b, -a)
     return np.asarray(np.logaddexp(before[:, split] + rate * a, after[:, split] - rate * a))
 
 
@@ -101,7 +111,7 @@ def private_bounds(
     log_widths = np.diff(edges, axis=1)  # in place from here, since a sample may have millions
     with np.errstate(divide="ignore"):
         np.log(np.maximum(log_widths, 0, out=log_widths), out=log_widths)
-    a = np.r_[0, (ranks[:-1] + ranks[1:] - 1) / 2, n]  # the rows below each gap
+    a = np.concatenate([[0], (ranks[:-1] + ranks[1:] - 1) / 2, [n]])  # the rows below each gap
     b = n - a - rule.rank
     a -= rule.rank
     lows, highs = _plausible_gaps(log_widths, a, b, rate)
@@ -133,6 +143,6 @@ def bounds_from_rows(
     prior = loose_prior(column.min(axis=1), column.max(axis=1))
     if rule.jitter:
         scale = rule.jitter * (prior[1] - prior[0])
-        column = column + scale[:, None] * rng.laplace(size=column.shape)
+        column = column + scale[:, None] * LAPLACE.draw(rng, column.shape)
     ranks = np.arange(1.0, column.shape[1] + 1)
     return private_bounds(np.sort(column, axis=1), ranks, prior, rule, rng)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import bdtrik, stdtrit
@@ -86,36 +87,41 @@ def _over(total: np.ndarray, count: np.ndarray) -> Floats:
     return np.asarray(total / np.where(count > 0, count, np.nan))
 
 
+def _totals(events: Bools) -> Floats:
+    """Over the runs. With few columns, a product is several times as fast as a sum."""
+    return np.asarray(np.ones(len(events)) @ events.astype(float))
+
+
 def _share(events: Bools, among: Bools | None = None) -> tuple[Floats, Floats]:
-    among = np.ones_like(events) if among is None else among
-    count = among.sum(axis=0)
-    share = _over((events & among).sum(axis=0), count)
+    count = np.full(events.shape[1:], len(events)) if among is None else _totals(among)
+    share = _over(_totals(events if among is None else events & among), count)
     return share, np.sqrt(_over(share * (1 - share), count))
 
 
 def _mean(values: Floats) -> tuple[Floats, Floats]:
-    count = np.isfinite(values).sum(axis=0)
-    mean = _over(np.nansum(values, axis=0), count)
-    return mean, np.sqrt(_over(np.nansum((values - mean) ** 2, axis=0), count * (count - 1)))
+    known = np.isfinite(values)
+    count = _totals(known)
+    mean = _over(np.where(known, values, 0).sum(axis=0), count)
+    squares = (np.where(known, values - mean, 0) ** 2).sum(axis=0)
+    return mean, np.sqrt(_over(squares, count * (count - 1)))
 
 
 def median_with_error(values: Floats) -> tuple[Floats, Floats]:
     """Each column's median. Its rank has a standard deviation of √count/2, which gives its SE."""
     ordered = np.sort(values, axis=0)  # NaN last
-    count = np.isfinite(values).sum(axis=0)
+    count = _totals(np.isfinite(values))
 
-    def at(position: Floats) -> Floats:
-        position = position.clip(0, np.maximum(count - 1, 0))
-        below, above = (
-            ordered[rounded(position).astype(int), np.arange(len(count))]
-            for rounded in (np.floor, np.ceil)
-        )
-        return np.asarray(below + (above - below) * (position % 1))
-
-    middle, two_sds = (count - 1) / 2, np.sqrt(count)
-    return at(middle), (at(middle + two_sds) - at(middle - two_sds)) / 4
+    positions = (count - 1) / 2 + np.outer([0, 1, -1], np.sqrt(count))
+    positions = positions.clip(0, np.maximum(count - 1, 0))
+    below, above = (
+        ordered[rounded(positions).astype(int), np.arange(len(count))]
+        for rounded in (np.floor, np.ceil)
+    )
+    middle, high, low = below + (above - below) * (positions % 1)
+    return middle, (high - low) / 4
 
 
+@lru_cache(64)
 def coverage_allowance(limit: float, confidence: float, runs: int) -> float:
     """`limit`, or with few runs the shortfall that chance alone can give sound intervals."""
     return max(limit, math.ceil(bdtrik(1 - _CHANCE, runs, 1 - confidence)) / runs - 1 + confidence)
@@ -134,7 +140,7 @@ class Check:
     floor: Floats | float
     counts: Bools | bool = True
 
-    @property
+    @cached_property
     def holds(self) -> Bools:
         return np.asarray((self.value >= self.floor - _ROUNDING) | np.logical_not(self.counts))
 
@@ -182,7 +188,7 @@ class Metrics:
     can_judge: bool
     fault: str | None  # the mechanism's own word on its first failed run
 
-    @property
+    @cached_property
     def valid(self) -> Bools:
         return _all_hold(*self.validity.values())
 
@@ -196,7 +202,7 @@ class Metrics:
         short = [term for term in among if not check.holds[term]]
         return min(short, key=lambda term: check.value[term], default=None)
 
-    @property
+    @cached_property
     def passes(self) -> Bools:
         return self.can_judge & _all_hold(*self.validity.values(), *self.tolerances.values())
 

@@ -153,7 +153,8 @@ class Logit(Generalised):
 
     @staticmethod
     def slope(index: Floats) -> Floats:
-        return np.asarray(expit(index) * expit(-index))
+        odds = np.exp(-np.abs(index))
+        return np.asarray(odds / (1 + odds) ** 2)
 
     variance = slope
 

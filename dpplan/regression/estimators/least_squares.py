@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from dpplan.population.estimator import Estimator, Fit
 from dpplan.support.types import Bools, Floats
@@ -16,9 +16,9 @@ def _sweep_each(sums: Floats, least_pivot: float) -> tuple[Floats, Bools]:
     swept, definite = np.zeros_like(sums), np.zeros(len(sums), dtype=bool)
     for run, own in enumerate(sums):
         root, failed = dpotrf(own, lower=True)
-        if not failed and np.diag(root).min() ** 2 > least_pivot:
-            lower = dpotri(root[:-1, :-1], lower=True)[0]
-            inverse = lower + np.tril(lower, -1).T
+        if not failed and root.diagonal().min() ** 2 > least_pivot:
+            back = dtrtri(root[:-1, :-1], lower=True)[0]
+            inverse = back.T @ back
             swept[run, :-1, :-1], swept[run, -1, -1] = -inverse, root[-1, -1] ** 2
             swept[run, :-1, -1] = swept[run, -1, :-1] = inverse @ own[-1, :-1]
             definite[run] = True

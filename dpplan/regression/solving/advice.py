@@ -18,8 +18,9 @@ from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.solving.curves import by_auto_engine, with_value
+from dpplan.regression.solving.passing_epsilon import smallest_passing_epsilon
 from dpplan.regression.solving.remedies import remedies
-from dpplan.regression.solving.solver import EPSILON_GRID, smallest_passing_epsilon
+from dpplan.regression.solving.solver import EPSILON_GRID
 from dpplan.support.errors import InputError
 from dpplan.support.progress import Progress, silent, step
 from dpplan.support.types import Floats
@@ -210,7 +211,7 @@ class Advice:
 
 def _standing(simulator: Simulator, result: Result, progress: Progress) -> Standing:
     plan, verdict = result.plan, result.verdict
-    epsilon = smallest_passing_epsilon(simulator, plan, progress)
+    epsilon = smallest_passing_epsilon(simulator, plan, progress, result)
     if verdict.passes and (epsilon is None or epsilon > plan.privacy.epsilon):
         epsilon = plan.privacy.epsilon
     invalid = verdict.outcome is Outcome.INVALID

@@ -60,6 +60,10 @@ def curve(
     base = by_auto_engine(plan) if varies == "n" else plan
     points = []
     for index, value in enumerate(chosen):
-        varied = plan if value == own_value else with_value(base, varies, value)
-        points.append(Point.of(value, simulator.run(varied, step(progress, index, len(chosen)))))
+        result = own
+        if value != own_value:
+            result = simulator.run(
+                with_value(base, varies, value), step(progress, index, len(chosen))
+            )
+        points.append(Point.of(value, result))
     return Curve(plan, varies, own.terms, tuple(points))

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 from dpplan.display.charts.spec import Tile, TileKind, TileMap
 from dpplan.display.formatting import number
-from dpplan.regression.assessment.curve import Curve
+from dpplan.regression.assessment.curve import Curve, Point
 from dpplan.regression.assessment.verdict import Outcome, Verdict
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.simulator import Simulator
-from dpplan.regression.solving.curves import by_auto_engine, curve, sizes_for, with_value
+from dpplan.regression.solving.curves import by_auto_engine, sizes_for, with_value
 from dpplan.support.progress import Progress, silent, step
 
 MAP_EPSILONS = (0.05, 0.1, 0.2, 0.5, 1, 2, 3, 5, 10, 20, 50, 100)
+# Once so many runs are repaired, the intervals are invalid at every smaller ε too. A few runs then
+# do to name the cause, and save repairing the rest.
+_SWAMPED, _FEW_RUNS = 0.4, 100
 
 _KINDS = {
     Outcome.PASSES: TileKind("passes", "#009E73", "✓"),
@@ -61,6 +64,20 @@ class PassMap:
         )
 
 
+def _over_epsilon(
+    simulator: Simulator, plan: RegressionPlan, epsilons: Sequence[float], progress: Progress
+) -> Curve:
+    """From the largest ε down. Sums that need repair still do under more of the same noise."""
+    points, varied = [], plan
+    for index, epsilon in enumerate(sorted(epsilons, reverse=True)):
+        own = step(progress, index, len(epsilons))
+        result = simulator.run(with_value(varied, "epsilon", epsilon), own)
+        points.append(Point.of(epsilon, result))
+        if result.metrics.figures["repaired"][0] > _SWAMPED and varied.simulation.runs > _FEW_RUNS:
+            varied = plan.with_changes({"simulation.runs": _FEW_RUNS})
+    return Curve(plan, "epsilon", result.terms, tuple(reversed(points)))
+
+
 def pass_map(
     simulator: Simulator,
     plan: RegressionPlan,
@@ -69,16 +86,10 @@ def pass_map(
     epsilons: Sequence[float] = MAP_EPSILONS,
 ) -> PassMap:
     sizes = sizes or sizes_for(simulator, plan)
-    base = with_value(by_auto_engine(plan), "epsilon", epsilons[-1])
+    plans = [with_value(by_auto_engine(plan), "n", n) for n in sizes]
     return PassMap(
         tuple(
-            curve(
-                simulator,
-                with_value(base, "n", n),
-                "epsilon",
-                step(progress, i, len(sizes)),
-                epsilons,
-            )
-            for i, n in enumerate(sizes)
+            _over_epsilon(simulator, each, epsilons, step(progress, index, len(plans)))
+            for index, each in enumerate(plans)
         )
     )

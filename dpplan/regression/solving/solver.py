@@ -224,23 +224,3 @@ def solve(simulator: Simulator, plan: RegressionPlan, progress: Progress = silen
         solution = replace(solution, cautions=tuple(beyond_the_target(result, solution.goal)))
     progress(1.0)
     return solution
-
-
-def smallest_passing_epsilon(
-    simulator: Simulator, plan: RegressionPlan, progress: Progress = silent
-) -> float | None:
-    """A quick search, to 2%, for an ε that passes with room for Monte Carlo error."""
-    goal = Goal()
-
-    def attempt(epsilon: float) -> Trial:
-        done = len(search.trials) / _TYPICAL_TRIALS
-        varied = with_value(plan, "epsilon", epsilon)
-        return assess(simulator.run(varied, lambda _: progress(math.tanh(2 * done))), goal)
-
-    search = Search(attempt)
-    search.scan(EPSILON_GRID[::2], stop_when_met=True)
-    first = search.first_met()
-    if first is None:
-        return None
-    clear = float(np.minimum(_INTERVAL_ERRORS, search.at(first).margin / 2))
-    return search.rise(lambda trial: trial.met and trial.margin >= clear, first, 0.02)

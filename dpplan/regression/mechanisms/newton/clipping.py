@@ -16,6 +16,8 @@ _STEP = math.log(2) / 4
 # Sizes are whitened, and so near 1. Either end takes in those beyond it.
 _LOGS = np.arange(-48, 73) * _STEP
 _WINDOW = 6  # bins that are summed, to stand for all those beyond the first of them
+_IN_WINDOW = np.tri(len(_LOGS)) - np.tri(len(_LOGS), k=-_WINDOW)
+_SQUARES = np.exp(2 * _LOGS)
 # The standard deviations of that sum at which it counts. It takes more far above the usual size,
 # where a false alarm would cost the most.
 _VISIBLE, _PER_DOUBLING, _MOST_VISIBLE = 4.0, 0.3, 6.5
@@ -45,8 +47,8 @@ def _log_size_beyond(windows: Floats, count: float) -> Floats:
     """The last point at which each run's windows hold this many. NaN if none does."""
     holds = windows >= count
     last = len(_LOGS) - 1 - holds[:, ::-1].argmax(axis=1)
-    padded = np.pad(windows, ((0, 0), (0, 1)))
-    here, after = (padded[np.arange(len(last)), last + by] for by in (0, 1))
+    runs, is_inside = np.arange(len(last)), last + 1 < len(_LOGS)
+    here, after = windows[runs, last], windows[runs, last + is_inside] * is_inside
     fall = np.log(np.maximum(here, count) / np.maximum(after, count / _NEARER))
     part = np.log(np.maximum(here, count) / count) / np.maximum(fall, 1e-9)
     return np.where(holds.any(axis=1), _LOGS[last] + _STEP * part, np.nan)
@@ -74,8 +76,7 @@ class Sizes(NamedTuple):
 
 def read_histogram(noisy: Floats, sd: float, units: float, usual: float) -> Sizes:
     """`usual` stands in for the farthest size where nothing shows."""
-    beyond = np.pad(noisy[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, _WINDOW)))
-    windows = beyond[:, :-_WINDOW] - beyond[:, _WINDOW:]
+    windows = noisy @ _IN_WINDOW
     visible = max(_VISIBLE * math.sqrt(_WINDOW) * sd, 0.01)
     needed = _VISIBLE + _PER_DOUBLING * np.maximum(_LOGS - math.log(usual), 0) / math.log(2)
     windows *= _VISIBLE / np.minimum(needed, _MOST_VISIBLE)
@@ -85,7 +86,7 @@ def read_histogram(noisy: Floats, sd: float, units: float, usual: float) -> Size
     if _NEARER * visible > _MOST_IN_A_TAIL * units:  # too little of the tail shows for a slope
         slope = np.maximum(slope, _STEEPEST / 2)
     far = np.where(np.isnan(far), math.log(usual), far)
-    squares = (noisy * (far[:, None] + _STEP >= _LOGS) * np.exp(2 * _LOGS)).cumsum(axis=1)
+    squares = (noisy * (far[:, None] + _STEP >= _LOGS) * _SQUARES).cumsum(axis=1)
     holding = _LOGS[(squares >= _HELD * squares[:, -1:]).argmax(axis=1)]
     typical = np.sqrt(np.maximum(squares[:, -1], 0) / units)
     return Sizes(np.exp(far), np.exp(slope), typical, np.exp(holding))

@@ -13,6 +13,7 @@ from scipy.linalg import solve_triangular
 
 from dpplan.population.base import Population
 from dpplan.population.rows import summed_by
+from dpplan.support.triangles import inverse_of_lower
 from dpplan.support.types import Floats
 
 _EXTREME_ROWS = 200
@@ -62,7 +63,7 @@ class Coordinates:
 
     def linearised(self, sums: Floats, whitening: Floats) -> Linearisation:
         """`sums` are the mean products of whitening·[design, residual]."""
-        back, count = solve_triangular(whitening, np.eye(self.width), lower=True), self.instruments
+        back, count = inverse_of_lower(whitening), self.instruments
         reach, own = (self.predictors @ back[:-1]).T, sums[..., :count, :]
         slopes, instruments = own @ reach, own[..., :count]
         if count == len(self.predictors) and count == self.width - 1:
@@ -112,7 +113,9 @@ class Coordinates:
         white = whitening[:-1, :-1] @ design
         lost = 1 - clip**2 / np.maximum((white**2).sum(axis=0), clip**2)
         is_rare = (design**2).sum(axis=0) > rows * clip**2
-        return np.pad((white * (counts * lost * is_rare)) @ white.T, (0, 1))
+        sums = np.zeros((self.width, self.width))
+        sums[:-1, :-1] = (white * (counts * lost * is_rare)) @ white.T
+        return sums
 
     def excess(self, coefficients: Floats, steps: Floats) -> Floats:
         """How many times as long as is safe each step is.
@@ -122,6 +125,8 @@ class Coordinates:
         if self.is_linear:
             return np.zeros(steps.shape[:-1])
         index, change = coefficients @ self._extreme_rows, steps @ self._extreme_rows
+        if (lengths := np.abs(change).max(axis=-1) / _LONGEST_STEP).max() <= 1:
+            return np.asarray(lengths)  # all are safe, and by how much doesn't matter
         flattens = self.estimator.slope(index + change) < self.estimator.slope(index)
         far_out = np.abs(index - np.median(index, axis=-1, keepdims=True))
         return np.asarray((np.abs(change) / (_LONGEST_STEP + flattens * far_out)).max(axis=-1))

@@ -11,6 +11,7 @@ from dpplan.population.rows import Rows
 from dpplan.population.table import TablePopulation
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates
 from dpplan.regression.mechanisms.newton.records import Records, in_coordinates, within_groups
+from dpplan.support.triangles import inverse_of_lower
 from dpplan.support.types import Floats, Ints
 
 # A real guide has every term, since it defines them. A simulated one may lack a rare category.
@@ -26,8 +27,7 @@ class Guide(NamedTuple):
 
     @property
     def residual_sd(self) -> float:
-        back = solve_triangular(self.whitening, np.eye(len(self.whitening)), lower=True)
-        return float(np.linalg.norm(back[-1]))
+        return float(np.linalg.norm(inverse_of_lower(self.whitening)[-1]))
 
     def stepped(self, coordinates: Coordinates, sums: Floats, floor: float) -> "Guide":
         """One Newton step from these mean products, none of whose eigenvalues is under `floor`."""
@@ -35,7 +35,7 @@ class Guide(NamedTuple):
         sums = (vectors * np.maximum(values, floor)) @ vectors.T
         step = coordinates.linearised(sums, self.whitening).step
         step = coordinates.damped(self.coefficients, step)
-        whitening = solve_triangular(np.linalg.cholesky(sums), self.whitening, lower=True)
+        whitening = inverse_of_lower(np.linalg.cholesky(sums)) @ self.whitening
         whitening[-1, :-1] += whitening[-1, -1] * step @ coordinates.predictors
         return Guide(self.coefficients + step, whitening, self.centre)
 

@@ -97,7 +97,7 @@ class Steps:
         least = self._clips.of_an_event(width) * guide.whitening[-1, -1]
         for_scores = max(float(of_scores.tight_clip[0]), least, _SCORE_PART * clip**2)
         # The residual is scaled down, so that its long tail costs the step and not the Hessian.
-        scales = np.r_[np.ones(width - 1), _SCORE_PART * clip**2 / for_scores]
+        scales = np.append(np.ones(width - 1), _SCORE_PART * clip**2 / for_scores)
         exact = products.total(clip, for_scores, _RESIDUAL_PART * clip / scales[-1])
         exact = np.broadcast_to(exact * np.outer(scales, scales), (runs, width, width))
         sensitivity = clip**2 * math.sqrt(1 + 2 * _SCORE_PART**2 + _RESIDUAL_PART**4)

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from itertools import accumulate
 
 import numpy as np
 
 from dpplan.data.formula.variables import Variable
+from dpplan.privacy.margins import power_sums
 from dpplan.support.types import Floats
+
+_WIDEST_WITH_WEIGHTS = 9  # so few that a weight for every query and estimand is quickest
 
 
 def _dot(first: Floats, second: Floats) -> Floats:
@@ -65,13 +69,11 @@ class Queries:
 
     def sensitivities(self, lower: Floats, upper: Floats) -> Floats:
         """The width of the interval that holds 0 and all that one row can add to each query."""
-        corners = [
-            left[..., self.first] * right[..., self.second]
-            for left in (lower, upper)
-            for right in (lower, upper)
-        ]
-        least = np.where(self.first == self.second, 0, np.minimum(np.minimum.reduce(corners), 0))
-        return np.asarray(np.maximum(np.maximum.reduce(corners), 0) - least)
+        lefts, rights = ((lower[..., at], upper[..., at]) for at in (self.first, self.second))
+        corners = [left * right for left in lefts for right in rights]
+        zeros = np.zeros_like(corners[0])
+        least = np.where(self.first == self.second, 0, reduce(np.minimum, corners, zeros))
+        return np.asarray(reduce(np.maximum, corners, zeros) - least)
 
     def as_matrix(self, values: Floats) -> Floats:
         """One value a query, laid out as the symmetric matrix."""
@@ -91,8 +93,10 @@ class Queries:
     def power_sums(self, left: Floats, right: Floats, sds: Floats) -> Floats:
         """Of the variances that noises of these SDs give left·E·right.
 
-        That is `margins.power_sums` of (weight·SD)², without a weight for every query and estimand.
+        That is `margins.power_sums` of (weight·SD)², which a wide model finds without the weights.
         """
+        if self.width <= _WIDEST_WITH_WEIGHTS:
+            return power_sums(np.square(self.weights_in(left, right) * sds[:, None]))
         matrix, diagonal, dummies = self.as_matrix(sds), np.arange(self.width), self.dummies
         own_sds, right = matrix[:, None, diagonal, diagonal], right[:, None]
         on_diagonal = left * right
