@@ -10,7 +10,7 @@ Where a population's rows are drawn in whole groups, all of that holds of the gr
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -53,10 +53,13 @@ class Picks:
         return np.r_[drawn, points], np.hstack([counts, fluctuation])
 
 
+_pairs = lru_cache(8)(np.triu_indices)
+
+
 def weighted_sums(counts: Floats, white: Floats) -> Floats:
     """Each run's Σ count·row·rowᵀ, over rows that all the runs share."""
     sums = np.empty((len(counts), len(white), len(white)))
-    first, second = np.triu_indices(len(white))
+    first, second = _pairs(len(white))
     if len(first) * white.shape[1] <= _BLOCK_VALUES:
         sums[:, first, second] = sums[:, second, first] = counts @ (white[first] * white[second]).T
         return sums

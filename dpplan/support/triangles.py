@@ -23,7 +23,8 @@ def r_factor(blocks: Iterable[Floats], width: int) -> Floats:
 
 
 def inverse_of_lower(lower: Floats) -> Floats:
+    """`lower` must hold zeros above its diagonal."""
     inverse, singular = dtrtri(lower, lower=True)
     if singular:
         raise np.linalg.LinAlgError("The triangular matrix is singular.")
-    return np.asarray(np.tril(inverse))
+    return np.asarray(inverse)

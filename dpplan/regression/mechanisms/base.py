@@ -85,6 +85,7 @@ class Mechanism(Section):
     only_group_errors: ClassVar[bool] = False  # likewise. It then needs a `releaser` for OLS too
     favours_focus: ClassVar[bool] = False  # so that its answers depend on the plan's focus
     most_coverage_loss: ClassVar[float] = 0.05  # beyond which its intervals are invalid
+    noise_decay: ClassVar[float] = 1.0  # with ε to spare, its noise falls as this power of ε
     repairs_sums: ClassVar[bool] = True  # or else a run that the noise swamps gives no answer
     assumption: ClassVar[Assumption | None] = None
     flaw: ClassVar[str] = ""  # why it is not formally private, if it isn't

@@ -39,7 +39,7 @@ def _epsilon_at(rung: int) -> float:
 
 @np.errstate(all="ignore")
 def _guess_from(result: Result) -> float:
-    """The ε at which this result would just meet its tolerances, were its noise to go as 1/ε."""
+    """About the ε at which this result would just meet its tolerances."""
     plan, focus, figures = result.plan, result.focus, result.metrics.figures
     tolerances, columns = plan.tolerances, result.run_columns()
     usual = tolerances.assurance
@@ -61,6 +61,8 @@ def _guess_from(result: Result) -> float:
         _LONGEST_JUMP * (figures["repaired"][0] > 0.5),
     ]
     factor = np.nan_to_num(np.max(factors), nan=_LONGEST_JUMP)
+    if factor < 1:
+        factor **= 1 / plan.privacy.noise_decay
     return plan.privacy.epsilon * float(np.clip(factor, _LONGEST_JUMP**-2, _LONGEST_JUMP**2))
 
 
@@ -72,9 +74,9 @@ def _threshold(is_enough: Callable[[int], tuple[bool, int]], rung: int, enough: 
         holds, guess = is_enough(rung)
         short, enough = (short, rung) if holds else (rung, enough)
         move = guess - rung
-        # Where the guesses keep falling short, this goes on to where their moves would vanish.
+        # Where the guesses keep falling short, this goes most of the way to where they would stop.
         if earlier is not None and 0 < (slope := (earlier[1] - move) / (rung - earlier[0])) < 1:
-            guess = rung + round(move / slope)
+            guess = rung + round(move / slope**0.6)
         earlier, least = (rung, move), rung + (-reach if holds else reach)
         if (guess >= least) if holds else (guess <= least):  # the guess leads nowhere
             guess, reach = least, 3 * reach
@@ -114,11 +116,8 @@ class _EpsilonSearch:
             return None
         least = self._below(first)
         # The room asked for depends on the lowest of the grid that passes, which a guess may skip.
-        for lower in reversed([epsilon for epsilon in _GRID if epsilon < first]):
-            if lower < least / 2 or not self._search.at(lower).met:
-                break
-            least = self._below(lower)
-        return least
+        near = [epsilon for epsilon in _GRID if least / 2 <= epsilon < min(2 * least, first)]
+        return self._below(near[0]) if near and self._search.at(near[0]).met else least
 
     def _below(self, first: float) -> float:
         clear = min(CLOSE_CALL_ERRORS, self._search.at(first).margin / 2)
@@ -127,7 +126,9 @@ class _EpsilonSearch:
             trial = self._search.at(epsilon := _epsilon_at(rung))
             return trial.met and trial.margin >= clear, _rung(self._guesses[epsilon])
 
-        rung = _threshold(is_enough, _rung(self._guesses[first]), _rung(first))
+        tried = [value for value in self._guesses if value < first]
+        start = min(tried, key=lambda e: abs(math.log(self._guesses[e] / e)), default=first)
+        rung = _threshold(is_enough, _rung(self._guesses[start]), _rung(first))
         return first if rung == _rung(first) else _epsilon_at(rung)
 
 

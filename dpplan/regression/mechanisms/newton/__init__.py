@@ -49,6 +49,7 @@ class Newton(Mechanism):
     can_fit = (LeastSquares, TwoStageLeastSquares, Logit, Probit, Poisson)
     allows = frozenset(Feature)
     only_group_errors = favours_focus = True
+    noise_decay = 0.45  # since spare ε buys a wider clip
     most_coverage_loss = 0.03
     repairs_sums = False
     assumption = Assumption(

@@ -36,6 +36,7 @@ class NewtonErrors:
     ) -> None:
         self._estimands, self._budget, self._confidence = estimands, budget, confidence
         self.freedom = freedom
+        self._is_favoured = np.isin(estimands.first, budget.favoured)
 
     def _noise_on(self, correction: Correction, response: Floats) -> Floats:
         """The SD on each variance; or with large clusters, the variance on each one's total."""
@@ -91,8 +92,7 @@ class NewtonErrors:
 
     def in_focus(self, others: Floats, own: Floats) -> Floats:
         """Of two arrays by estimand or by entry, the second for the favoured estimands."""
-        is_favoured = np.isin(self._estimands.first, self._budget.favoured)
-        return np.where(is_favoured[: own.shape[1]], own, others)
+        return np.where(self._is_favoured[: own.shape[1]], own, others)
 
     def intervals(self, values: Floats, released: Sequence[Sampling], stepped: Stepped) -> Release:
         count, factor, confidence = self._estimands.count, self.freedom.correction, self._confidence
