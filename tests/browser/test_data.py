@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from dpplan.plan.link import from_link, to_link
 from dpplan.regression.plan import RegressionPlan
 from tests.browser.driving import (
+    box,
     choose,
     enter,
     go_to,
@@ -22,6 +23,7 @@ from tests.browser.driving import (
     settle,
 )
 
+FORMULA = "Or write a formula, or paste a Stata line"
 MARKER = "a-cell-of-the-upload"
 # Markdown that would fetch an image, and HTML, as a category.
 AWKWARD_LEVEL = "![x](/pixel.png) <b>west</b>"
@@ -83,8 +85,8 @@ def upload(page, name, content):
 
 
 def pick(page, label, option):
-    box = page.get_by_test_id("stMultiSelect").filter(has_text=label).get_by_role("combobox")
-    open_and_click(box, page.get_by_role("option", name=option, exact=True))
+    opener = page.get_by_test_id("stMultiSelect").filter(has_text=label).get_by_role("combobox")
+    open_and_click(opener, page.get_by_role("option", name=option, exact=True))
     page.keyboard.press("Escape")
     settle(page)
 
@@ -103,10 +105,10 @@ def test_from_a_stata_file_to_a_verdict_that_leaves_no_trace(server, browser, pa
     choose(page, "Outcome", "pay")
     settle(page)
     pick(page, "Predictors", "age")
-    expect(page.locator("textarea")).to_have_value("pay ~ age")
-    enter(page, "Or write a formula, or paste a Stata line", "reg pay age i.regoin")
+    expect(box(page, FORMULA)).to_have_value("pay ~ age")
+    enter(page, FORMULA, "reg pay age i.regoin")
     expect(page.get_by_text('Did you mean "region"?')).to_be_visible()
-    enter(page, "Or write a formula, or paste a Stata line", "reg pay age i.region if age>=25")
+    enter(page, FORMULA, "reg pay age i.region if age>=25")
     young = people.age < 25
     left_out = f"{young.sum():,} by the filter and {people.pay[~young].isna().sum()} as incomplete"
     expect(page.get_by_text(left_out)).to_be_visible()
@@ -203,11 +205,11 @@ def test_a_pick_keeps_the_rest_of_a_pasted_command(server, page, people):
     expect(page.get_by_role("button", name="Try an example table")).to_be_visible()
     upload(page, "people.dta", as_stata(people[:3000]))
     expect(page.get_by_text("3,000 rows and 4 columns")).to_be_visible()
-    enter(page, "Or write a formula, or paste a Stata line", "xtset region\nxtreg pay age, fe")
+    enter(page, FORMULA, "xtset region\nxtreg pay age, fe")
     expect(page.get_by_text("The model has 1 term,")).to_be_visible()
     page.get_by_text("Kind of model, errors").click()
     settle(page)
     choose(page, "Standard errors", "Robust")
     settle(page)
     call = 'feols(pay ~ age | region, vcov = "hetero", fixef.rm = "none")'
-    expect(page.locator("textarea")).to_have_value(call)
+    expect(box(page, FORMULA)).to_have_value(call)

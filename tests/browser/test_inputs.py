@@ -112,7 +112,7 @@ def test_looking_at_every_page_changes_nothing(page, url):
     arrive(page, address(url, QUICK))
     before = kept(page).text
     for name in (
-        *("data", "solve", "advice", "compare", "report", "statistics", "project"),
+        *("data", "solve", "advice", "compare", "report", "do_file", "statistics", "project"),
         *("workshop", "study", "table_value", "count_noise"),
     ):
         arrive(page, f"{url}/{name}")

@@ -371,7 +371,9 @@ def _method_inputs(draft: StatisticDraft, kind: str) -> None:
 
 def _expert_inputs(draft: StatisticDraft, kind: str) -> None:
     _mechanism_inputs(draft, kind)
-    if not draft.last_valid.privacy.is_observed:
+    plan = draft.last_valid
+    # MOS has no method, but a project refuses a public n, so that choice must stay in reach.
+    if not plan.privacy.is_observed or plan.statistic.n_is_public:
         _method_inputs(draft, kind)
     if not draft.is_fixed("privacy.confidence"):
         percent_box("Confidence", draft.bind("privacy.confidence"))

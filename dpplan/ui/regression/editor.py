@@ -205,7 +205,8 @@ def _limit_inputs(
     draft: RegressionDraft, in_force: Mapping[str, Span], fixed: Container[str]
 ) -> None:
     with st.expander("Public limits", expanded=len(in_force) <= 4, key="public limits"):
-        caption("Choose them without looking at the confidential data.")
+        if any(name not in fixed for name in in_force):
+            caption("Choose them without looking at the confidential data.")
         for name, ends in in_force.items():
             if name in fixed:
                 caption(f"{name}: {exact_span(ends)}, fixed by the server.")

@@ -33,9 +33,11 @@ def offer_r_script(
     with row:
         download(_LABEL, "job.R", lambda: job.script)
     if job.left_out or job.notes:
-        parts = [f"it leaves out {counted(len(job.left_out), 'item')}"] * bool(job.left_out)
+        is_elsewhere = plan.server is None or plan.server.mechanism != urban.mechanism
+        parts = ["these figures are not for Urban's server"] * is_elsewhere
+        parts += [f"it leaves out {counted(len(job.left_out), 'item')}"] * bool(job.left_out)
         parts += [f"it has {counted(len(job.notes), 'note')}"] * bool(job.notes)
-        with st.expander(f"Before you submit the R script: {', and '.join(parts)}"):
+        with st.expander(f"Before you submit the R script: {'; '.join(parts)}"):
             for name, why in job.left_out:
                 st.markdown(f"**{literal(f'Left out: {name}.')}** {literal(why)}")
             for note in job.notes:
