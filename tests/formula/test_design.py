@@ -263,3 +263,9 @@ def test_refusals_name_the_cause(people, formula, message):
 def test_filters_and_references_that_cannot_work(people, where, references, message):
     with pytest.raises(InputError, match=message):
         build_design(people, "wage ~ age + region", where, references)
+
+
+def test_no_row_is_in_an_empty_list(people):
+    design = build_design(people, "wage ~ x + I(age %in% c())", "year > 2008")
+    assert design.terms == ("Intercept", "x")
+    assert design.dropped == ("I(age %in% c())",)

@@ -94,13 +94,12 @@ def _condition(node: Node, columns: Mapping[str, Value]) -> Floats:
         low, high = rest
         return both(_compare(">=", first, low, columns), _compare("<=", first, high, columns))
     if node.calls("%in%", "inlist"):
+        missing = is_missing(evaluate(first, columns))
         matches = [
-            is_missing(evaluate(first, columns))
-            if member.is_na
-            else _compare("==", first, member, columns) == 1
+            missing if member.is_na else _compare("==", first, member, columns) == 1
             for member in (members(rest[0]) if node.calls("%in%") else rest)
         ]
-        return np.asarray(reduce(np.logical_or, [np.array(False), *matches]), dtype=float)
+        return np.asarray(reduce(np.logical_or, matches, np.zeros_like(missing)), dtype=float)
     return _compare(node.value, first, rest[0], columns)
 
 
