@@ -11,12 +11,17 @@ from dpplan.exporting.server_table import ServerTables
 from dpplan.exporting.statistic import describe, statistic_analysis
 from dpplan.plan import Plan
 from dpplan.population.planning_tables import Given
+from dpplan.profiles.profile import NotTaken
 from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
 from dpplan.regression.mechanisms.mos import MaximumObservedSensitivity
 from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.simulation.abilities import check_estimator, check_model
+from dpplan.regression.simulation.simulator import Simulator
 from dpplan.summaries.plan import StatisticPlan
+from dpplan.summaries.simulator import StatisticSimulator
 from dpplan.support.errors import InputError
+from dpplan.support.memory import in_a_job
 
 _MOS = MaximumObservedSensitivity().mechanism
 _NOT_MOS = (
@@ -32,9 +37,6 @@ class ExportedJob:
     exported: tuple[str, ...]
     left_out: tuple[tuple[str, str], ...]  # each name, with the reason
     notes: tuple[str, ...]
-
-
-Job = ExportedJob  # the job queue has a class of that name
 
 
 def _analysis(name: str, plan: RegressionPlan | StatisticPlan, tables: ServerTables) -> Analysis:
@@ -67,6 +69,20 @@ def _notes(analyses: Sequence[Analysis]) -> list[str]:
     ]
 
 
+def _check_taken(plan: RegressionPlan | StatisticPlan, tables: ServerTables) -> None:
+    """The project gives no share to what its server doesn't take. In the job it would take one."""
+    assert plan.data is not None
+    frame = tables.get(plan.data, plan.columns_used).frame
+    try:
+        if isinstance(plan, RegressionPlan):
+            check_estimator(plan)
+            check_model(plan, in_a_job(lambda: Simulator(frame).population(plan)))
+        else:
+            in_a_job(lambda: StatisticSimulator(plan, frame))
+    except NotTaken as refusal:
+        raise InputError(f"It was not planned. {refusal}") from None
+
+
 def _of_item(item: Item, project: ProjectPlan, tables: ServerTables) -> Analysis:
     if item.not_planned:
         raise InputError(f"It was not planned. {item.not_planned}")
@@ -74,10 +90,13 @@ def _of_item(item: Item, project: ProjectPlan, tables: ServerTables) -> Analysis
         raise InputError(_NO_COLUMNS)
     if any(entry.deleted and entry.item.name == item.name for entry in project.ledger):
         raise InputError("Its rehearsal was deleted.")
-    return _analysis(item.name, item.plan, tables)
+    analysis = _analysis(item.name, item.plan, tables)
+    if project.server is not None:
+        _check_taken(item.plan, tables)
+    return analysis
 
 
-def _of_project(project: ProjectPlan, tables: ServerTables) -> Job:
+def _of_project(project: ProjectPlan, tables: ServerTables) -> ExportedJob:
     analyses: list[Analysis] = []
     left_out: list[tuple[str, str]] = []
     files: dict[str, None] = {}
@@ -107,12 +126,12 @@ def _of_project(project: ProjectPlan, tables: ServerTables) -> Job:
 
 def _job(
     plan: Plan, analyses: list[Analysis], left_out: list[tuple[str, str]], notes: list[str]
-) -> Job:
+) -> ExportedJob:
     script = write_script(plan.title, analyses, left_out, notes)
-    return Job(script, tuple(each.name for each in analyses), tuple(left_out), tuple(notes))
+    return ExportedJob(script, tuple(each.name for each in analyses), tuple(left_out), tuple(notes))
 
 
-def export_job(plan: Plan, tables: Given = lambda source: None) -> Job:
+def export_job(plan: Plan, tables: Given = lambda source: None) -> ExportedJob:
     """A single plan that the server can't take is refused. A project leaves such items out."""
     if isinstance(plan, ProjectPlan):
         return _of_project(plan, ServerTables(tables, plan.folder, plan.columns_used))

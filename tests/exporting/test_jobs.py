@@ -192,3 +192,16 @@ def test_the_command_writes_the_script_and_says_what_it_holds(tmp_path, capsys):
 def test_the_command_overwrites_no_plan(tmp_path):
     with pytest.raises(InputError, match=r"End its name with \.R"):
         export.main(Namespace(plan=EXAMPLES / "logit.toml", output=tmp_path / "plan.toml"))
+
+
+def test_a_job_holds_only_what_the_projects_server_gave_a_share(folder):
+    plans = {
+        "plain": model("reg wage educ"),
+        "absorbing": model("areg wage educ, absorb(region)"),
+        "mean": statistic(STATISTICS["mean"]),
+        "sd": statistic(STATISTICS["sd"]),
+    }
+    job = export_job(project(plans, folder, server="urban-v2"))
+    assert job.exported == ("plain", "mean")
+    assert [reason[:19] for _, reason in job.left_out] == ["It was not planned."] * 2
+    assert export_job(project(plans, folder)).exported == tuple(plans)
