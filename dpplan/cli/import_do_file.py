@@ -101,6 +101,10 @@ def main(arguments: Namespace) -> None:
     for given in (arguments.do_file, source.file, arguments.server, served):
         if _is_same_file(output, given):
             raise InputError(f"Writing to {output} would overwrite {given}. Choose another name.")
+    if output.suffix.lower() != ".toml":
+        raise InputError(
+            f"A project is a TOML file, so {output} can't hold it. End its name with .toml."
+        )
     content, table = _content(arguments.do_file), load_table(source, Path())
     if source.file is not None:
         stamp = fingerprint(Path(source.file).read_bytes())

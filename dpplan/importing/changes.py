@@ -34,7 +34,9 @@ def add_step(session: StataSession, text: str) -> None:
     if creates:
         data.check_free(creates, session.is_captured)
     name = speller.columns(line.name)[0] if line.kind == "replace" else creates
-    value, condition = speller.expression(line.expression), speller.expression(line.condition)
+    is_copy = line.kind == "clonevar"
+    value = speller.columns(line.expression)[0] if is_copy else speller.expression(line.expression)
+    condition = speller.expression(line.condition)
     needs = speller.needs
     spelt = f"{line.kind} {condition}"
     if name:
@@ -47,8 +49,14 @@ def add_step(session: StataSession, text: str) -> None:
         return
     if creates:
         data.columns.pop(creates, None)
-    was_number = not creates and data.columns[name].is_number
-    data.columns[name] = TracedColumn(session.step(spelt, needs, creates), is_number=was_number)
+    step = session.step(spelt, needs, creates)
+    if line.kind == "generate":
+        is_number = '"' not in value and all(data.columns[each].is_number for each in speller.names)
+        data.columns[name] = TracedColumn(step, is_number=is_number)
+        return
+    column = data.columns[value if is_copy else name]._replace(step=step)
+    is_moved = line.kind == "replace" and column.labels and not re.fullmatch(r"\.[a-z]?", value)
+    data.columns[name] = column._replace(labels="moved") if is_moved else column
 
 
 def _moved(session: StataSession, names: list[str], command: DoCommand) -> None:

@@ -14,13 +14,14 @@ from dpplan.importing.effects import is_harmless, made_by_options, mark_changes,
 from dpplan.importing.estimations import FOLLOW_UPS, Estimations
 from dpplan.importing.files import LOADING, DataFiles
 from dpplan.importing.macros import GAP
-from dpplan.importing.prefixes import DoCommand, read_command
+from dpplan.importing.prefixes import DoCommand
+from dpplan.importing.programs import OwnPrograms
+from dpplan.importing.relabelling import relabel
 from dpplan.importing.session import StataSession
 from dpplan.importing.shorthands import shorthand_for
 from dpplan.support.errors import InputError
 
 LEAVES_DATA_ALONE = "It leaves the data alone."
-_PREFIX_ROOM = 300  # characters before and in a command's name
 _CHECKING = ("confirm", "assert", "isid", "error")
 
 
@@ -31,23 +32,28 @@ class CommandFollower:
         self.macros = self.definitions.macros
         self.files = DataFiles(session, self.macros, only_stem)
         self.estimations = Estimations(session, self.macros)
-        self._programs: dict[str, set[str]] = {}  # the commands that each holds
+        self._programs = OwnPrograms()
 
-    def may_do_anything(self, doubt: Doubt, signs: str = "$`") -> None:
-        """`signs` are those of the macros that it can reach."""
-        session = self._session
-        session.data.doubt = session.data.doubt or doubt
-        session.forget_scalars(doubt)
+    def _may_set(self, doubt: Doubt, signs: str) -> None:
+        """Scalars, results, and the macros with these signs."""
+        self._session.forget_scalars(doubt)
         self.estimations.forget_last()
         for sign in signs:
             self.macros.forget(sign, doubt)
+
+    def may_do_anything(self, doubt: Doubt, signs: str = "$`") -> None:
+        self._session.data.doubt = self._session.data.doubt or doubt
+        self._may_set(doubt, signs)
 
     def foreign(self, block: Foreign) -> None:
         head = block.head.text
         if program := PROGRAM.match(head):
             self._session.pass_over("A program's lines are not followed.")
-            starts = (each.text[:_PREFIX_ROOM] for each in block.body)
-            self._programs[program["name"]] = {read_command(text).word for text in starts}
+            for statement in block.body:
+                self._session.allowance.command()
+                self._session.allowance.text(len(statement.text))
+                self._session.allowance.quotes_in(statement.text)
+            self._programs.define(program["name"], block.body)
         elif re.search(r"\binp", head):
             doubt = self._session.pass_over("It types in other data than your table.")
             self.may_do_anything(doubt, signs="")
@@ -55,14 +61,14 @@ class CommandFollower:
             self.may_do_anything(self._session.pass_over("Code in another language is not read."))
 
     def _call_program(self, command: DoCommand, typed: str) -> Doubt:
-        doubt = self._session.pass_over(
-            "It calls a program of your own, which may change anything."
+        effects = self._programs.effects(command.word)
+        changes_data = effects.changes_data or not known.HARMLESS_WRAPPERS.issuperset(
+            command.wrappers
         )
-        words = self._programs[command.word]
-        is_open = words & {*known.RUNNING_CODE, *self._programs, "c_local"}
-        sets_globals = bool(words & {"global", "macro", "if", "else"})  # a branch may hold one
-        self.may_do_anything(doubt, "$`" if is_open else "$" * sets_globals)
-        if any(map(known.is_estimator, words)):
+        reach = "may change anything" if changes_data else "leaves the data alone"
+        doubt = self._session.pass_over(f"It calls a program of your own, which {reach}.")
+        (self.may_do_anything if changes_data else self._may_set)(doubt, effects.macro_signs)
+        if effects.fits_models:
             reason = "Its models are in a program, whose lines are not followed. Write them out."
             self.estimations.add(command, typed, reason)
         return doubt
@@ -93,6 +99,8 @@ class CommandFollower:
             self.files.change_folder(command)
         elif word in ("export", "outsheet", "copy"):
             self.files.may_overwrite(command)
+        elif word == "label":
+            relabel(session, command)
         elif word == "set" and action.startswith("varab"):
             session.abbreviates = not rest.startswith("off")
         elif word == "estimates" and action.startswith(("res", "use", "esample")):
@@ -105,6 +113,8 @@ class CommandFollower:
             return lambda: self.estimations.add_follow_up(command)
         if command.wrappers:
             return None
+        if word == "levelsof":
+            return lambda: self.definitions.list_levels(command)
         on_files = {"preserve": files.preserve, "restore": files.restore}
         on_files |= dict.fromkeys(LOADING, files.load)
         on_files |= dict.fromkeys(("save", "saveold"), files.save)

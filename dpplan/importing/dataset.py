@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from dpplan.data.formula.values import quoted
 from dpplan.data.steps.lines import NAME
@@ -29,6 +29,9 @@ class TracedColumn(NamedTuple):
     exists: bool = True  # if not, it only may. It then has a doubt
     is_pattern: bool = False  # its name has a *, and stands for any number of columns
     is_number: bool = False  # as far as is known
+    labels: Literal["", "kept", "moved"] = ""  # the table's. A replace may move values among them
+    is_stand_in: bool = False  # its step gives the right groups, and only their codes are in doubt
+    crosses: tuple[tuple[str, "TracedColumn"], ...] = ()  # the columns whose groups it numbers
 
 
 def is_wild(word: str) -> bool:

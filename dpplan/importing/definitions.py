@@ -2,12 +2,15 @@
 
 import re
 
+from dpplan.data.steps.lines import split_condition
 from dpplan.importing.constants import Constant, as_macro, constant
 from dpplan.importing.doubts import Doubt, UnfollowedError
 from dpplan.importing.known_commands import SETTING_LOCALS
+from dpplan.importing.limits import MAX_PASSES, check_limit
 from dpplan.importing.macros import GAP, GAPS, Macros, unquoted, words_in
 from dpplan.importing.prefixes import DoCommand
 from dpplan.importing.session import StataSession
+from dpplan.importing.shorthands import levels_in_table
 from dpplan.importing.spelling import Speller
 from dpplan.support.errors import InputError
 
@@ -109,6 +112,30 @@ class Definitions:
             self.macros.values[f"`{name}"] = " ".join(self._session.columns(varlist))
         except UnfollowedError as error:
             self.macros.forget(f"`{name}", self._doubt(error))
+
+    def list_levels(self, command: DoCommand) -> None:
+        """`levelsof`, with the levels that the user's table has."""
+        name, (column, condition) = command.option("l:ocal"), split_condition(command.main)
+        if not name or not command.has_only("l:ocal c:lean"):
+            raise UnfollowedError("What it puts in macros is not worked out.")
+        self._check_runs()
+        self.macros.check_known(command.rest)
+        names = self._session.columns(column)
+        if len(names) != 1:
+            raise UnfollowedError("It takes one column.")
+        if not self._session.lists_levels:
+            raise UnfollowedError("With its levels written out, the file would be over a limit.")
+        self._session.has_listed_levels = True
+        self._session.allowance.table_reading()
+        levels = levels_in_table(self._session, names[0], condition)
+        check_limit(len(levels), MAX_PASSES, "passes in one loop")
+        if any(set(level) & set("$`") for level in levels):
+            raise UnfollowedError("A value of its column holds $ or `, and so may name a macro.")
+        texts = "{}" if command.option("c:lean") is not None else '`"{}"\''
+        self.macros.values[f"`{name}"] = " ".join(
+            texts.format(level[1:-1]) if level[0] == '"' else as_macro(float(level))
+            for level in levels
+        )
 
     def _drop_macros(self, names: list[str]) -> None:
         """`macro drop _all` leaves the locals, whose own names start with _ here."""

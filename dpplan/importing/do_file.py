@@ -54,13 +54,19 @@ def _text(content: bytes, name: str) -> str:
 def _walked(
     tree: Sequence[Piece], table: pd.DataFrame, only_stem: str | None, progress: Progress
 ) -> tuple[StataSession, CommandFollower]:
-    session = StataSession(table, Allowance(progress))
-    follower = CommandFollower(session, only_stem)
-    try:
-        DoFileWalker(session, follower).walk(tree)
-    except OverLimitError as error:
-        raise OverLimitError(f"{error} (at line {session.statement.line})") from None
-    return session, follower
+    """A loop over a column's levels is left unresolved if it would put the file over a limit."""
+    lists_levels = True
+    while True:
+        session = StataSession(table, Allowance(progress), lists_levels)
+        follower = CommandFollower(session, only_stem)
+        try:
+            DoFileWalker(session, follower).walk(tree)
+        except OverLimitError as error:
+            if not session.has_listed_levels:
+                raise OverLimitError(f"{error} (at line {session.statement.line})") from None
+            lists_levels = False
+        else:
+            return session, follower
 
 
 def _project(
@@ -69,8 +75,7 @@ def _project(
     statements, surprises = statements_in(_text(content, name))
     tree, reading = tree_of(statements), portion(progress, 0, _READING_SHARE)
     session, follower = _walked(tree, table, None, reading)
-    stem, used = stem_of(source.file or ""), follower.files.stems_used
-    if stem and stem in used and used[0] != stem:  # a later `use` names the user's own file
+    if (stem := stem_of(source.file or "")) and follower.files.meets_later(stem):
         session, follower = _walked(tree, table, stem, reading)
     if not (estimations := follower.estimations.found):
         hint = f" On line {surprises[0].line}: {surprises[0].reason}" if surprises else ""

@@ -48,10 +48,12 @@ def _spelt_option(option: str, speller: Speller) -> str:
     argument = argument.removesuffix(")").strip()
     if word == "vce" and re.match(r"(?:cl\w*|hc2) ", argument):
         kind, _, names = argument.partition(" ")
-        return f"vce({kind} {speller.terms(names)})"
-    if argument and in_full(word, "a:bsorb cl:uster i"):
+        return f"vce({kind} {speller.groups(names)})"
+    if argument and in_full(word, "a:bsorb cl:uster"):
         names = re.sub(r"\w+ ?= ?", "", argument.partition(",")[0])  # which only save the effects
-        return f"{word}({speller.terms(names).strip()})"
+        return f"{word}({speller.groups(names)})"
+    if argument and word == "i":
+        return f"i({' '.join(speller.columns(argument, as_groups=True))})"
     if word == "partial":  # it hides coefficients, and changes none of the others
         return ""
     return option
@@ -77,9 +79,17 @@ def _spelt_model(command: DoCommand, speller: Speller) -> str:
 def _summary(command: DoCommand) -> str:
     words = re.sub(r"\A2sls |(?<![\w.])(?:if|in)\b.*|\[.*", "", command.main)
     endogenous = re.findall(r"\(([^()=]*)=", words)
-    outcome, *others = words.split() or [""]
-    key = [re.split(r"#*\(", each)[0] or each for each in "".join(endogenous).split() or others][:1]
+    outcome, *others = [word.strip("()") for word in words.split()] or [""]
+    key = [re.split(r"[#.]*\(", each)[0] for each in "".join(endogenous).split() or others][:1]
     return " on ".join([f"{command.typed_word} {outcome}".strip(), *key])
+
+
+def _check_names_no_code(text: str, columns: dict[str, TracedColumn]) -> None:
+    """2.g would be read as the code 2 of the column that stands in for g."""
+    words = re.findall(r"\d[a-z]*\)?\.\(?([^\W\d]\w*)", text)
+    for name, column in columns.items():
+        if column.is_stand_in and column.doubt and name.startswith(tuple(words)):
+            raise UnfollowedError(column.doubt)
 
 
 class Estimations:
@@ -111,11 +121,11 @@ class Estimations:
         if not COMMANDS[command.word].is_xt:
             return []
         if stated := command.option("i"):  # which also declares it for later commands
-            data.panel, data.panel_doubt = (*speller.columns(stated),), None
+            data.panel, data.panel_doubt = (*speller.columns(stated, as_groups=True),), None
             return []
         if data.panel_doubt:
             raise UnfollowedError(data.panel_doubt)
-        speller.columns(" ".join(data.panel[:1]))
+        speller.columns(" ".join(data.panel[:1]), as_groups=True)
         return [f"xtset {' '.join(data.panel)}"] if data.panel else []
 
     def _sample(self, line: StataLine, speller: Speller) -> TracedStep | None:
@@ -184,6 +194,7 @@ class Estimations:
         is_moved = any(data.columns.get(name) != each for name, each in last.columns.items())
         if is_moved or (command.word == "margins" and data.last_filter is not last.last_filter):
             raise UnfollowedError("The data have changed since its model.")
+        _check_names_no_code(command.rest, last.columns)
         if len(last.follow_ups) >= _MOST_FOLLOW_UPS:
             raise UnfollowedError(f"Its model has {_MOST_FOLLOW_UPS} such lines already.")
         text = command.text

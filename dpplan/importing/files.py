@@ -48,7 +48,7 @@ class DataFiles:
         self._preserved: tuple[Dataset, Doubt | None] | None = None
         self._folder = self._current = ""
         self._table: str | None = None
-        self.stems_used: list[str] = []
+        self._stems: list[str] = []  # of the files loaded and saved, in order
 
     def _key(self, path: str) -> str:
         path = self._macros.identified(path).lower().replace("\\", "/")
@@ -66,13 +66,21 @@ class DataFiles:
             return stem == self._only_stem
         return not self._session.has_used_data
 
+    def _meet(self, path: str, is_loaded: bool) -> None:
+        if not self._stems and self._session.has_used_data and is_loaded:
+            self._stems.append("")  # the data that were in memory from the start
+        if self._stems or is_loaded:
+            self._stems.append(stem_of(path))
+
+    def meets_later(self, stem: str) -> bool:
+        """Whether a file of this name is loaded or saved, after some other was loaded."""
+        return stem in self._stems and self._stems[0] != stem
+
     def _opened(self, command: DoCommand, path: str) -> Dataset:
         session, key = self._session, self._key(path).removesuffix(".dta")
         is_temporary = re.fullmatch(r"__\d+", key)
         if not is_temporary:
-            if not self.stems_used and session.has_used_data:
-                self.stems_used.append("")  # the data that were in memory from the start
-            self.stems_used.append(stem_of(path))
+            self._meet(path, is_loaded=True)
         self._current = key
         key += command.option("sh:eet") or ""
         is_named = self._only_stem is not None or key not in self._saved
@@ -83,8 +91,13 @@ class DataFiles:
             return self._saved[key].copy()
         if key != self._table:
             session.data = Dataset({})  # so that this line, and no earlier one, is named
-            raise UnfollowedError("It loads other data than your table.")
+            raise UnfollowedError(f"It loads other data than your table. {self._which_is_table()}")
         return dataset_of(session.table)
+
+    def _which_is_table(self) -> str:
+        if self._only_stem is None:
+            return "If this file is your table, give the table its name."
+        return f'Your table is "{self._only_stem[:60]}". Models are planned once a use loads it.'
 
     def load(self, command: DoCommand) -> None:
         session = self._session
@@ -113,11 +126,13 @@ class DataFiles:
     def save(self, command: DoCommand) -> None:
         if path := unquoted(command.main):
             self._current = self._key(path).removesuffix(".dta")
+            self._meet(path, is_loaded=False)
         self._saved[self._current] = self._as_held()
 
     def may_overwrite(self, command: DoCommand) -> None:
         """For a command that writes the file that it names last."""
         path = unquoted("".join(words_in(command.main.partition(" if ")[0])[-1:]))
+        self._meet(path, is_loaded=False)
         if (key := self._key(path).removesuffix(".dta")) in (self._table, *self._saved):
             doubt = self._session.doubt_here("It writes over a file that is loaded again.")
             self._saved[key] = Dataset({}, doubt=doubt)

@@ -8,13 +8,13 @@ import pandas as pd
 
 from dpplan.data.formula.design import Design, build_design
 from dpplan.data.formula.values import names_of
-from dpplan.data.formula.variables import INTERCEPT
 from dpplan.data.steps.applying import prepared
 from dpplan.data.steps.lines import StepError
 from dpplan.data.tables.source import TableSource
 from dpplan.display.formatting import shorten
 from dpplan.importing.dataset import steps_behind
 from dpplan.importing.estimations import Estimation
+from dpplan.importing.key_coefficient import key_coefficient
 from dpplan.importing.session import StataSession
 from dpplan.importing.statements import Statement
 from dpplan.regression.plan import RegressionPlan
@@ -81,8 +81,7 @@ class ItemMaker:
         steps = steps_behind(estimation.needs, names_of(self._session.table))
         formula, design = self._with_follow_ups(estimation, self._frame(steps), progress)
         data = self._source | {"formula": formula, "steps": self._prepared[0]}
-        focus = [term for term in design.terms if term != INTERCEPT][:1]
-        plan = {"kind": "regression", "focus": focus, "data": data}
+        plan = {"kind": "regression", "focus": [key_coefficient(design)], "data": data}
         RegressionPlan.from_dict(plan)
         return plan
 

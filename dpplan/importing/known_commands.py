@@ -39,15 +39,16 @@ HARMLESS = _words(
     graph twoway histogram scatter line kdensity lowess lpoly qnorm pnorm qqplot dotplot tsline
     xtline avplot avplots rvfplot rvpplot marginsplot coefplot catplot cibar grc1leg grc1leg2
     grstyle spmap maptile heatplot colorpalette numlist sts stsum stdescribe winexec
+    _pctile ameans corrtex fvexpand ieboilstart mvpatterns putmata tabdisp tabi tabmiss texsave
     ado cls outsum reg2docx sum2docx sutex tab2xl tabplot tabstatmat ttable2
     """
 )
 # Those that leave it alone too, but put other results in place of the last model's.
 POSTING = _words(
     """
-    mean proportion ratio total estpost ereturn anova manova loneway suest pca factor binscatter
-    binsreg rdplot rddensity rdbwselect iebaltab balancetable orth_out xtserial dfuller cmogram
-    collect dtable table
+    lincomest mean proportion ratio total estpost ereturn anova manova loneway suest pca factor
+    binscatter binsreg rdplot rddensity rdbwselect iebaltab balancetable orth_out xtserial dfuller
+    cmogram collect dtable table
     """
 )
 # Prefixes that repeat or alter a command. The rest of those with a colon may replace the data.
@@ -81,6 +82,7 @@ OTHER_MODELS |= dict.fromkeys(
         cnsreg eivreg sem gsem mvreg arima arch var vec frontier xtfrontier xtregar xthtaylor
         xtologit xtoprobit xtmelogit xtcloglog meologit menbreg heckprob heckprobit etregress
         treatreg tpoisson betareg boxcox cnreg asclogit rologit stcrreg lasso dsregress poregress
+        reg2hdfespatial ols_spatial_HAC xtevent lpdid eventdd did2s jwdid sdid ivreg29 xtfevd
         pdslasso cgmreg acreg reg2hdfe ppml xtpqml oaxaca nnmatch leebounds ivqregress
         """
     ),

@@ -10,6 +10,7 @@ MAX_COMMANDS = 50_000
 MAX_COMMAND_CHARACTERS = 65_000  # and so of a macro
 MAX_EXPANDED_CHARACTERS = 10_000_000
 MAX_MACRO_USES = 300_000
+_MOST_TABLE_READINGS = 200
 _MOST_CURLY_QUOTES = 1000
 
 
@@ -31,7 +32,7 @@ class Allowance:
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
-        self._commands = self._characters = self._macro_uses = self._quotes = 0
+        self._commands = self._characters = self._macro_uses = self._quotes = self._readings = 0
 
     def command(self) -> None:
         self._commands += 1
@@ -54,6 +55,11 @@ class Allowance:
         """Each opening curly quote is followed to its close, which may be the end of the text."""
         self._quotes += text.count("“") + text.count("‘") if len(text) > 1000 else 0
         check_limit(self._quotes, _MOST_CURLY_QUOTES, "curly quotes in very long commands")
+
+    def table_reading(self) -> None:
+        """Each applies the steps so far to the whole table."""
+        self._readings += 1
+        check_limit(self._readings, _MOST_TABLE_READINGS, "lists of a column's levels")
 
     def macro_use(self) -> None:
         self._macro_uses += 1

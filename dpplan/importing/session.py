@@ -24,7 +24,9 @@ def dataset_of(table: pd.DataFrame) -> Dataset:
     labelled = table.attrs.get(VALUE_LABELS, {})
     return Dataset(
         {
-            name: TracedColumn(is_number=kind.kind in "biuf" or name in labelled)
+            name: TracedColumn(is_number=True, labels="kept")
+            if name in labelled
+            else TracedColumn(is_number=kind.kind in "biuf")
             for name, kind in zip(names_of(table), table.dtypes, strict=True)
         }
     )
@@ -35,8 +37,9 @@ def words_of_varlist(text: str) -> list[str]:
 
 
 class StataSession:
-    def __init__(self, table: pd.DataFrame, allowance: Allowance) -> None:
+    def __init__(self, table: pd.DataFrame, allowance: Allowance, lists_levels: bool) -> None:
         self.table, self.allowance = table, allowance
+        self.lists_levels, self.has_listed_levels = lists_levels, False
         self.data = dataset_of(table)
         self.statement = Statement(1, "")  # the one in hand, as typed
         self.is_captured = False
@@ -44,6 +47,7 @@ class StataSession:
         self.abbreviates = True
         self.scalars: dict[str, float | Doubt] = {}
         self.scalar_doubt: Doubt | None = None  # a line that may have set any scalar
+        self.value_labels: set[str] = set()  # the names of those that the file defines
         self.has_used_data = False
         self.passed_over: dict[tuple[int, str], Doubt] = {}
         self._serial = count(1)

@@ -13,6 +13,7 @@ from dpplan.importing.changes import FORM_UNREAD, OPTIONS_UNREAD, add_step
 from dpplan.importing.constants import numbers_in
 from dpplan.importing.dataset import steps_behind
 from dpplan.importing.doubts import UnfollowedError
+from dpplan.importing.numbering import encode, number_groups
 from dpplan.importing.prefixes import DoCommand
 from dpplan.importing.session import StataSession
 from dpplan.importing.spelling import Speller
@@ -25,6 +26,7 @@ _RULE = re.compile(
     r"""(?:`?"[^"]*"'? ?|[^\W\d]\w* ?(?=\)))?\)? ?"""
 )
 _EGEN = re.compile(rf"(?:({STORAGE}) )?({NAME}) ?= ?(\w+) ?\(([^()]*)\)")
+_EGEN_OPTIONS = {"rowtotal": "m:issing", "group": "l:abel lname autotype"}
 _OLD_NAMES = {"rsum": "rowtotal", "rmean": "rowmean", "rmax": "rowmax", "rmin": "rowmin"}
 _OLD_NAMES |= {"rmiss": "rowmiss", "robs": "rownonmiss"}
 
@@ -134,12 +136,15 @@ def _egen(session: StataSession, command: DoCommand) -> None:
     main, condition = split_condition(command.main)
     parts = _EGEN.fullmatch(main)
     function = _OLD_NAMES.get(parts[3], parts[3]) if parts else ""
-    if parts is None or function not in _OLD_NAMES.values():
+    if parts is None or function not in ("group", *_OLD_NAMES.values()):
         raise UnfollowedError(
-            "Of egen, only the row totals, means, extremes and counts are followed."
+            "Of egen, only group() and the row totals, means, extremes and counts are followed."
         )
-    if not command.has_only("m:issing" if function == "rowtotal" else ""):
+    if not command.has_only(_EGEN_OPTIONS.get(function, "")):
         raise UnfollowedError(OPTIONS_UNREAD)
+    if function == "group":
+        number_groups(session, parts[2], parts[4], condition)
+        return
     names = session.columns(parts[4])
     total = " + ".join(f"cond(missing({name}), 0, {name})" for name in names)
     known = " + ".join(f"!missing({name})" for name in names)
@@ -154,7 +159,7 @@ def _egen(session: StataSession, command: DoCommand) -> None:
     add_step(session, f"generate {parts[1] or ''} {parts[2]} = {value}{_if(condition)}")
 
 
-def _levels(session: StataSession, name: str, condition: str) -> list[str]:
+def levels_in_table(session: StataSession, name: str, condition: str) -> list[str]:
     """As Stata would write them, in its order, among the rows that are left."""
     speller = Speller(session)
     speller.columns(name)
@@ -178,7 +183,7 @@ def _tabulate(session: StataSession, command: DoCommand) -> None:
     names = session.columns(varlist)
     if len(names) != 1 or not re.fullmatch(NAME, stub):
         raise UnfollowedError(FORM_UNREAD)
-    levels = _levels(session, names[0], condition)
+    levels = levels_in_table(session, names[0], condition)
     if len(levels) > _MOST_DUMMIES:
         raise UnfollowedError(f"It makes more than {_MOST_DUMMIES} dummies.")
     rows = _if(f"!missing({names[0]})", condition)
@@ -190,4 +195,5 @@ def _tabulate(session: StataSession, command: DoCommand) -> None:
 def shorthand_for(command: DoCommand) -> Callable[[StataSession, DoCommand], None] | None:
     if command.word == "tabulate":
         return _tabulate if command.option("g:enerate") else None
-    return {"recode": _recode, "mvdecode": _mvdecode, "egen": _egen}.get(command.word)
+    shorthands = {"recode": _recode, "mvdecode": _mvdecode, "egen": _egen, "encode": encode}
+    return shorthands.get(command.word)

@@ -19,6 +19,7 @@ _IN_EXPRESSION = re.compile(
 _IN_VARLIST = re.compile(
     r"\w+(?:\([^()]*\)\w*)*\.(?=[\w*?~(])|(?P<names>[\w*?~]+(?: ?- ?[\w*?~]+)?)"
 )
+_AS_FACTOR = re.compile(r"(?<![\w.])[iI](?:bn)?\.\Z")
 _ACROSS_ROWS = "It reads other rows, or a row's position."
 _RESULT = "{} is known only once Stata has run."
 
@@ -29,18 +30,39 @@ class Speller:
     def __init__(self, session: StataSession) -> None:
         self._session = session
         self.names: list[str] = []
+        self._valued: list[str] = []  # those of which more counts than the groups
         self._sample: list[TracedStep] = []
 
     @property
     def needs(self) -> list[TracedStep]:
         """The steps behind those columns, once they are known to be beyond doubt."""
-        self._session.data.check_known(self.names)
+        self._session.data.check_known(self._valued)
         return [*self._session.data.steps_of(self.names), *self._sample]
 
-    def columns(self, varlist: str) -> list[str]:
-        found = self._session.columns(varlist)
+    def columns(self, varlist: str, as_groups: bool = False) -> list[str]:
+        found, held = self._session.columns(varlist), self._session.data.columns
         self.names += found
+        self._valued += [name for name in found if not (as_groups and held[name].is_stand_in)]
         return found
+
+    def _crossing(self, name: str) -> str:
+        """A column of `egen group()` as a#b, if those are as they were."""
+        held = self._session.data.columns
+        crosses = held[name].crosses
+        if crosses and all(held.get(source) == column for source, column in crosses):
+            return "#".join(self._crossing(source) for source, _ in crosses)
+        return self.columns(name, as_groups=True)[0]
+
+    def groups(self, text: str) -> str:
+        """The clusters or the absorbed effects."""
+        words = re.sub(r" ?(#+) ?", r"\1", text).split()
+        if not all(re.fullmatch(r"(?:i\.)?\w+(?:#(?:i\.)?\w+)*", word) for word in words):
+            return self.terms(text).strip()
+        return re.sub(
+            r"\w+\b(?!\.)",
+            lambda name: self._crossing(self._session.columns(name[0])[0]),
+            " ".join(words),
+        )
 
     def _scalar(self, name: str) -> str | None:
         held = self._session.scalars.get(name, self._session.scalar_doubt)
@@ -94,9 +116,11 @@ class Speller:
         def spell(match: re.Match[str]) -> str:
             if not match["names"]:
                 return match[0]
-            found = self.columns(match["names"])
             before, after = text[: match.start()].rstrip(), text[match.end() :].lstrip()
             is_operand = before.endswith((".", "#")) or after.startswith("#")
+            is_bare = is_operand and not before.endswith(".") and ".(" not in text
+            is_factor = is_bare or bool(_AS_FACTOR.search(before[-5:]))
+            found = self.columns(match["names"], as_groups=is_factor)
             return f"({' '.join(found)})" if len(found) > 1 and is_operand else " ".join(found)
 
         return _IN_VARLIST.sub(spell, text)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from dpplan.importing.doubts import Doubt
 
 _PIECE = re.compile(
-    r"""(?P<quoted>`"|")|(?P<open>/\*)|(?P<join>///[^\n]*\n?)"""
-    r"""|(?P<comment>(?:(?<!\S)|(?<=;))//[^\n]*)|[^"`/;\n]+|.""",
+    r"""(?P<quoted>`"|")|(?P<open>/\*)|"""
+    r"""(?:(?<!\S)|(?<=;))(?P<comment>///[^\n]*\n?|//[^\n]*)|[^"`/;\n]+|.""",
     re.DOTALL,
 )
 _DELIMIT = re.compile(r"[ \t]*#[ \t]*d(?:e|el|eli|elim|elimi|elimit)?\b[ \t]*(;|cr\b)?[^\n]*")
@@ -99,7 +99,7 @@ class _Splitter:
                 reason = "This comment is never closed, so it holds the rest of the file."
                 self.surprises.append(Doubt(self._line, text[at:].partition("\n")[0], reason))
             piece, end = " ", closed or len(text)
-        elif match["join"] or match["comment"]:
+        elif match["comment"]:
             piece = " "
         elif match["quoted"]:
             end = self._quoted_end(text, at, end)

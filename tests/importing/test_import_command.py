@@ -50,6 +50,7 @@ def test_a_servers_own_table_and_a_stated_n():
         ("main.do --data data/workers.csv -o data/../data/workers.csv", "overwrite"),
         ("main.do --server data/server.toml -o data/server.toml", "overwrite"),
         ("main.do --server data/server.toml -o data/workers.csv", "overwrite"),
+        ("main.do --data data/workers.csv -o cleaning.do", ".toml"),
         ("main.do --server paper -o p.toml", "--data"),
         ("main.do --data absent.csv -o p.toml", "absent.csv"),
         ("absent.do --data data/workers.csv -o p.toml", "Can't read the do-file"),

@@ -122,3 +122,9 @@ def test_a_file_past_a_limit_gets_one_error(read, limit):
 def test_what_is_no_do_file_of_models_gets_one_error(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("comment", ["*//////////", "* see file:///C:/notes"])
+def test_slashes_continue_a_line_only_after_a_blank(read, comment):
+    (item,) = read(f"{comment}\nkeep if union\nreg wage age").items
+    assert item.plan.data.steps == "keep if union"
