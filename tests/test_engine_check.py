@@ -42,3 +42,17 @@ def test_a_tenth_more_noise_shifts_the_scores():
 def check(*words):
     command = [sys.executable, SCRIPT, "--workers", "1", *words]
     return subprocess.run(command, capture_output=True, encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_the_engines_agree_on_a_dozen_random_plans():
+    done = check("--plans", "12")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "disagree on 0 of 12 plans" in done.stdout
+
+
+@pytest.mark.slow
+def test_a_tenth_more_noise_is_caught():
+    done = check("--plant", "0.1", "--only", "14", "17")
+    assert done.returncode == 1
+    assert "\n  noise of " in done.stdout, done.stdout + done.stderr
