@@ -13,6 +13,7 @@ from dpplan.display.formatting import shorten
 from dpplan.importing.commands import LEAVES_DATA_ALONE
 from dpplan.importing.do_file import import_do_file
 from dpplan.importing.limits import MAX_DO_FILE_BYTES
+from dpplan.plan.fields import MAX_N, MIN_N
 from dpplan.profiles.loading import load_profile
 from dpplan.profiles.profile import ServerProfile
 from dpplan.project.editing import with_confidential_rows
@@ -105,6 +106,10 @@ def main(arguments: Namespace) -> None:
         raise InputError(
             f"A project is a TOML file, so {output} can't hold it. End its name with .toml."
         )
+    if arguments.n is not None and not (MIN_N <= arguments.n <= MAX_N and arguments.n % 1 == 0):
+        raise InputError(f"--n {arguments.n:g} is not a whole number from {MIN_N} to {MAX_N:,}.")
+    if arguments.data is not None and not arguments.data.exists():
+        raise InputError(f"--data names {arguments.data}, and there is no such file.")
     content, table = _content(arguments.do_file), load_table(source, Path())
     if source.file is not None:
         stamp = fingerprint(Path(source.file).read_bytes())

@@ -88,6 +88,9 @@ def _project(
     for place, (each, label) in enumerate(zip(estimations, item_names(estimations), strict=True)):
         checking(place / len(estimations))
         items.append(maker.item(each, label, step(checking, place, len(estimations))))
+    if (taken := follower.files.taken_for_table) and stem and taken[0] != stem:
+        reason = "No file is opened. This one has another name, but is taken to be your table."
+        session.note(*taken[1], reason, outranks=False)
     for surprise in surprises:
         session.note(*surprise)
     passed_over = [each._asdict() for each in sorted(session.passed_over.values())]

@@ -11,6 +11,7 @@ from dpplan.importing.doubts import Doubt, UnfollowedError
 from dpplan.importing.macros import GAP, Macros, unquoted, words_in
 from dpplan.importing.prefixes import DoCommand
 from dpplan.importing.session import StataSession, dataset_of
+from dpplan.importing.statements import Statement
 
 LOADING = ("use", "sysuse", "webuse", "import", "insheet")
 _LOADING_OPTIONS = (
@@ -48,6 +49,7 @@ class DataFiles:
         self._preserved: tuple[Dataset, Doubt | None] | None = None
         self._folder = self._current = ""
         self._table: str | None = None
+        self.taken_for_table: tuple[str, Statement] | None = None  # the stem, and its first use
         self._stems: list[str] = []  # of the files loaded and saved, in order
 
     def _key(self, path: str) -> str:
@@ -87,6 +89,7 @@ class DataFiles:
         if not is_temporary and is_named and self._is_table(stem_of(path)):
             self._table = key
             self._saved.pop(key, None)
+            self.taken_for_table = stem_of(path), session.statement
         if key in self._saved:
             return self._saved[key].copy()
         if key != self._table:

@@ -51,8 +51,7 @@ class LaplaceNoise(Noise):
         return Cost(epsilon)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-        """What `rng.laplace` draws, four times as fast. It too has no draw at a share of 0."""
-        return self.quantile(np.maximum(rng.random(shape), 2.0**-54))
+        return rng.laplace(size=shape)
 
     def quantile(self, shares: Floats) -> Floats:
         return np.asarray(np.copysign(np.log(2 * np.minimum(shares, 1 - shares)), shares - 0.5))

@@ -1,9 +1,12 @@
 """A server's profile: what it fixes, what it takes, and what an applicant may spend."""
 
+from collections.abc import Collection
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, StrictStr, model_validator
 
+from dpplan.data.formula.values import resolve
 from dpplan.data.tables.source import TableSource
 from dpplan.display.formatting import number
 from dpplan.plan.base import Plan, Section
@@ -16,7 +19,7 @@ from dpplan.plan.fields import (
     at_most,
     between,
 )
-from dpplan.support.errors import InputError
+from dpplan.support.errors import InputError, suggest
 
 ModelKind = Literal["linear", "2sls", "logit", "probit", "poisson", "statistics", "tables"]
 ModelFeature = Literal["weights", "absorbed", "no_intercept", "errors", "unit", "follow_ups"]
@@ -74,6 +77,10 @@ def _checked_privacy(given: Any) -> Any:
     return {key: read[key] for key in given}
 
 
+def _name(source: TableSource) -> str:
+    return PurePath(source.file or "").name
+
+
 class ServerProfile(Section):
     """`models` and `features` are by default all that its mechanism can release."""
 
@@ -125,6 +132,20 @@ class ServerProfile(Section):
     @property
     def limits(self) -> dict[str, tuple[float, float]]:
         return {name: (low, high) for name, (low, high) in self.privacy.get("limits", {}).items()}
+
+    def is_about(self, source: TableSource) -> bool:
+        """Whether this is its synthetic file, wherever that is kept."""
+        own = self.data
+        return own is not None and (own.example, _name(own)) == (source.example, _name(source))
+
+    def check_limits(self, columns: Collection[str]) -> None:
+        """Given the columns of its synthetic file."""
+        for name in self.limits:
+            if resolve(name, columns) not in columns:
+                raise InputError(
+                    f"privacy.limits.{name} is not a column of the server's synthetic file."
+                    f"{suggest(name, columns) or ' Remove it from the profile.'}"
+                )
 
     def takes(self, kind: str) -> bool:
         return self.models is None or kind in self.models

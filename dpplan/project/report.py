@@ -109,11 +109,14 @@ def _item_blocks(result: ProjectResult, line: BudgetLine) -> list[Block]:
     privacy = line.item.privacy
     if model and isinstance(privacy, Mechanism) and privacy.as_compared(model) != model:
         fit.append(("Judged against", privacy.benchmark(model)))
+    notes = [*(model.notes if model else ())]
+    if model and isinstance(privacy, Mechanism) and privacy.only_classical_errors:
+        notes += filter(None, [privacy.describe_model(model)])
     blocks: list[Block] = [
         Heading(line.item.name),
         Callout(line.verdict.label, result.explanation(line), line.verdict.tone),
         Facts((*settings_of(asked), *fit, *size, share)),
-        *(Paragraph(note, small=True) for note in (model.notes if model else ())),
+        *(Paragraph(note, small=True) for note in notes),
     ]
     if line.entry and line.entry.answers:
         blocks.append(Table(answers_table(line.entry), f"Rehearsed in batch {line.entry.batch}"))

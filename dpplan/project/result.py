@@ -151,7 +151,9 @@ class ProjectResult:
             return BriefVerdict("nothing to judge", "Add a regression or a statistic.", "neutral")
         failing = [line.item.name for line in live if not line.verdict.passes]
         total = show_epsilon(self.plan.budget.epsilon)
-        passing = f"{len(live) - len(failing)} of {len(live)} items pass"
+        passing = (
+            f"{len(live) - len(failing)} of {len(live)} {'planned ' * bool(unplanned)}items pass"
+        )
         if len(live) == 1:
             passing = f"the one item {'fails' if failing else 'passes'}"
         text = f"At a total ε of {total}, {passing}."

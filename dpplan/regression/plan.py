@@ -139,7 +139,8 @@ class RegressionPlan(ServedPlan):
 
     @model_validator(mode="after")
     def _keeps_the_servers_limits(self) -> Self:
-        fixed = self.server.limits if self.server else {}
+        """Only the table shows which columns steps rewrite. The server's limits then prevail."""
+        fixed = self.server.limits if self.server and not (self.data and self.data.steps) else {}
         for name, ends in self.privacy.limits.items():
             if (wanted := fixed.get(resolve(name, fixed), ends)) != ends:
                 raise ValueError(
@@ -177,6 +178,7 @@ class RegressionPlan(ServedPlan):
         named = *self.privacy.limits, *self.data.references, *filter(None, [self.data.unit_column])
         later = names_after(self.data.steps, names)
         used = {resolve(name, later) for name in named} | {*columns_read(self.data.steps, names)}
+        used |= {resolve(name, names) for name in (self.server.limits if self.server else ())}
         used.update(columns_needed(self.data.formula, self.data.where, later))
         return [name for name in names if name in used]
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from dpplan.data.formula.values import names_of, resolve
+from dpplan.data.formula.values import names_of
 from dpplan.data.tables.load import fingerprint, load_table
 from dpplan.data.tables.source import TableSource
 from dpplan.profiles.loading import load_profile
 from dpplan.profiles.profile import ServerProfile
 from dpplan.server.first_model import first_model
-from dpplan.support.errors import InputError, suggest
+from dpplan.support.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class HostedServer:
             return cls(profile)
         try:
             table, source = _read(profile.data)
-            _check_limits(profile, table)
+            profile.check_limits(names_of(table))
         except InputError as error:
             raise InputError(f"The profile {Path(name).name} has a fault. {error}") from None
         public = profile.model_copy(update={"data": source})
@@ -60,17 +60,6 @@ def _read(source: TableSource) -> tuple[pd.DataFrame, TableSource]:
     path = Path(source.file)
     public = {"file": path.name, "fingerprint": fingerprint(path.read_bytes())}
     return table, source.model_copy(update=public)
-
-
-def _check_limits(profile: ServerProfile, table: pd.DataFrame) -> None:
-    """A misspelt column would otherwise leave its limits to each applicant, in silence."""
-    columns = names_of(table)
-    for name in profile.limits:
-        if resolve(name, columns) not in columns:
-            raise InputError(
-                f"privacy.limits.{name} is not a column of the synthetic file."
-                f"{suggest(name, columns) or ' Remove it.'}"
-            )
 
 
 _hosted: HostedServer | None = None

@@ -148,7 +148,7 @@ def test_items_are_named_and_hold_only_their_own_steps(read):
     ]
     assert project.do_file.name == "main.do"
     lines = [each.line for each in project.do_file.passed_over]
-    assert lines == [4, 5, 6, 7, 9, 20, 21, 27, 28, 37]
+    assert lines == [4, 5, 6, 7, 9, 10, 20, 21, 27, 28, 37]
 
 
 def test_an_old_windows_file_with_semicolons(read, numbers, least_squares):

@@ -46,8 +46,21 @@ def test_rows_that_steps_drop_count_against_the_share(office):
 
 def test_a_servers_limit_is_no_bar_to_a_factor_or_a_narrower_table(office, table):
     assert "school" not in dpplan.simulate(at_office(office, "reg y age i.school")).setting.limits
-    result = dpplan.simulate(at_office(office, "reg y age"), data=table[["y", "age"]])
-    assert result.setting.limits["age"] == (18, 90)
+    plan = at_office(office, data={"formula": "reg y age", "file": "extract.csv"})
+    assert dpplan.simulate(plan, data=table[["y", "age"]]).setting.limits["age"] == (18, 90)
+
+
+@pytest.mark.parametrize(("value", "is_fixed"), [(". if age > 60", True), ("12 * age", False)])
+def test_a_servers_limits_hold_until_a_column_gets_new_values(office, value, is_fixed):
+    data = {"formula": "reg y age", "steps": f"replace age = {value}"}
+    limits = dpplan.simulate(at_office(office, data=data)).request.privacy.limits
+    assert (limits["age"] == (18, 90)) == is_fixed
+
+
+def test_a_misspelt_limit_is_refused(office):
+    (office / "office/profile.toml").write_text(PROFILE.replace("school =", "scool ="))
+    with pytest.raises(InputError, match=r'privacy\.limits\.scool .* Did you mean "school"'):
+        dpplan.simulate(at_office(office))
 
 
 def test_a_statistic_takes_the_servers_rows_and_range(office):

@@ -59,7 +59,7 @@ def test_the_maps_verdicts_are_those_of_all_the_runs():
 
 
 def test_laplace_draws_are_numpys():
-    own = LAPLACE.draw(np.random.default_rng(0), (10_000,))
+    own = LAPLACE.quantile(np.random.default_rng(0).random(10_000))
     assert own == pytest.approx(np.random.default_rng(0).laplace(size=10_000), rel=1e-9)
 
 

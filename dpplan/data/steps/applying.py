@@ -1,5 +1,6 @@
 """A plan's `data.steps`, translated into R and applied to a table."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -128,3 +129,9 @@ def columns_read(steps: str, names: Sequence[str]) -> list[str]:
 
 def names_after(steps: str, names: Sequence[str]) -> list[str]:
     return resolved_steps(steps, names)[1]
+
+
+def columns_rewritten(steps: str, names: Sequence[str]) -> set[str]:
+    """Those that a step gives new values, and doesn't only make missing."""
+    written = resolved_steps(steps, names)[0]
+    return {each.column for each in written if not re.fullmatch(r"\.[a-z]?", each.line.expression)}

@@ -8,8 +8,8 @@ import pandas as pd
 from dpplan.data.formula.design import Design, build_design
 from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.matrix import FEWER_ROWS
-from dpplan.data.formula.values import column_named
-from dpplan.data.steps.applying import prepared
+from dpplan.data.formula.values import column_named, names_of, resolve
+from dpplan.data.steps.applying import columns_rewritten, prepared
 from dpplan.plan.fields import MAX_N, MIN_N
 from dpplan.population.base import Population
 from dpplan.population.estimator import Fit
@@ -189,9 +189,16 @@ class Simulator:
         """The plan's own, with those of its server that bear on the model."""
         if plan.server is None or plan.data is None or not plan.server.limits:
             return plan.privacy.limits
-        design = self.design(plan)
-        fixed = design.limits_that_fit(plan.server.limits)
-        return {**plan.privacy.limits, **{k: v for k, v in fixed.items() if k in design.sources}}
+        design, columns = self.design(plan), names_of(self._file(plan))
+        if plan.server.is_about(plan.data):
+            plan.server.check_limits(columns)
+        rewritten = columns_rewritten(plan.data.steps, columns)
+        fixed = design.limits_that_fit(plan.server.limits).items()
+        return {**plan.privacy.limits} | {
+            name: ends
+            for name, ends in fixed
+            if name in design.sources and resolve(name, rewritten) not in rewritten
+        }
 
     def population(self, plan: RegressionPlan) -> Population:
         def build() -> Population:
