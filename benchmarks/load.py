@@ -1,11 +1,11 @@
-"""Thirty visitors on one real server, started here on loopback with an empty cache.
+"""Thirty visitors, and a hundred, on one real server, started here on loopback with an empty cache.
 
 A visitor speaks the dashboard's own WebSocket protocol, as a browser does, but draws nothing:
-thirty browsers would take the cores that are being measured. All thirty act at the same instant.
+so many browsers would take the cores that are being measured. All act at the same instant.
 
-    python benchmarks/load.py [--memory]
+    python benchmarks/load.py [--memory | --crowd]
 
---memory runs only the visitors with heavy plans and uploads.
+--memory runs only the visitors with heavy plans and uploads, and --crowd only the others.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ import psutil
 from memory import skewed_table
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
-from timing import show, yardstick
+from timing import show, target, yardstick
 from websockets.asyncio.client import ClientConnection, connect
 
 from dpplan import RegressionPlan
@@ -39,11 +39,11 @@ from dpplan.support.memory import MB, MemoryBudget, granted_by
 from dpplan.workshop.course import LESSONS
 
 ROOT = Path(__file__).parents[1]
-VISITORS = 30
+VISITORS, CROWD = 30, 100
 HEAVY_PLANS = 4
 CORES = 2
 MOST_SECONDS = 1800
-MEMORY_TARGET_MB = 2000
+MEMORY_TARGET_MB, CROWD_MEMORY_TARGET_MB = 2000, 1500
 LEFT_OVER_TARGET_MB = 150
 SECONDS_AFTER_LEAVING = 60
 
@@ -322,10 +322,30 @@ async def time_a_class(port: int) -> None:
         answers, pages = await ask_all_at_once(visitors)
     show(f"{VISITORS} uncached plans, median", float(np.median(answers)))
     show(f"{VISITORS} uncached plans, 95th percentile", float(np.percentile(answers, 95)), 15)
-    show(f"{VISITORS} uncached plans, the last curve", max(pages))
+    show(f"{VISITORS} uncached plans, the last curve", max(pages), target(20))
     async with visiting(port, HEAVY_PLANS + 1) as visitors:
         beside = await ask_beside_heavy_plans(visitors)
     show(f"An uncached plan beside {HEAVY_PLANS} heavy ones", beside, 15)
+
+
+async def time_a_crowd(port: int) -> None:
+    """Each stays, and takes in the rest of their page, until the last has an answer."""
+    async with visiting(port, CROWD) as visitors:
+        reading = []
+
+        async def step(index: int, visitor: Visitor) -> None:
+            await ask(visitor, plan := own_plan(VISITORS + 1 + index))
+            assert visitor.says(f"{plan.n:,} records"), visitor.alerts
+            reading.append(asyncio.create_task(visitor.read()))
+
+        answers = await together(visitors, step)
+        show(f"{CROWD} uncached plans, median", float(np.median(answers)))
+        show(
+            f"{CROWD} uncached plans, 95th percentile", float(np.percentile(answers, 95)), target(6)
+        )
+        start = time.perf_counter() - max(answers)
+        await asyncio.gather(*reading)
+        show(f"{CROWD} uncached plans, the last curve", time.perf_counter() - start)
 
 
 async def open_every_page(port: int) -> None:
@@ -368,6 +388,11 @@ async def main() -> None:
             await time_a_class(port)
             await open_every_page(port)
             show_memory(f"Peak memory, {VISITORS} visitors", max(memory), MEMORY_TARGET_MB)
+            await time_a_crowd(port)
+            show_memory(f"Peak memory, {CROWD} visitors", max(memory), CROWD_MEMORY_TARGET_MB)
+        if "--crowd" in sys.argv:
+            print("No errors.")
+            return
         for name, plans in groups.items():
             start = len(memory)
             show(f"The last of {len(plans)} answers, {name}", await run_heavy_plans(port, plans))

@@ -41,3 +41,8 @@ def show(label: str, took: float, target: float | None = None) -> None:
     share = took / yardstick()
     met = "" if target is None else f"  target {target:g} s: {'met' if took < target else 'MISSED'}"
     print(f"{label:<58}{took:9.3f} s {share:8.4f} × yardstick{met}", flush=True)
+
+
+def target(at_ten: float) -> float:
+    """Seconds on this machine, for a target that is stated for a yardstick of 10 s."""
+    return float(f"{at_ten * yardstick() / 10:.3g}")

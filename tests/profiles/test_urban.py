@@ -119,3 +119,11 @@ def test_a_cell_of_ten_is_kept():
 def test_a_statistic_that_isnt_modelled_is_refused(normal):
     with pytest.raises(InputError, match='not yet type = "quantile"'):
         statistic(normal, 10**5, type="quantile", column="y")
+
+
+def test_noise_on_the_errors_loses_no_answer_for_a_rare_category():
+    values = {"n": 20_000, "scenario": {"share_d": 0.02}, "privacy": {"epsilon": 1e5}}
+    served = Plan.from_dict(values | {"server": "urban-v2"})
+    exact = served.what_if({"privacy.noisy_errors": False})
+    failed = [dpplan.simulate(plan).summary.failed.iloc[-1] for plan in (served, exact)]
+    assert failed[0] == failed[1] > 0

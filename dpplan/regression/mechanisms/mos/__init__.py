@@ -27,6 +27,7 @@ from dpplan.regression.mechanisms.mos.errors import (
     draw_error_sensitivity,
     error_sensitivity_of_rows,
     error_sensitivity_of_samples,
+    with_rare_terms,
 )
 from dpplan.regression.mechanisms.mos.sensitivity import (
     draw_sensitivity,
@@ -172,6 +173,7 @@ class MaximumObservedSensitivity(Mechanism):
         if of_errors is None:
             return replace(self.normal_release(noisy.values, se, spread), covariances=covariances)
         noise = np.zeros((len(sd), 2, count))
+        of_errors = with_rare_terms(of_errors, observed, subset_size(n, self.mos_fraction))
         noise[..., :terms] = noise_sd(of_errors, population, n, self.epsilon)
         noise *= rng.standard_normal(noise.shape)
         freedom = population.freedom(n).of_residuals

@@ -84,7 +84,11 @@ def draw_error_sensitivity(population: Population, spec: SampleSpec, size: int) 
         _of_subsets(population, population.draw(rng, SUBSETS, drawn)[0], size)
         for _ in range(min(_RUNS_DRAWN, spec.runs))
     ]
-    return np.array(found)[np.arange(spec.runs) % len(found)]
+    # A term's χ is needed only in runs whose subsets hold it, so it is taken from such subsets.
+    in_order = np.array(found)
+    known_first = np.take_along_axis(in_order, np.isnan(in_order).argsort(axis=0, stable=True), 0)
+    known = np.maximum(np.isfinite(in_order).sum(axis=0), 1)
+    return np.take_along_axis(known_first, np.arange(spec.runs)[:, None, None] % known, 0)
 
 
 def error_sensitivity_of_rows(
@@ -106,3 +110,13 @@ def error_sensitivity_of_samples(population: Population, rows: Floats, size: int
     drawn, width = _rows_drawn(population, size), rows.shape[1]
     subsets = rows[..., : SUBSETS * drawn].reshape(len(rows), width, SUBSETS, drawn).swapaxes(1, 2)
     return np.array([_of_subsets(population, each, size) for each in subsets])
+
+
+def with_rare_terms(of_errors: Floats, of_estimates: Floats, size: int) -> Floats:
+    """The server finds all three χ in the same subsets, so a term has all of them or none.
+
+    One that is missing only from the rows drawn here rests on a row or two of a subset. Dropping
+    one then moves its error by about half as much as its estimate, and its p-value by about a half.
+    """
+    rough = np.stack([of_estimates / 2, np.full_like(of_estimates, size / 2)], axis=1)
+    return np.where(np.isnan(of_errors), rough, of_errors)
