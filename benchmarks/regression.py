@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import psutil
 from diffprivlib.models import LinearRegression
-from timing import seconds, show, yardstick
+from timing import seconds, show, target, yardstick
 
 import dpplan
 from dpplan.regression.simulation.simulator import Simulator
@@ -58,20 +58,33 @@ def peer_fits() -> None:
         model.fit(rows[1:-1].T, rows[-1])
 
 
-def wide_table() -> tuple[pd.DataFrame, str]:
-    """30 columns of 50,000 rows: normal, long-tailed and yes-or-no in turn."""
+def new_epsilon() -> Callable[[], object]:
+    simulator, epsilons = Simulator(), iter(np.linspace(2, 8, 100).tolist())
+    simulator.run(BASELINE)
+
+    def again() -> object:
+        result = simulator.run(BASELINE.with_changes({"privacy.epsilon": next(epsilons)}))
+        return result.verdict, result.summary
+
+    return again
+
+
+def wide_table(predictors: int = 29) -> tuple[pd.DataFrame, str]:
+    """Columns of 50,000 rows: normal, long-tailed and yes-or-no in turn."""
     rng, rows = np.random.default_rng(0), 50_000
     kinds = (rng.standard_normal, lambda n: rng.lognormal(size=n), lambda n: rng.random(n) < 0.2)
-    table = pd.DataFrame({f"v{k}": kinds[k % 3](rows) * 1.0 for k in range(29)})
+    table = pd.DataFrame({f"v{k}": kinds[k % 3](rows) * 1.0 for k in range(predictors)})
     formula = "y ~ " + " + ".join(table)
     return table.assign(y=table.sum(axis=1) + 5 * rng.standard_normal(rows)), formula
 
 
 def time_the_engines() -> None:
-    baseline = seconds(partial(answer, BASELINE))
-    show("The baseline", baseline, yardstick() / 20)
-    huge = seconds(partial(answer, BASELINE.with_changes({"n": 10**9})))
-    show("The baseline at n = 1e9", huge, baseline)
+    baseline = seconds(partial(answer, BASELINE), 9)
+    show("The baseline", baseline, yardstick() / 120)
+    for n, times_as_fast in ((10**9, 120), (1000, 60)):
+        took = seconds(partial(answer, BASELINE.with_changes({"n": n})), 9)
+        show(f"The baseline at n = {n:,}", took, yardstick() / times_as_fast)
+    show("A new ε for a plan already simulated", seconds(new_epsilon(), 21), yardstick() / 300)
     peer = seconds(peer_fits, repeats=1) * 1000 / PEER_FITS
     show(f"diffprivlib, 1,000 fits, scaled from {PEER_FITS}", peer)
     print(f"The baseline is {yardstick() / baseline:.0f} times as fast as drawing the rows, and")
@@ -81,13 +94,34 @@ def time_the_engines() -> None:
             n: seconds(partial(answer, BASELINE.with_changes({"n": n} | setting)), 1) for n in SIZES
         }
         slowest = max(times, key=times.__getitem__)
-        show(f"{next(iter(setting.values()))}: the slowest n, {slowest:,}", times[slowest], 2)
+        show(
+            f"{next(iter(setting.values()))}: the slowest n, {slowest:,}",
+            times[slowest],
+            yardstick() / 30,
+        )
     table, formula = wide_table()
     for n in (1000, 5000, 50_000, 10**7):
         for bounds in ("public", "dp-adaptive"):
             values = {"n": n, "data": {"formula": formula}, "privacy": {"bounds": bounds}}
             plan = dpplan.RegressionPlan.from_dict(values)
-            show(f"30 columns, {bounds}, n = {n:,}", seconds(partial(answer, plan, table), 1), 10)
+            took = seconds(partial(answer, plan, table), 1)
+            show(f"30 columns, {bounds}, n = {n:,}", took, target(2))
+
+
+def time_the_models() -> None:
+    table, formula = wide_table(79)
+    plan = dpplan.RegressionPlan.from_dict({"n": 10**6, "data": {"formula": formula}})
+    show("80 terms, n = 1e6", seconds(partial(answer, plan, table), 1), target(5))
+    table, predictors = wide_table(12)[0], " ".join(f"v{k}" for k in range(12))
+    table["high"] = 1.0 * (table["y"] > table["y"].median())
+    for label, formula, privacy in (
+        ("A robust regression", f"reg y {predictors}, robust", {}),
+        ("A logit, by Newton steps", f"logit high {predictors}", {}),
+        ("A logit, by mos", f"logit high {predictors}", {"mechanism": "mos"}),
+    ):
+        values = {"n": 10**6, "data": {"formula": formula}, "privacy": privacy}
+        took = seconds(partial(answer, dpplan.RegressionPlan.from_dict(values), table))
+        show(f"{label}: 13 terms, n = 1e6", took, yardstick() / 5)
 
 
 def time_the_tails() -> None:
@@ -122,13 +156,14 @@ def time_the_command(folder: Path, table: Path | None) -> None:
     dpplan.Plan.from_dict({"n": 10**6, "data": data}).save(folder / "plan.toml")
     command = [sys.executable, "-m", "dpplan", "run", str(folder / "plan.toml")]
     took = seconds(partial(subprocess.check_output, command), 1 if table is None else 3)
-    show("dpplan run on a real table, n = 1e6, start-up included", took, 5)
+    show("dpplan run on a real table, n = 1e6, start-up included", took, target(1.2))
 
 
 def main() -> None:
     answer(BASELINE.with_changes({"simulation.runs": 20}))  # imports are not the engines' cost
     peak = peak_megabytes(time_the_engines)
     print(f"Peak memory: {peak:.0f} MB, target 500 MB: {'met' if peak < 500 else 'MISSED'}")
+    time_the_models()
     time_the_tails()
     with tempfile.TemporaryDirectory() as folder:
         time_the_cache(Path(folder))

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import seconds, show, yardstick
+from timing import seconds, show, target, yardstick
 
 from dpplan import RegressionPlan
 from dpplan.display.render import render
@@ -42,7 +42,7 @@ def main() -> None:
     document = regression_document(BASELINE)
     show("PDF alone, as on a click in the dashboard", seconds(lambda: render(document, "pdf")))
     show("HTML alone", seconds(lambda: render(document, "html")))
-    show("dpplan report, a new process with an empty cache", seconds(run_command), TARGET)
+    show("dpplan report, a new process with an empty cache", seconds(run_command), target(3))
 
 
 if __name__ == "__main__":

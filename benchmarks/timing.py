@@ -39,7 +39,9 @@ def yardstick() -> float:
 def show(label: str, took: float, target: float | None = None) -> None:
     """One line: the time, its ratio to the yardstick, and whether it meets its target."""
     share = took / yardstick()
-    met = "" if target is None else f"  target {target:g} s: {'met' if took < target else 'MISSED'}"
+    met = (
+        "" if target is None else f"  target {target:.3g} s: {'met' if took < target else 'MISSED'}"
+    )
     print(f"{label:<58}{took:9.3f} s {share:8.4f} × yardstick{met}", flush=True)
 
 

@@ -5,7 +5,7 @@ import streamlit as st
 from dpplan.ui.budget.project import add_to_project_button
 from dpplan.ui.regression.assumption import show_dependence
 from dpplan.ui.regression.draft import RegressionDraft
-from dpplan.ui.regression.editor import edit_plan
+from dpplan.ui.regression.editor import edit_and_answer
 from dpplan.ui.regression.false_positives import show_false_positives
 from dpplan.ui.regression.pins import pin_button
 from dpplan.ui.regression.results import show_curves, show_spread, show_terms, show_verdict
@@ -16,9 +16,7 @@ caption(
     "A validation server adds noise to your regression and charges a privacy budget, ε. "
     "Describe your request on the left, and see what you would get before you spend it."
 )
-runner = edit_plan()
-result = runner.result()
-show_verdict(result)
+runner, result = edit_and_answer(show_verdict)
 with st.container(horizontal=True, vertical_alignment="center"):
     st.markdown(f"**Total ε:** {literal(runner.plan.privacy.budget_line)}")
     st.page_link("pages/data.py", label="Use your own data", icon=":material/upload:")

@@ -288,3 +288,16 @@ def test_on_ones_own_computer_a_job_beyond_the_budget_runs_alone():
     queue = JobQueue(memory=MemoryBudget(total=100 * MB))
     with queue.join("large", needing(5000, lambda _: 42)) as job:
         assert job.future.result(PATIENCE) == 42
+
+
+def test_only_first_answers_that_wait_to_start_make_a_crowd():
+    queue = JobQueue(slots=1, turn=PATIENCE)
+    with ExitStack() as waiting:
+        with holding_a_slot(queue):
+            for key in range(3):
+                waiting.enter_context(queue.join(("curve", key), endless, Priority.CURVE))
+            waiting.enter_context(queue.join("first", lambda progress: 1))
+            assert not queue.is_crowded
+            last = waiting.enter_context(queue.join("second", lambda progress: 2))
+            assert queue.is_crowded
+        assert last.future.result(PATIENCE) == 2 and not queue.is_crowded

@@ -127,7 +127,10 @@ class RegressionPlan(ServedPlan):
         formula = data.get("formula") if isinstance(data, dict) else None
         if isinstance(formula, str):
             privacy = {"mechanism": default_for(estimator_for(*method_of(formula)))} | privacy
-            if level := confidence_of(formula):
+            server = values.get("server")
+            if (level := confidence_of(formula)) and not (
+                server and "confidence" in server.settings
+            ):
                 privacy["confidence"] = level
         return {**values, "privacy": {"bounds": "public", **privacy}}
 

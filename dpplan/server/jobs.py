@@ -90,6 +90,13 @@ class JobQueue:
         self._running: set[Job[Any]] = set()
         self._paused: set[Job[Any]] = set()
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether more first answers wait to start than it can run at once."""
+        with self._lock:
+            waiting = [job for job in self._paused if not (job.started or job.lacks_memory)]
+            return sum(job.priority == Priority.ANSWER for job in waiting) > self._slots
+
     @contextmanager
     def join(
         self, key: Hashable, work: Callable[[Progress], T], priority: Priority = Priority.ANSWER

@@ -224,3 +224,9 @@ def test_curves_and_false_positives_may_leave_the_servers_settings(office):
 def test_a_built_in_profile_says_what_it_rests_on(name):
     profile = load_profile(name, None)
     assert profile.source and dict(server_facts(profile))["Mechanism"]
+
+
+def test_a_commands_level_cant_move_a_servers_confidence():
+    server = {"name": "a", "privacy": {"mechanism": "laplace", "confidence": 0.99}}
+    plan = Plan.from_dict({"server": server, "data": {"formula": "reg y x, level(90)"}})
+    assert plan.privacy.confidence == 0.99

@@ -2,8 +2,8 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -144,6 +144,10 @@ def describe_setting(
 _SETTING = TypeAdapter(Setting)
 
 
+def _by_field(value: Any) -> dict[str, Any]:
+    return {each.name: getattr(value, each.name) for each in fields(value)}
+
+
 class Outcomes(NamedTuple):
     """What an engine gives for every run and estimand."""
 
@@ -213,7 +217,7 @@ class Draws:
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
-        buffer.write(json.dumps(asdict(self.setting)).encode() + b"\n")
+        buffer.write(json.dumps(self.setting, default=_by_field).encode() + b"\n")
         fits = self.ols_estimate, self.ols_se, self.like_se
         for array in (
             *fits,

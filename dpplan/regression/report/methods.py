@@ -60,8 +60,10 @@ def request_terms(request: RegressionPlan) -> list[tuple[str, str]]:
     used, values = privacy.keys_in_use, privacy.model_dump()
     settings = [f"{values[key]} {key}" for key in ("bounds", "calibration") if key in used]
     for key in privacy.own_settings():
-        if values[key] is not False:
-            settings.append(f"{key} = {'true' if values[key] is True else values[key]}")
+        if values[key] is True:
+            settings.append(privacy.title_of(key).lower())
+        elif values[key] is not False:
+            settings.append(f"{key} = {values[key]}")
     settings.append(f"{privacy.interval} intervals" if "interval" in used else "intervals")
     pairs = {
         "Server": request.server.name if request.server else "",

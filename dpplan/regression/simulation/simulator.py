@@ -34,6 +34,7 @@ from dpplan.sampling.samples import Samples, SampleSpec
 from dpplan.support.blas import one_thread
 from dpplan.support.cache import ResultCache
 from dpplan.support.errors import InputError
+from dpplan.support.heap import keep_small_arrays
 from dpplan.support.memo import WORKINGS, Memo
 from dpplan.support.memory import in_a_job, need
 from dpplan.support.progress import Progress, portion, silent
@@ -109,6 +110,7 @@ class Simulator:
     """
 
     def __init__(self, data: pd.DataFrame | None = None, cache: ResultCache | None = None) -> None:
+        keep_small_arrays()
         self._data = data
         self._cache = cache
         self._tables = PlanningTables(lambda source: data)

@@ -1,6 +1,6 @@
 """The sidebar in which every regression page edits the visitor's plan."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
@@ -26,6 +26,7 @@ from dpplan.regression.presets import (
     preset_name,
 )
 from dpplan.regression.simulation.abilities import able_mechanisms
+from dpplan.regression.simulation.result import Result
 from dpplan.server.hosted import hosted_server
 from dpplan.support.errors import InputError
 from dpplan.ui.regression.assumption import assumption_input
@@ -56,6 +57,7 @@ from dpplan.ui.shared.inputs import (
     toggle,
 )
 from dpplan.ui.shared.tab import current_tab
+from dpplan.ui.shared.work import give_way
 
 _SOURCES = {
     HOSTED_TABLE: "The server's synthetic file",
@@ -347,12 +349,15 @@ def show_what_is_set_aside() -> None:
             callout("", words, "caution")
 
 
-def edit_plan() -> Runner:
-    """Draw the sidebar, and return the plan in it."""
+def _first_questions() -> RegressionDraft:
     draft = RegressionDraft()
     with st.sidebar:
         ask_for_server(draft)
         _population_choice(draft)
+    return draft
+
+
+def _other_inputs(draft: RegressionDraft) -> None:
     terms, truth, limits, n, features, fixed_limits = _model_facts(draft.last_valid)
     with st.sidebar:
         is_scenario = draft.source == SCENARIO
@@ -386,4 +391,30 @@ def edit_plan() -> Runner:
         button("Reset the plan", draft.reset, icon=":material/restart_alt:")
         if (example := draft.get("data.example")) is not None:
             caption(EXAMPLES[example].credit)
+
+
+def edit_plan() -> Runner:
+    """Draw the sidebar, and return the plan in it."""
+    _other_inputs(draft := _first_questions())
     return runner_for(draft.plan())
+
+
+def edit_and_answer(show: Callable[[Result], None]) -> tuple[Runner, Result]:
+    """Likewise, but a quick answer is shown before the many boxes, which take as long to draw."""
+    draft = _first_questions()
+    undrawn = [draft]
+
+    def draw_once() -> None:
+        if undrawn:
+            _other_inputs(undrawn.pop())
+
+    try:
+        runner = runner_for(draft.plan())
+        result = runner.result(meanwhile=draw_once)
+    except InputError:
+        draw_once()
+        raise
+    show(result)
+    give_way()
+    draw_once()
+    return runner, result

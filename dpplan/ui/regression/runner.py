@@ -40,6 +40,7 @@ class Runner:
         work: Callable[[Simulator, RegressionPlan, Progress], T],
         label: str = "Simulating",
         priority: Priority = Priority.ANSWER,
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> T:
         """Run `work` on the shared queue. `name` says all that it depends on besides the plan."""
         return compute(
@@ -47,10 +48,11 @@ class Runner:
             lambda progress: work(self.simulator, self.plan, progress),
             label,
             priority,
+            meanwhile,
         )
 
-    def result(self) -> Result:
-        return self.compute("result", Simulator.run)
+    def result(self, meanwhile: Callable[[], object] = lambda: None) -> Result:
+        return self.compute("result", Simulator.run, meanwhile=meanwhile)
 
 
 @cache

@@ -1,6 +1,7 @@
 """Runs a page's work on the shared queue, with progress."""
 
 import os
+import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import wait
 from typing import TypeVar
@@ -30,6 +31,12 @@ CACHE = ResultCache()
 RECENT_WORK = "recent work"
 _REMEMBERED = 24
 _POLL_SECONDS = 0.3
+_MOST_SECONDS_GIVEN = 20.0
+
+
+def _let_it_stop() -> None:
+    """Streamlit can stop a page only within a call to it. This one draws nothing."""
+    st.session_state.get(RECENT_WORK)
 
 
 def _await(
@@ -38,7 +45,7 @@ def _await(
     priority: Priority,
     poll: Callable[[Job[T]], object],
 ) -> T:
-    """`poll` must call Streamlit, which can stop a page only within such a call."""
+    """`poll` must call Streamlit, so that the page can be stopped."""
     with QUEUE.join(key, work, priority) as job:
         while not wait([job.future], _POLL_SECONDS).done:
             poll(job)
@@ -50,19 +57,30 @@ def compute(
     work: Callable[[Progress], T],
     label: str = "Simulating",
     priority: Priority = Priority.ANSWER,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> T:
     """The result of `work`, which must depend on `key` alone and must not touch Streamlit.
 
     Visitors who ask for the same key at once share one job, so a key for work on an upload holds
     the file's fingerprint. A changed input interrupts the wait, which abandons the job.
+    `meanwhile` is called now and then, once the work has turned out to be slow.
     """
     bar = st.empty()  # even for a known answer, so that later elements keep their place
 
+    shown: tuple[float, str] | None = None
+
     def show(job: Job[T]) -> None:
+        nonlocal shown
+        if job.lacks_memory or job.seconds_used > _POLL_SECONDS or not QUEUE.is_crowded:
+            meanwhile()
         text = label if job.started else "Waiting for a free turn"
         if job.lacks_memory:
             text = "Waiting for other work to free the server's memory"
-        bar.progress(min(max(job.share_done, 0.0), 1.0), f"{literal(text)}…")
+        now = min(max(job.share_done, 0.0), 1.0), f"{literal(text)}…"
+        if now == shown:  # a crowd's unchanged bars would take a fifth of the server's time
+            _let_it_stop()
+        else:
+            bar.progress(*(shown := now))
 
     def answer() -> T:
         try:
@@ -79,8 +97,14 @@ def compute(
     return recent.get(key, answer)
 
 
+def give_way() -> None:
+    """Lets a crowd's first answers go ahead of the rest of this page, which would slow them all."""
+    until = time.monotonic() + _MOST_SECONDS_GIVEN
+    while QUEUE.is_crowded and time.monotonic() < until:
+        time.sleep(_POLL_SECONDS)
+        _let_it_stop()
+
+
 def compute_unseen(step: Callable[[], T]) -> T:
     """A job for this visitor alone. It draws nothing, so a callback may use it."""
-    return _await(
-        object(), lambda _: step(), Priority.ANSWER, lambda _: st.session_state.get(RECENT_WORK)
-    )
+    return _await(object(), lambda _: step(), Priority.ANSWER, lambda _: _let_it_stop())

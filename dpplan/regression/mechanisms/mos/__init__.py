@@ -85,7 +85,7 @@ class MaximumObservedSensitivity(Mechanism):
     mechanism: str = "mos"
     noisy_errors: Flag = Field(
         False,
-        title="Noise on the standard errors too",
+        title="Noise on standard errors",
         description="The Urban Institute's server gives each its own noise, as it does p-values.",
     )
     label = "MOS"
