@@ -116,8 +116,9 @@ class ProjectResult:
             if self.plan.budget.release_epsilon is not None:
                 total += f" for review and {show_epsilon(totals.smallest_release)} for release"
             sentences.append(f"{totals.how_split}, {which} would pass at a total of {total}.")
-        whose = "the server's" if totals.can_refine else "a total of"
-        limit = f"{whose} {show_epsilon(totals.limit)}"
+        limit = f"a total of {show_epsilon(totals.limit)}"
+        if is_servers := totals.servers_limit is not None:
+            limit = f"the {show_epsilon(totals.limit)} that the server leaves after its first run"
         if totals.cuts and (kept := totals.kept):
             first, *later = (line.item for line in totals.cuts)
             rest = "The other item" if len(kept) == 1 else f"The other {len(kept)}"
@@ -126,12 +127,7 @@ class ProjectResult:
                 + (f" first, and then {names_of(later)}." if later else "."),
                 f"{rest} would pass at {show_epsilon(totals.total_for(kept))}.",
             ]
-        elif (
-            totals.can_refine
-            and totals.smallest
-            and self.plan.server
-            and self.plan.server.budget.epsilon
-        ):
+        elif is_servers and totals.smallest:
             sentences.append(f"That is {'over' if totals.cuts else 'within'} {limit}.")
         return sentences
 

@@ -38,11 +38,14 @@ class Totals:
         return "With each refined to its need" if self.can_refine else "As the server splits it"
 
     @property
+    def servers_limit(self) -> float | None:
+        """The most that refining can reach."""
+        return self.plan.server.budget.largest_job if self.plan.server and self.can_refine else None
+
+    @property
     def limit(self) -> float:
         """The total that the needs are held against."""
-        server = self.plan.server
-        most = server.budget.largest_job if server and self.can_refine else None
-        return most or self.plan.budget.epsilon
+        return self.servers_limit or self.plan.budget.epsilon
 
     @cached_property
     def _needs(self) -> Epsilons:

@@ -70,6 +70,7 @@ def test_a_real_effect_can_be_missed_by_the_p_value_alone(normal):
     result = on_urban(normal, 100_000, 0.05, effect=0.05)
     slope = result.summary.iloc[1]
     assert slope.ols_power == 1 and slope.p_value_power < 0.7
+    assert any("p-value has noise of its own" in note for note in result.verdict.notes)
     assert slope.significance_match <= slope.p_value_power
 
 

@@ -88,7 +88,9 @@ def _p_value_note(setting: Setting, metrics: Metrics, focus: list[int]) -> str:
     shares, known = metrics.figures.get("p_value_power"), metrics.effect_is_known
     if shares is None or not (among := [i for i in focus if known[i] and setting.truth[i]]):
         return ""
-    worst = min(among, key=lambda term: shares[term])
+    lost = metrics.like_power - shares
+    if lost[worst := max(among, key=lambda term: lost[term])] < 0.01:
+        return ""
     return (
         f"The server's p-value has noise of its own. It calls {setting.terms[worst]} significant "
         f"in {percent(shares[worst])} of runs, against {percent(metrics.like_power[worst])} "
