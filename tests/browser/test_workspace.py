@@ -82,10 +82,12 @@ def test_edits_add_no_history_so_back_leaves_the_page_and_keeps_every_pin(page, 
     # An entry that is loaded afresh still holds the address that it was left with.
     enter(page, EPSILON, 4)
     expect_answer(page, at(4))
+    expect_link(page, at(4), [at(1), at(2), at(3)])  # the tab keeps an edit as it writes this
     page.go_forward()
     heading(page, "Will the private answer")
     enter(page, EPSILON, 6)
     expect_answer(page, at(6))
+    expect_link(page, at(6), [at(1), at(2), at(3)])
     page.goto("about:blank")
     page.evaluate("history.go(-2)")
     heading(page, "Report and share")
@@ -122,6 +124,7 @@ def test_a_new_link_replaces_only_what_it_holds_and_can_be_undone(page, url):
     pin_at(page, 3)
     enter(page, EPSILON, 4)
     expect_answer(page, at(4))
+    expect_link(page, at(4), [at(3)])
     arrive(page, address(url, at(9)))
     expect_answer(page, at(9))
     expect_link(page, at(9), [at(3)])
