@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import dpplan
 from dpplan.plan.link import from_link, to_link
 from dpplan.workspace.workspace import Workspace
-from tests.browser.driving import downloaded
+from tests.browser.driving import downloaded, settle
 
 QUICK = dpplan.RegressionPlan.from_dict(
     {"n": 5000, "privacy": {"bounds": "public", "epsilon": 12}, "simulation": {"runs": 20}}
@@ -23,6 +23,12 @@ def plan_in(url):
     return from_link(parse_qs(urlsplit(url).query)["plan"][0])
 
 
+def link_of(page):
+    """The address, which is written a moment apart from what the page shows."""
+    settle(page)
+    return page.url
+
+
 def expect_link(page, plan, pins=()):
     query = f"?plan={to_link(plan)}" + "".join(f"&pin={to_link(pin)}" for pin in pins)
     expect(page).to_have_url(re.compile(f"{re.escape(query)}$"))
@@ -34,6 +40,7 @@ def saved_plan(page, button):
 
 def kept(page):
     """The workspace that the tab's storage holds."""
+    settle(page)
     return Workspace.from_text(page.evaluate("sessionStorage.getItem('dpplan workspace')"))
 
 

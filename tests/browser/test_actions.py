@@ -101,7 +101,6 @@ def test_a_double_click_unpins_one_plan_and_undo_brings_it_back(page, url):
 
 def test_a_double_click_removes_sends_or_adds_once(page, url):
     def names():
-        settle(page)
         return [item.name for item in kept(page).slots["project"].plan.items]
 
     arrive(page, f"{url}/table_value")
@@ -122,7 +121,6 @@ def test_a_double_click_removes_sends_or_adds_once(page, url):
 
 def test_what_is_typed_for_an_item_counts_at_once_or_waits_in_its_box(page, url):
     def items():
-        settle(page)
         return kept(page).slots["project"].plan.items
 
     arrive(page, f"{url}/project")

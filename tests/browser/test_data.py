@@ -22,6 +22,7 @@ from tests.browser.driving import (
     running_server,
     settle,
 )
+from tests.browser.plans import link_of
 
 FORMULA = "Or write a formula, or paste a Stata line"
 MARKER = "a-cell-of-the-upload"
@@ -134,7 +135,7 @@ def test_from_a_stata_file_to_a_verdict_that_leaves_no_trace(server, browser, pa
     assert not any("pixel" in address for address in requested)
 
     # The link holds the plan, which gives the page's verdict when run from Python.
-    link = page.url
+    link = link_of(page)
     plan = from_link(parse_qs(urlsplit(link).query)["plan"][0])
     sentence = plan.run(data=people).verdict.sentence
     expect(page.get_by_text(sentence)).to_be_visible()

@@ -138,7 +138,6 @@ def test_an_item_opens_with_its_steps_which_can_be_edited(page, url, table):
     assert "keep if age >= 25" in steps
     enter(page, STEPS, f"{steps}\ngen older = nosuch > 40")
     expect(alert(page, "nosuch")).to_be_visible()
-    settle(page)
     assert kept(page).slots["regression"].plan.data.steps == steps
     enter(page, STEPS, f"{steps}\nkeep if marr == 1\ngen older = age > 40")
     frame = read_table(table.read_bytes(), table.name)

@@ -26,6 +26,7 @@ from tests.browser.plans import (
     expect_answer,
     expect_link,
     kept,
+    link_of,
     plan_in,
 )
 from tests.regression.plans import plan_of
@@ -81,7 +82,7 @@ def test_the_solvers_questions_stay_apart_and_its_answer_meets_its_target(page, 
     click(page, "Use this in the planner")
     expect(alert(page, "Target met. This plan gives 80% power for")).to_be_visible()
     expect(alert(page, "Power (%)")).to_have_count(0)
-    used = plan_in(page.url)
+    used = plan_in(link_of(page))
     assert (used.focus, list(used.effects)) == ((), [used.solve.term])
 
 

@@ -8,7 +8,7 @@ from dpplan import Plan, RegressionPlan
 from dpplan.data.tables.load import fingerprint
 from dpplan.plan.link import to_link
 from tests.browser.driving import enter, go_to, new_page, settle
-from tests.browser.plans import QUICK, address, alert, expect_answer, plan_in
+from tests.browser.plans import QUICK, address, alert, expect_answer, link_of, plan_in
 
 
 def test_an_edited_plan_survives_a_page_switch_a_refresh_and_another_browser(browser, page, url):
@@ -19,7 +19,7 @@ def test_an_edited_plan_survives_a_page_switch_a_refresh_and_another_browser(bro
     expect_answer(page, edited)
     go_to(page, "Plan a regression", "Report and share")
     shared = page.get_by_test_id("stCode").filter(has_text="?plan=").inner_text().strip()
-    assert plan_in(shared) == plan_in(page.url) == edited
+    assert plan_in(shared) == plan_in(link_of(page)) == edited
     page.reload()
     expect(page.get_by_role("heading", name="Report and share")).to_be_visible()
     expect_answer(page, edited)

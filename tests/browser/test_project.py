@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
@@ -122,10 +124,10 @@ def test_answers_from_an_upload_stay_out_of_the_link(page, url, tmp_path):
     page.get_by_test_id("stSidebar").locator("input[type=file]").set_input_files(table)
     press(page, "Add to project")
     page.get_by_role("link", name="Open the project").click()
+    expect(page).to_have_url(re.compile(r"/project\?plan="))  # the last page has this row too
     expect_row(page, "Mean of pay", "Passes")
-    assert "plan=" in page.url
     rehearse(page)
-    assert "plan=" not in page.url
+    expect(page).to_have_url(f"{url}/project")
 
     file = saved(page, "Save the project")
     assert Plan.load(file).ledger[0].answers[0].estimate == pytest.approx(200, abs=1)

@@ -31,7 +31,6 @@ def question(page):
 
 
 def plan_of(page, kind="regression"):
-    settle(page)
     return kept(page).slots[kind].plan
 
 
