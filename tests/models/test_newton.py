@@ -8,6 +8,7 @@ from scipy import stats
 import dpplan
 from benchmarks.newton import SPECIFICATIONS
 from dpplan.regression.assessment.verdict import Outcome
+from dpplan.regression.mechanisms.newton import fast
 from dpplan.regression.mechanisms.newton.clipping import histogram, read_histogram
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates
 from dpplan.regression.mechanisms.newton.guide import simulated_guide
@@ -91,6 +92,18 @@ def test_a_guide_is_a_sample_whose_slopes_shrink_as_its_columns_are_shuffled(fid
     slopes = np.array([(coordinates.to_own_units @ each.coefficients)[1] for each in guides])
     assert slopes.std() > 0.01
     assert abs(slopes.mean() - fidelity**2 * population.truth[1]) < Z * stats.sem(slopes)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_batches_give_together_what_each_gives_alone(name, monkeypatch):
+    table, command, settings = MODELS[name]
+    settings = settings | {"n": 100_000, "epsilon": 2, "runs": 130}  # so the last batch is short
+    together = newton(real(table), command, **settings).draws.release
+    monkeypatch.setattr(fast, "_VALUES_TOGETHER", 0)
+    alone = newton(real(table), command, **settings).draws.release
+    assert np.isfinite(alone.se).mean() > 0.5
+    for one, other in zip(together.arrays, alone.arrays, strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-6)
 
 
 def test_centring_and_scaling_change_nothing():

@@ -233,7 +233,7 @@ def test_levels_get_their_stated_noise():
 
 def test_the_noise_is_normal_with_the_stated_sd():
     budget, sensitivities = Audit("reg y x", epsilon=1).server().budget, np.array([1.0, 30.0])
-    noisy = budget.noised(np.zeros((2, 20_000)), sensitivities, 0.25, np.random.default_rng(0))
+    noisy = budget.noised(np.zeros((2, 20_000)), sensitivities, 0.25, [np.random.default_rng(0)])
     sigma = dp_accounting.get_sigma_gaussian(1, 1e-7)
     for own, sensitivity in zip(noisy, sensitivities, strict=True):
         assert stats.kstest(own / (2 * sigma * sensitivity), "norm").pvalue > 1e-4

@@ -5,6 +5,7 @@ plan's (ε, δ). They depend only on the plan and its public file.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -91,8 +92,18 @@ class NewtonBudget:
         return np.asarray(sensitivity * self.sigma / math.sqrt(share))
 
     def noised(
-        self, exact: Floats, sensitivity: Floats | float, share: float, rng: np.random.Generator
+        self,
+        exact: Floats,
+        sensitivity: Floats | float,
+        share: float,
+        rngs: Sequence[np.random.Generator],
     ) -> Floats:
-        """The run is the first axis. A group moves a run's values by at most its `sensitivity`."""
+        """The run is the first axis. A group moves a run's values by at most its `sensitivity`.
+
+        Each generator serves an equal part of the runs.
+        """
         sd = self.sd(sensitivity, share).reshape(-1, *[1] * (exact.ndim - 1))
-        return np.asarray(exact + sd * rng.spawn(1)[0].standard_normal(exact.shape))
+        noise = np.empty(exact.shape)
+        for rng, part in zip(rngs, noise.reshape(len(rngs), -1), strict=True):
+            rng.spawn(1)[0].standard_normal(out=part)
+        return np.asarray(exact + sd * noise)

@@ -43,21 +43,21 @@ class ClipRules:
         """The least clip on a score."""
         return self._event * (math.sqrt(directions) + _EVENT_MARGIN)
 
-    def for_designs(self, sizes: Sizes, share: float) -> float:
+    def for_designs(self, sizes: Sizes, share: float) -> Floats:
         """It leans towards the public file's largest design, as far as the noise allows.
 
         That holds a category whose rows are too few to be seen, and no more than one that is seen.
         """
-        clip, seen = float(sizes.tight_clip[0]), float(sizes.farthest[0])
+        clip, seen = sizes.tight_clip, sizes.farthest
         known, budget = self._coordinates.largest_design, self._budget
         noise = (
             math.sqrt(2 * self._coordinates.width) * float(budget.sd(1.0, share)) / budget.groups
         )
-        wider = max((clip * _CHEAP_IN_THE_SUMS / noise) ** (1 / 3), clip)
-        return min(wider, max(known, min(seen**2 / known, clip)))
+        wider = np.maximum(np.cbrt(clip * _CHEAP_IN_THE_SUMS / noise), clip)
+        return np.asarray(np.minimum(wider, np.maximum(known, np.minimum(seen**2 / known, clip))))
 
     def for_scores(
-        self, sizes: Sizes, unit: float, directions: int, shares: Shares
+        self, sizes: Sizes, unit: Floats, directions: int, shares: Shares
     ) -> tuple[Floats, Floats]:
         """Each run's clip for their total, and for their errors. `sizes` are in this unit."""
         budget, typical = self._budget, unit * sizes.typical / math.sqrt(directions)

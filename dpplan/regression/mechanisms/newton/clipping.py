@@ -15,8 +15,9 @@ from dpplan.support.types import Floats
 _STEP = math.log(2) / 4
 # Sizes are whitened, and so near 1. Either end takes in those beyond it.
 _LOGS = np.arange(-48, 73) * _STEP
+BINS = len(_LOGS)
 _WINDOW = 6  # bins that are summed, to stand for all those beyond the first of them
-_IN_WINDOW = np.tri(len(_LOGS)) - np.tri(len(_LOGS), k=-_WINDOW)
+_IN_WINDOW = np.tri(BINS) - np.tri(BINS, k=-_WINDOW)
 _SQUARES = np.exp(2 * _LOGS)
 # The standard deviations of that sum at which it counts. It takes more far above the usual size,
 # where a false alarm would cost the most.
@@ -33,11 +34,11 @@ _HELD = 0.97
 def histogram(sizes: Floats, counts: Floats | float) -> Floats:
     """(runs, bins). A unit is split between its two nearest bins, so it moves them by at most 1."""
     places = (np.log(np.maximum(sizes, 1e-300)) - _LOGS[0]) / _STEP
-    places.clip(0, len(_LOGS) - 1.001, out=places)
+    places.clip(0, BINS - 1.001, out=places)
     lower = places.astype(np.intp)
     upper_part = (places - lower) * counts
-    lower += np.arange(len(sizes))[:, None] * len(_LOGS)
-    bins = len(sizes) * len(_LOGS)
+    lower += np.arange(len(sizes))[:, None] * BINS
+    bins = len(sizes) * BINS
     totals = np.bincount(lower.ravel(), (counts - upper_part).ravel(), bins).astype(float)
     totals[1:] += np.bincount(lower.ravel(), upper_part.ravel(), bins)[:-1]
     return totals.reshape(len(sizes), -1)
@@ -46,8 +47,8 @@ def histogram(sizes: Floats, counts: Floats | float) -> Floats:
 def _log_size_beyond(windows: Floats, count: float) -> Floats:
     """The last point at which each run's windows hold this many. NaN if none does."""
     holds = windows >= count
-    last = len(_LOGS) - 1 - holds[:, ::-1].argmax(axis=1)
-    runs, is_inside = np.arange(len(last)), last + 1 < len(_LOGS)
+    last = BINS - 1 - holds[:, ::-1].argmax(axis=1)
+    runs, is_inside = np.arange(len(last)), last + 1 < BINS
     here, after = windows[runs, last], windows[runs, last + is_inside] * is_inside
     fall = np.log(np.maximum(here, count) / np.maximum(after, count / _NEARER))
     part = np.log(np.maximum(here, count) / count) / np.maximum(fall, 1e-9)

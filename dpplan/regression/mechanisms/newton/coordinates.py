@@ -13,7 +13,6 @@ from scipy.linalg import solve_triangular
 
 from dpplan.population.base import Population
 from dpplan.population.rows import summed_by
-from dpplan.support.triangles import inverse_of_lower
 from dpplan.support.types import Floats
 
 _EXTREME_ROWS = 200
@@ -61,13 +60,14 @@ class Coordinates:
         self.instruments, self.width = len(block) - len(method.endogenous), len(block) + 1
         self.fit = solve_triangular(self.to_own_units, population.estimator.coefficients)
 
-    def linearised(self, sums: Floats, whitening: Floats) -> Linearisation:
-        """`sums` are the mean products of whitening·[design, residual]."""
-        back, count = inverse_of_lower(whitening), self.instruments
-        reach, own = (self.predictors @ back[:-1]).T, sums[..., :count, :]
+    def linearised(self, sums: Floats, back: Floats) -> Linearisation:
+        """`sums` are the mean products of whitened rows. `back` makes those [design, residual]."""
+        count = self.instruments
+        reach = (self.predictors @ back[..., :-1, :]).swapaxes(-1, -2)
+        own = sums[..., :count, :]
         slopes, instruments = own @ reach, own[..., :count]
         if count == len(self.predictors) and count == self.width - 1:
-            first_stage = np.broadcast_to(reach[:count], slopes.shape)
+            first_stage = np.broadcast_to(reach[..., :count, :], slopes.shape)
         else:
             first_stage = np.linalg.solve(instruments, slopes)
         across = first_stage.swapaxes(-1, -2)
@@ -75,7 +75,8 @@ class Coordinates:
             response = np.linalg.inv(slopes)
         else:
             response = np.linalg.solve(across @ slopes, across)
-        return Linearisation(response, slopes, first_stage, instruments, reach, own @ back[-1])
+        score = (own @ back[..., -1, :, None])[..., 0]
+        return Linearisation(response, slopes, first_stage, instruments, reach, score)
 
     @cached_property
     def _extreme_rows(self) -> Floats:
@@ -107,14 +108,14 @@ class Coordinates:
         largest = np.argsort(-(design**2).sum(axis=0))[:_EXTREME_ROWS]
         return design[:, largest], population.weights[largest] * population.structure.group_rows
 
-    def lost_to(self, clip: float, whitening: Floats) -> Floats:
-        """What this clip takes from the mean products of the public file's rare rows."""
+    def lost_to(self, clips: Floats, whitenings: Floats) -> Floats:
+        """What each clip takes from the mean products of the public file's rare rows."""
         (design, counts), rows = self._rare_rows, self._population.structure.group_rows
-        white = whitening[:-1, :-1] @ design
-        lost = 1 - clip**2 / np.maximum((white**2).sum(axis=0), clip**2)
-        is_rare = (design**2).sum(axis=0) > rows * clip**2
-        sums = np.zeros((self.width, self.width))
-        sums[:-1, :-1] = (white * (counts * lost * is_rare)) @ white.T
+        white, most = whitenings[:, :-1, :-1] @ design, clips[:, None] ** 2
+        lost = 1 - most / np.maximum((white**2).sum(axis=1), most)
+        is_rare = (design**2).sum(axis=0) > rows * most
+        sums = np.zeros(whitenings.shape)
+        sums[:, :-1, :-1] = (white * (counts * lost * is_rare)[:, None]) @ white.swapaxes(1, 2)
         return sums
 
     def excess(self, coefficients: Floats, steps: Floats) -> Floats:
@@ -124,15 +125,17 @@ class Coordinates:
         """
         if self.is_linear:
             return np.zeros(steps.shape[:-1])
-        index, change = coefficients @ self._extreme_rows, steps @ self._extreme_rows
-        if (lengths := np.abs(change).max(axis=-1) / _LONGEST_STEP).max() <= 1:
-            return np.asarray(lengths)  # all are safe, and by how much doesn't matter
-        flattens = self.estimator.slope(index + change) < self.estimator.slope(index)
-        far_out = np.abs(index - np.median(index, axis=-1, keepdims=True))
-        return np.asarray((np.abs(change) / (_LONGEST_STEP + flattens * far_out)).max(axis=-1))
+        change = steps @ self._extreme_rows
+        lengths = np.asarray(np.abs(change).max(axis=-1) / _LONGEST_STEP)
+        if (long := lengths > 1).any():  # the others are safe, and by how much doesn't matter
+            index, change = coefficients[long] @ self._extreme_rows, change[long]
+            flattens = self.estimator.slope(index + change) < self.estimator.slope(index)
+            far_out = np.abs(index - np.median(index, axis=-1, keepdims=True))
+            lengths[long] = (np.abs(change) / (_LONGEST_STEP + flattens * far_out)).max(axis=-1)
+        return lengths
 
-    def damped(self, coefficients: Floats, step: Floats) -> Floats:
-        return step / max(1.0, float(self.excess(coefficients, step)))
+    def damped(self, coefficients: Floats, steps: Floats) -> Floats:
+        return np.asarray(steps / np.fmax(self.excess(coefficients, steps), 1)[..., None])
 
     def bend(self, steps: Floats) -> Floats:
         """For each run: about how far a step of this length changes the Hessian, as a share."""

@@ -55,40 +55,36 @@ class NewtonErrors:
         return self._estimands.entries(response @ symmetric, response)
 
     def of_rows(
-        self,
-        correction: Correction,
-        response: Floats,
-        cluster_pulls: Floats | None,
-        rng: np.random.Generator,
+        self, correction: Correction, response: Floats, cluster_pulls: Floats | None
     ) -> Sampling:
         """One run's. `cluster_pulls` are those of simulated clusters' own effects."""
         budget, noise = self._budget, self._noise_on(correction, response)
-        scores, clip, share = correction.scores, correction.errors_clip, correction.errors_share
+        (scores,), rngs = correction.scores.parts, correction.scores.batches.rngs
+        clip, share = correction.errors_clip, correction.errors_share
         if not budget.clusters:
-            noisy = budget.noised(scores.squares(clip), clip**2, share, rng)
+            noisy = budget.noised(scores.squares(clip), clip**2, share, rngs)
             return self._sampling(self.carried(noisy, response), noise, 0)
         totals = scores.cluster_totals(float(clip[0]), budget.clusters)
-        pulls = response @ budget.noised(totals[None], clip, share, rng).swapaxes(1, 2)
+        pulls = response @ budget.noised(totals[None], clip, share, rngs).swapaxes(1, 2)
         pulls += 0.0 if cluster_pulls is None else cluster_pulls
         entries = self._estimands.entries(pulls, pulls) - len(totals) * noise
         return self._sampling(entries, noise, len(totals))
 
-    def of_entries(
-        self, correction: Correction, response: Floats, exact: Floats, rng: np.random.Generator
-    ) -> Sampling:
+    def of_entries(self, correction: Correction, response: Floats, exact: Floats) -> Sampling:
         """As `of_rows`, for the fast engine: from each run's entries without the noise."""
-        budget, estimands, noise = (
-            self._budget,
-            self._estimands,
-            self._noise_on(correction, response),
-        )
+        budget, estimands, batches = self._budget, self._estimands, correction.scores.batches
+        noise = self._noise_on(correction, response)
         if not budget.clusters:
             none = np.zeros((len(exact), *2 * response.shape[-1:]))
-            added = budget.noised(none, correction.errors_clip**2, correction.errors_share, rng)
+            sensitivity = correction.errors_clip**2
+            added = budget.noised(none, sensitivity, correction.errors_share, batches.rngs)
             return self._sampling(exact + self.carried(added, response), noise, 0)
         units = estimands.outer(np.sqrt(noise[:, : estimands.count]))
-        noisy = noisy_cluster_squares(exact / units, estimands, budget.clusters, 1.0, GAUSSIAN, rng)
-        return self._sampling(noisy * units, noise, budget.clusters)
+        noisy = [
+            noisy_cluster_squares(own, estimands, budget.clusters, 1.0, GAUSSIAN, rng)
+            for own, rng in zip(batches.split(exact / units), batches.rngs, strict=True)
+        ]
+        return self._sampling(np.concatenate(noisy) * units, noise, budget.clusters)
 
     def in_focus(self, others: Floats, own: Floats) -> Floats:
         """Of two arrays by estimand or by entry, the second for the favoured estimands."""

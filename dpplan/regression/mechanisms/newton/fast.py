@@ -6,19 +6,27 @@ a guide and its first corrections, and each draws its own noise for every releas
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dpplan.population.base import Population
 from dpplan.population.rows import Rows
+from dpplan.regression.mechanisms.newton.batches import Batches
 from dpplan.regression.mechanisms.newton.budget import favoured_estimands
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates
 from dpplan.regression.mechanisms.newton.errors import Sampling
-from dpplan.regression.mechanisms.newton.guide import Guide, simulated_guide
+from dpplan.regression.mechanisms.newton.guide import Guide, StackedGuides, simulated_guide
 from dpplan.regression.mechanisms.newton.levels import residuals
 from dpplan.regression.mechanisms.newton.literal import NewtonServer
 from dpplan.regression.mechanisms.newton.records import Records, Unseen, in_coordinates
-from dpplan.regression.mechanisms.newton.stand_ins import StandIns, exact_records, pinned
+from dpplan.regression.mechanisms.newton.stand_ins import (
+    Chosen,
+    StandIns,
+    exact_rows,
+    own_model,
+    pinned,
+)
 from dpplan.regression.mechanisms.newton.steps import Correction, Stepped
 from dpplan.regression.mechanisms.parts.levels import ExpectedLevels, chain_pairs
 from dpplan.regression.mechanisms.release import Release, SampledRuns
@@ -31,6 +39,7 @@ from dpplan.support.types import Floats
 _RUNS_A_GUIDE, _FEWEST_GUIDES, _MOST_GUIDES = 25, 20, 200
 # In an array: 8 MB, or for a wide model as many as a batch has with single rows.
 _BLOCK_VALUES, _VALUES_A_PRODUCT = 1_000_000, 400
+_VALUES_TOGETHER = 2_000_000  # in all the arrays of the batches that take their steps together
 
 
 def runs_a_guide(runs: int) -> int:
@@ -58,11 +67,11 @@ class Guides(Probe):
             (
                 *simulated_guide(population, coordinates, self.fidelity, for_guides),
                 *stand_ins.unseen(coordinates, batch),
-                *stand_ins.groups.draw(rng),
+                *stand_ins.draw(coordinates, rng),
             )
             for batch, _ in enumerate(batches(spec.runs, runs_a_guide(spec.runs), progress))
         ]
-        names = *Guide._fields, *Unseen._fields, "picks", "shares"
+        names = *Guide._fields, *Unseen._fields, *Chosen._fields
         readings = dict(zip(names, map(np.array, zip(*drawn, strict=True)), strict=True))
         return readings | {"variances": stand_ins.variances}
 
@@ -103,7 +112,8 @@ class _SimulatedLevels:
         white = self._levels.whitened(rows, self._guide)[0]
         chains = (self._first[run], self._second[run])
         chained = [self._back @ residuals(white, self._chains.effects, k) for k in chains]
-        return pinned(rows, self._server.coordinates, chained, counts)[0]
+        step = own_model(rows, self._server.coordinates, chained, counts).step
+        return pinned(rows, self._server.coordinates, chained, counts, step)
 
     def with_noise(self, stepped: Stepped, runs: slice) -> Stepped:
         spreads = self._chains.spreads(self._first[runs], self._second[runs])
@@ -111,6 +121,17 @@ class _SimulatedLevels:
 
     def shifts(self, stepped: Stepped, runs: slice) -> Floats:
         return np.asarray((stepped.response @ self._scores[runs, :, None])[..., 0])
+
+
+class _Batch(NamedTuple):
+    runs: slice
+    records: Records
+    guide: Guide
+    variances: Floats  # in its stand-ins
+
+    @property
+    def size(self) -> int:
+        return int(self.runs.stop - self.runs.start)
 
 
 class FastRuns:
@@ -128,8 +149,55 @@ class FastRuns:
             self._levels = _SimulatedLevels(server, runs.readings, runs.spec)
 
     def release(self, progress: Progress) -> Release:
-        some = batches(self._count, runs_a_guide(self._count), progress)
-        return Release.joined([part for each in enumerate(some) for part in self._batch(*each)])
+        return Release.joined(
+            [part for some in self._together(progress) for part in self._releases(some)]
+        )
+
+    def _batch(self, index: int, runs: slice) -> _Batch:
+        population, coordinates = self._server.population, self._server.coordinates
+        guide, unseen = guide_and_unseen(self._readings, index)
+        chosen = Chosen(*(self._readings[name][index] for name in Chosen._fields))
+        if self._levels is None:
+            rows = exact_rows(population, coordinates, chosen.groups)
+            records = pinned(rows, coordinates, [rows.columns], chosen.weights, chosen.step)
+        else:
+            rows = population.rows.take(*population.rows_of(chosen.groups))
+            records = self._levels.records(rows, chosen.weights, runs.start)
+        return _Batch(runs, replace(records, unseen=unseen), guide, chosen.own_variances)
+
+    def _runs_at_once(self, batch: _Batch) -> float:
+        most = max(_BLOCK_VALUES, _VALUES_A_PRODUCT * self._server.coordinates.width**2)
+        return most / batch.records.left.size
+
+    def _fit_together(self, some: list[_Batch]) -> bool:
+        runs, steps = some[0].size, self._server.steps
+        if not all(each.size == runs <= self._runs_at_once(each) for each in some):
+            return False
+        return sum(steps.values_held(each.records, runs) for each in some) <= _VALUES_TOGETHER
+
+    def _together(self, progress: Progress) -> Iterator[list[_Batch]]:
+        """The batches in order, as many at a time as memory allows."""
+        some: list[_Batch] = []
+        for index, runs in enumerate(batches(self._count, runs_a_guide(self._count), progress)):
+            batch = self._batch(index, runs)
+            if some and not self._fit_together([*some, batch]):
+                yield some
+                some = []
+            some.append(batch)
+        yield some
+
+    def _releases(self, some: list[_Batch]) -> Iterator[Release]:
+        """In one part, unless they are a lone batch that is too large for that."""
+        server, first, records = self._server, some[0], [each.records for each in some]
+        for_rounds, rngs = zip(*(server.rng.spawn(2) for _ in some), strict=True)
+        guides = StackedGuides.of([each.guide for each in some])
+        guides = server.steps.corrected(Batches(records, for_rounds), guides)
+        variances = np.array([each.variances for each in some])
+        for part in batches(first.size, self._runs_at_once(first), silent):
+            own = Batches(records, rngs, part.stop - part.start)
+            runs = slice(first.runs.start + part.start, some[-1].runs.start + part.stop)
+            stepped = server.steps.take(own, guides)
+            yield self._in_the_population(stepped, own.for_runs(variances), runs)
 
     def _sampling(
         self,
@@ -138,50 +206,31 @@ class FastRuns:
         variances: Floats,
         scale: Floats,
         runs: slice,
-        rng: np.random.Generator,
     ) -> tuple[Sampling, Floats]:
         """With the share of each run's luck that clipping leaves."""
         errors, scores = self._server.errors, correction.scores
 
         def kept(clip: Floats) -> Floats:
-            clipped = errors.carried(scores.squares(clip), response)[:, : len(variances)]
+            clipped = errors.carried(scores.squares(clip), response)[:, : self._estimands.count]
             return np.asarray(np.sqrt(clipped / variances))
 
         seen = of_luck = kept(correction.errors_clip)
-        if (correction.errors_clip < np.minimum(correction.clip, scores.sizes.max(axis=1))).any():
+        if (correction.errors_clip < np.minimum(correction.clip, scores.largest())).any():
             of_luck = kept(correction.clip)
         exact = self._entries[runs] * self._estimands.outer(seen)
-        released = errors.of_entries(correction, response * scale[:, None], exact, rng)
+        released = errors.of_entries(correction, response * scale[..., None], exact)
         return released, np.minimum(of_luck, 1)
 
-    def _batch(self, batch: int, runs: slice) -> Iterator[Release]:
-        server, population, levels = self._server, self._server.population, self._levels
-        guide, unseen = guide_and_unseen(self._readings, batch)
-        picks, groups = population.rows_of(self._readings["picks"][batch])
-        counts = self._readings["shares"][batch] * server.budget.groups
-        records, variances = exact_records(population, server.coordinates, picks, groups, counts)
-        if levels is not None:
-            records = levels.records(population.rows.take(picks, groups), counts, runs.start)
-        records, (for_rounds, rng) = replace(records, unseen=unseen), server.rng.spawn(2)
-        guide = server.steps.corrected(records, guide, for_rounds)
-        most = max(_BLOCK_VALUES, _VALUES_A_PRODUCT * server.coordinates.width**2)
-        for some in batches(runs.stop - runs.start, most / records.left.size, silent):
-            stepped = server.steps.take(records, guide, some.stop - some.start, rng)
-            own = slice(runs.start + some.start, runs.start + some.stop)
-            yield self._in_the_population(stepped, variances, own, rng)
-
-    def _in_the_population(
-        self, stepped: Stepped, variances: Floats, runs: slice, rng: np.random.Generator
-    ) -> Release:
+    def _in_the_population(self, stepped: Stepped, variances: Floats, runs: slice) -> Release:
         """`variances` are the stand-ins'. They are scaled to the population's, which are near."""
         server, scale = self._server, np.sqrt(self._readings["variances"] / variances)
         errors = scale * (server.values(stepped.coefficients) - self._truth)
         noise = stepped.noise * self._estimands.outer(scale)
-        stepped = stepped._replace(response=stepped.response * scale[:, None], noise=noise)
+        stepped = stepped._replace(response=stepped.response * scale[..., None], noise=noise)
         if self._levels is not None:
             errors += self._levels.shifts(stepped, runs)
             stepped = self._levels.with_noise(stepped, runs)
-        found = [self._sampling(*each, variances, scale, runs, rng) for each in stepped.corrections]
+        found = [self._sampling(*each, variances, scale, runs) for each in stepped.corrections]
         sampling, kept = zip(*found, strict=True)
         luck = self._luck[runs] * server.errors.in_focus(kept[0], kept[-1])
         return server.errors.intervals(self._truth + luck + errors, sampling, stepped)

@@ -1,5 +1,6 @@
 """The guide: what the server knows of the data before a release, from public rows or releases."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,19 +26,36 @@ class Guide(NamedTuple):
     whitening: Floats  # lower triangular, of [design, residual], for a mean product of I a group
     centre: Floats  # of [design, y], where effects are shared, and else 0
 
-    @property
-    def residual_sd(self) -> float:
-        return float(np.linalg.norm(inverse_of_lower(self.whitening)[-1]))
 
-    def stepped(self, coordinates: Coordinates, sums: Floats, floor: float) -> "Guide":
-        """One Newton step from these mean products, none of whose eigenvalues is under `floor`."""
+class StackedGuides(NamedTuple):
+    """One for each of several batches of runs, along the first axis."""
+
+    coefficients: Floats
+    whitening: Floats
+
+    @classmethod
+    def of(cls, guides: Sequence[Guide]) -> "StackedGuides":
+        coefficients, whitening, _ = map(np.array, zip(*guides, strict=True))
+        return cls(coefficients, whitening)
+
+    @property
+    def back(self) -> Floats:
+        """From whitened rows to [design, residual]."""
+        return _inverses(self.whitening)
+
+    def stepped(self, coordinates: Coordinates, sums: Floats, floors: Floats) -> "StackedGuides":
+        """One Newton step from these mean products, with no eigenvalue under its floor."""
         values, vectors = np.linalg.eigh(sums)
-        sums = (vectors * np.maximum(values, floor)) @ vectors.T
-        step = coordinates.linearised(sums, self.whitening).step
-        step = coordinates.damped(self.coefficients, step)
-        whitening = inverse_of_lower(np.linalg.cholesky(sums)) @ self.whitening
-        whitening[-1, :-1] += whitening[-1, -1] * step @ coordinates.predictors
-        return Guide(self.coefficients + step, whitening, self.centre)
+        sums = (vectors * np.maximum(values, floors[:, None])[:, None]) @ vectors.swapaxes(1, 2)
+        steps = coordinates.linearised(sums, self.back).step
+        steps = coordinates.damped(self.coefficients, steps)
+        whitening = _inverses(np.linalg.cholesky(sums)) @ self.whitening
+        whitening[:, -1, :-1] += whitening[:, -1, -1:] * steps @ coordinates.predictors
+        return StackedGuides(self.coefficients + steps, whitening)
+
+
+def _inverses(triangles: Floats) -> Floats:
+    return np.array([inverse_of_lower(each) for each in triangles])
 
 
 def _guide_of(

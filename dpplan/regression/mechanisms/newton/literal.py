@@ -6,10 +6,11 @@ import numpy as np
 
 from dpplan.population.base import Population
 from dpplan.population.rows import Rows
+from dpplan.regression.mechanisms.newton.batches import Batches
 from dpplan.regression.mechanisms.newton.budget import NewtonBudget
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates
 from dpplan.regression.mechanisms.newton.errors import NewtonErrors
-from dpplan.regression.mechanisms.newton.guide import Guide
+from dpplan.regression.mechanisms.newton.guide import Guide, StackedGuides
 from dpplan.regression.mechanisms.newton.levels import FOR_THE_CLIP, SharedLevels, residuals
 from dpplan.regression.mechanisms.newton.records import (
     Records,
@@ -54,7 +55,7 @@ class NewtonServer:
         """With its clip. `exact` is their histogram, or many copies for a median clip."""
         assert self.levels is not None
         share, width = self.levels.share * FOR_THE_CLIP, self.coordinates.width
-        clip = float(np.median(self.steps.sizes(exact, share, width, rng).tight_clip))
+        clip = float(np.median(self.steps.sizes(exact, share, width, [rng]).tight_clip))
         listed = zip(white.shared, self.population.structure.shared_shares, strict=True)
         sizes = tuple(max(int(own.max()) + 1, len(known)) for own, known in listed)
         return self.levels.release(sizes, clip), clip
@@ -82,10 +83,11 @@ class NewtonServer:
             release, clip = self.level_release(white, self.levels.histogram(white), for_levels)
             chains = release.run(self.levels.totals(white, clip), CHAINS, for_levels)
             chained = [back @ residuals(white, chains.effects, k) for k in range(CHAINS)]
-        records = replace(Records.of(rows, self.coordinates, chained), unseen=unseen)
-        stepped = self.steps.take(records, self.steps.corrected(records, guide, for_rounds), 1, rng)
+        records = [replace(Records.of(rows, self.coordinates, chained), unseen=unseen)]
+        guides = self.steps.corrected(Batches(records, [for_rounds]), StackedGuides.of([guide]))
+        stepped = self.steps.take(Batches(records, [rng]), guides)
         if self.levels is not None:
             stepped = self.with_level_noise(stepped, back, chains.spreads([0], [1]))
         pulls = None if real.cluster_pulls is None else self.population.carry(real.cluster_pulls)
-        sampling = [self.errors.of_rows(*each, pulls, rng) for each in stepped.corrections]
+        sampling = [self.errors.of_rows(*each, pulls) for each in stepped.corrections]
         return self.errors.intervals(self.values(stepped.coefficients), sampling, stepped)

@@ -116,12 +116,14 @@ class Records:
         """
         weights = self.weights * (1.0 if factors is None else self.for_rows(factors))
         residuals = weights * self.derivatives(coefficients, self.right)[0]
-        of_rows = (maps @ self.left[:-1]) * residuals[:, None]
+        of_rows, scales = maps @ self.left[:-1], residuals
+        if more is not None or self.groups is not None:
+            of_rows, scales = of_rows * residuals[:, None], np.ones((1, 1))
         if more is not None:
             of_rows += (more[0] @ self.left[:-1]) * (weights * (more[1] @ self.right[:-1]))
         of_groups = self.by_group(of_rows)
         unseen = None if self.unseen is None else maps @ self.unseen.scores
-        return Scores(self, of_rows, of_groups, _norms(of_groups), unseen)
+        return Scores(self, of_rows, of_groups, scales, _norms(of_groups) * abs(scales), unseen)
 
 
 def _norms(values: Floats) -> Floats:
@@ -158,13 +160,25 @@ class Products(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """Arrays are (runs, directions, rows or groups). Each clip has one value a run."""
+    """Arrays are (runs, directions, rows or groups). Each clip has one value a run.
+
+    A score is its vector times its scale. Where a group is one row its residual is kept apart as
+    that scale, since runs can then share their vectors.
+    """
 
     records: Records
     of_rows: Floats
     of_groups: Floats
+    scales: Floats  # (runs, groups), or 1
     sizes: Floats
     unseen: Floats | None
+
+    @property
+    def directions(self) -> int:
+        return int(self.of_groups.shape[1])
+
+    def _clipped_scales(self, clip: Floats) -> Floats:
+        return self.scales * shrinking(self.sizes, clip[:, None])
 
     def histogram(self, unit: float) -> Floats:
         counts = histogram(self.sizes / unit, self.records.counts)
@@ -173,7 +187,7 @@ class Scores(NamedTuple):
         return counts
 
     def total(self, clip: Floats) -> Floats:
-        factors = self.records.counts * shrinking(self.sizes, clip[:, None])
+        factors = self.records.counts * self._clipped_scales(clip)
         total = self.of_groups @ factors[..., None]
         if self.unseen is not None and self.records.unseen is not None:
             lost = 1 - shrinking(_norms(self.unseen), clip[:, None])
@@ -181,13 +195,18 @@ class Scores(NamedTuple):
         return np.asarray(total[..., 0])
 
     def squares(self, clip: Floats) -> Floats:
-        factors = np.sqrt(self.records.counts) * shrinking(self.sizes, clip[:, None])
+        factors = np.sqrt(self.records.counts) * self._clipped_scales(clip)
+        if len(self.of_groups) == 1 and self.directions < len(factors):  # one product serves all
+            (vectors,) = self.of_groups
+            products = (vectors[:, None] * vectors).reshape(self.directions**2, -1)
+            return np.asarray(factors**2 @ products.T).reshape(-1, self.directions, self.directions)
         clipped = self.of_groups * factors[:, None]
         return np.asarray(clipped @ clipped.swapaxes(1, 2))
 
     def cluster_totals(self, clip: float, count: int) -> Floats:
         """(clusters, directions), for one run. A group's rows may lie in several clusters."""
-        (scores,), groups, clusters = self.of_rows, self.records.groups, self.records.clusters
+        scores = self.of_rows[0] * self.scales
+        groups, clusters = self.records.groups, self.records.clusters
         assert clusters is not None
         sizes = self.sizes[0]
         if groups is not None:

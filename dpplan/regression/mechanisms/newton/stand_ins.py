@@ -4,6 +4,7 @@ Those that a clip could bite are all kept, each for its own share. The rest are 
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,6 +47,15 @@ class WeightedSample:
         return picks, self._shares[picks] / self._chances[picks]
 
 
+class Chosen(NamedTuple):
+    """One batch's stand-ins."""
+
+    groups: Ints
+    weights: Floats  # how many of the sample's groups each stands for
+    step: Floats  # from the population's fit to theirs
+    own_variances: Floats  # that each estimand has in them
+
+
 class StandIns:
     def __init__(self, population: Population, favoured: list[int], n: int) -> None:
         self._population, structure = population, population.structure
@@ -58,7 +68,7 @@ class StandIns:
         focus = (1 / np.maximum(squares[favoured], 1e-300)) @ pulls[favoured] ** 2
         rows = max(_ROWS, _ROWS_A_COLUMN * population.width)
         sizes = [np.ones(len(shares)), influence, influence**2, focus, focus**2]
-        self.groups = WeightedSample(
+        self._groups = WeightedSample(
             shares, sizes, max(int(rows / structure.group_rows), _FEWEST_GROUPS)
         )
 
@@ -68,6 +78,17 @@ class StandIns:
             scores = summed_by(groups, population.estimator.scores(population.pool))
             for own in np.sqrt(focus), np.linalg.norm(scores, axis=0):
                 self._tails += [(tail, own) for tail in unseen_tails(own) if tail.side > 0]
+
+    def draw(self, coordinates: Coordinates, rng: np.random.Generator) -> Chosen:
+        groups, shares = self._groups.draw(rng)
+        rows, counts = exact_rows(self._population, coordinates, groups), shares * self._count
+        model = own_model(rows, coordinates, [rows.columns], counts)
+        records = pinned(rows, coordinates, [rows.columns], counts, model.step)
+        instruments = np.eye(coordinates.instruments, coordinates.width - 1)
+        scores = records.scores(coordinates.fit[None], instruments[None])
+        response = self._population.carry(coordinates.to_own_units @ model.response)
+        pulls = response @ scores.of_groups[0] * scores.scales
+        return Chosen(groups, counts, model.step, np.maximum(pulls**2 @ counts, 1e-300))
 
     def unseen(self, coordinates: Coordinates, batch: int) -> Unseen:
         """Larger copies of only a few of the file's extreme groups, as the unseen may be alike."""
@@ -87,37 +108,33 @@ class StandIns:
         return Unseen(np.hstack(scores), np.concatenate(counts))
 
 
-def pinned(
+def own_model(
     rows: Rows, coordinates: Coordinates, chains: list[Floats], counts: Floats
-) -> tuple[Records, Linearisation]:
-    """Their outcomes are moved a little, so that their fit is exactly the population's."""
-    fit, same = coordinates.fit, np.eye(coordinates.width)
-    products = replace(Records.of(rows, coordinates, chains), counts=counts).products(fit, same)
-    model = coordinates.linearised(products.total(), same)
+) -> Linearisation:
+    """The stand-ins', at the population's fit."""
+    records, same = Records.of(rows, coordinates, chains), np.eye(coordinates.width)
+    products = replace(records, counts=counts).products(coordinates.fit, same)
+    return coordinates.linearised(products.total(), same)
+
+
+def pinned(
+    rows: Rows, coordinates: Coordinates, chains: list[Floats], counts: Floats, step: Floats
+) -> Records:
+    """Their outcomes are moved by their own model's step, to give them the population's fit."""
     for columns in chains:
-        index, change = np.array([fit, model.step]) @ coordinates.predictors @ columns[:-1]
+        index, change = np.array([coordinates.fit, step]) @ coordinates.predictors @ columns[:-1]
         curvature = coordinates.estimator.derivatives(columns[-1], index)[1]
         # The residual is linear in the outcome, and but for a probit its slope is 1.
         ends = [coordinates.estimator.derivatives(np.full_like(index, y), index)[0] for y in (0, 1)]
         columns[-1] -= change * curvature / np.where(abs(ends[0]) < 1e6, ends[1] - ends[0], 1)
-    return replace(Records.of(rows, coordinates, chains), counts=counts), model
+    return replace(Records.of(rows, coordinates, chains), counts=counts)
 
 
-def exact_records(
-    population: Population,
-    coordinates: Coordinates,
-    picks: Ints,
-    groups: Ints | None,
-    counts: Floats,
-) -> tuple[Records, Floats]:
-    """With any fixed effects taken out exactly, and the variance that each estimand has in them."""
-    own = population.rows
-    columns, weights = own.columns[:, picks], None if own.weights is None else own.weights[picks]
-    if own.absorbed:
-        columns = population.pool[:, picks] / (1.0 if weights is None else np.sqrt(weights))
-    rows = in_coordinates(Rows(columns, weights, groups), coordinates)
-    records, model = pinned(rows, coordinates, [rows.columns], counts)
-    instruments = np.eye(coordinates.instruments, coordinates.width - 1)
-    (scores,) = records.scores(coordinates.fit[None], instruments[None]).of_groups
-    pulls = population.carry(coordinates.to_own_units @ model.response) @ scores
-    return records, np.maximum(pulls**2 @ counts, 1e-300)
+def exact_rows(population: Population, coordinates: Coordinates, chosen: Ints) -> Rows:
+    """Of these groups, with any fixed effects taken out exactly."""
+    (picks, groups), own = population.rows_of(chosen), population.rows
+    weights = None if own.weights is None else own.weights[picks]
+    columns = (population.pool if own.absorbed else own.columns)[:, picks]
+    if own.absorbed and weights is not None:
+        columns /= np.sqrt(weights)
+    return in_coordinates(Rows(columns, weights, groups), coordinates)

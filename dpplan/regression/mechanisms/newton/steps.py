@@ -9,18 +9,20 @@ Totals are divided by the published count of groups, which cancels in every step
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dpplan.population.base import Population
 from dpplan.population.estimands import Linearised
+from dpplan.regression.mechanisms.newton.batches import Batches, BatchScores
 from dpplan.regression.mechanisms.newton.budget import NewtonBudget, Shares
 from dpplan.regression.mechanisms.newton.clip_rules import ClipRules
-from dpplan.regression.mechanisms.newton.clipping import Sizes, read_histogram, shrinking
+from dpplan.regression.mechanisms.newton.clipping import BINS, Sizes, read_histogram, shrinking
 from dpplan.regression.mechanisms.newton.coordinates import Coordinates, Linearisation
-from dpplan.regression.mechanisms.newton.guide import Guide
-from dpplan.regression.mechanisms.newton.records import Records, Scores
+from dpplan.regression.mechanisms.newton.guide import StackedGuides
+from dpplan.regression.mechanisms.newton.records import Products, Records
 from dpplan.support.types import Bools, Floats
 
 # The clips on the scores and on the residuals in the sums, as shares of the design's.
@@ -36,17 +38,19 @@ _FOR_CLIPPING_BIAS = 1.15  # on the noise's variance, since the clip is chosen t
 
 
 class _Sums(NamedTuple):
+    """All but the means have one value a batch."""
+
     means: Floats  # each run's noisy mean products
-    guide: Guide  # in whose whitening they are
-    sd: float  # of the noise on their diagonal
-    clip: float  # on a group's design
-    leverage: Floats  # confidential: each group's, over the most that the clip allowed
+    guides: StackedGuides  # in whose whitening they are
+    sd: Floats  # of the noise on their diagonal
+    clip: Floats  # on a group's design
+    leverage: list[Floats]  # confidential: each group's, over the most that the clip allowed
 
 
 class Correction(NamedTuple):
     """One total of scores. Arrays have the run as their first axis."""
 
-    scores: Scores
+    scores: BatchScores
     clip: Floats
     mean: Floats  # as released
     variance: Floats  # of its noise
@@ -78,60 +82,65 @@ class Steps:
         self._coordinates, self._estimands = coordinates, population.estimands
         self._budget, self._clips = budget, ClipRules(population, coordinates, budget)
 
-    def sizes(self, exact: Floats, share: float, usual: float, rng: np.random.Generator) -> Sizes:
+    def sizes(
+        self, exact: Floats, share: float, usual: float, rngs: Sequence[np.random.Generator]
+    ) -> Sizes:
         """From a histogram for each run."""
         budget = self._budget
-        noisy, sd = budget.noised(exact, 1.0, share, rng), float(budget.sd(1.0, share))
+        noisy, sd = budget.noised(exact, 1.0, share, rngs), float(budget.sd(1.0, share))
         return read_histogram(noisy, sd, budget.groups, 2 * math.sqrt(usual))
 
-    def _sums(
-        self, records: Records, guide: Guide, shares: Shares, runs: int, rng: np.random.Generator
-    ) -> _Sums:
+    def _sums(self, batches: Batches, guides: StackedGuides, shares: Shares) -> _Sums:
         budget, width = self._budget, self._coordinates.width
-        products = records.products(guide.coefficients, guide.whitening)
+        products = list(map(Records.products, batches.records, *guides))
+        histograms = np.stack([each.histograms() for each in products], axis=1)
         of_design, of_scores = (
-            self.sizes(exact[None], share, width, rng)
-            for exact, share in zip(products.histograms(), shares.clip * _HISTOGRAMS, strict=True)
+            self.sizes(exact, share, width, batches.rngs)
+            for exact, share in zip(histograms, shares.clip * _HISTOGRAMS, strict=True)
         )
         clip = self._clips.for_designs(of_design, shares.total)
-        least = self._clips.of_an_event(width) * guide.whitening[-1, -1]
-        for_scores = max(float(of_scores.tight_clip[0]), least, _SCORE_PART * clip**2)
+        least = self._clips.of_an_event(width) * guides.whitening[:, -1, -1]
+        for_scores = np.max([of_scores.tight_clip, least, _SCORE_PART * clip**2], axis=0)
         # The residual is scaled down, so that its long tail costs the step and not the Hessian.
-        scales = np.append(np.ones(width - 1), _SCORE_PART * clip**2 / for_scores)
-        exact = products.total(clip, for_scores, _RESIDUAL_PART * clip / scales[-1])
-        exact = np.broadcast_to(exact * np.outer(scales, scales), (runs, width, width))
+        scales = np.ones((len(clip), width, 1))
+        scales[:, -1, 0] = _SCORE_PART * clip**2 / for_scores
+        for_residuals = _RESIDUAL_PART * clip / scales[:, -1, 0]
+        exact = np.array(list(map(Products.total, products, clip, for_scores, for_residuals)))
+        exact = (exact * scales * scales.swapaxes(1, 2)).repeat(batches.runs, axis=0)
         sensitivity = clip**2 * math.sqrt(1 + 2 * _SCORE_PART**2 + _RESIDUAL_PART**4)
-        noisy = budget.noised(exact, sensitivity, shares.total, rng) / budget.groups
+        noisy = budget.noised(exact, batches.for_runs(sensitivity), shares.total, batches.rngs)
         return _Sums(
-            (noisy + noisy.swapaxes(1, 2)) / 2,
-            guide._replace(whitening=guide.whitening * scales[:, None]),
-            float(budget.sd(sensitivity, shares.total)) / budget.groups,
+            (noisy + noisy.swapaxes(1, 2)) / (2 * budget.groups),
+            guides._replace(whitening=guides.whitening * scales),
+            budget.sd(sensitivity, shares.total) / budget.groups,
             clip,
-            (products.design_sizes / clip) ** 2,
+            [(each.design_sizes / own) ** 2 for each, own in zip(products, clip, strict=True)],
         )
 
-    def corrected(self, records: Records, guide: Guide, rng: np.random.Generator) -> Guide:
+    def corrected(self, batches: Batches, guides: StackedGuides) -> StackedGuides:
+        """For batches of one run each."""
         width = self._coordinates.width
         for _ in range(self._budget.rounds):
-            (sums,), guide, sd, clip, _ = self._sums(records, guide, self._budget.round, 1, rng)
+            sums, guides, sd, clip, _ = self._sums(batches, guides, self._budget.round)
             # Or else each round would magnify a rare category further, and clip it all the more.
-            sums = sums + self._coordinates.lost_to(clip, guide.whitening)
+            sums += self._coordinates.lost_to(clip, guides.whitening)
             # The noise's largest eigenvalue, against the size of the sums themselves.
-            size = max(np.trace(sums) / width, sd * math.sqrt(2 * width), 1 / _MOST_ZOOM)
-            blur = sd * math.sqrt(2 * width) / size
-            sums = (sums + blur**2 * size * np.eye(width)) / (1 + blur**2)
-            floor = size * max(blur / (1 + blur**2), 1 / _MOST_ZOOM)
-            guide = guide.stepped(self._coordinates, sums, floor)
-        return guide
+            noise = sd * math.sqrt(2 * width)
+            size = np.maximum(np.einsum("bkk->b", sums) / width, noise).clip(min=1 / _MOST_ZOOM)
+            blur = noise / size
+            sums += np.multiply.outer(blur**2 * size, np.eye(width))
+            sums /= (1 + blur**2)[:, None, None]
+            floors = size * np.maximum(blur / (1 + blur**2), 1 / _MOST_ZOOM)
+            guides = guides.stepped(self._coordinates, sums, floors)
+        return guides
 
-    def _correction(
-        self, scores: Scores, unit: float, shares: Shares, rng: np.random.Generator
-    ) -> Correction:
-        """`unit` is about a score's SD."""
-        budget, directions = self._budget, scores.of_groups.shape[1]
-        sizes = self.sizes(scores.histogram(unit), shares.clip, directions, rng)
-        clip, for_errors = self._clips.for_scores(sizes, unit, directions, shares)
-        noisy = budget.noised(scores.total(clip), clip, shares.total, rng) / budget.groups
+    def _correction(self, scores: BatchScores, units: Floats, shares: Shares) -> Correction:
+        """Each batch's unit is about a score's SD."""
+        budget, batches, directions = self._budget, scores.batches, scores.directions
+        sizes = self.sizes(scores.histogram(units), shares.clip, directions, batches.rngs)
+        units = batches.for_runs(units)
+        clip, for_errors = self._clips.for_scores(sizes, units, directions, shares)
+        noisy = budget.noised(scores.total(clip), clip, shares.total, batches.rngs) / budget.groups
         variance = _FOR_CLIPPING_BIAS * (budget.sd(clip, shares.total) / budget.groups) ** 2
         return Correction(scores, clip, noisy, variance, for_errors, shares.errors)
 
@@ -158,7 +167,7 @@ class Steps:
         at_present: Linearised,
         basis: Floats,
         corrections: tuple[Correction, Correction],
-        hessian_errors: tuple[float, Floats],
+        hessian_errors: tuple[Floats, Floats],
     ) -> Floats:
         """The entries that the releases add to the estimands' variances.
 
@@ -178,21 +187,34 @@ class Steps:
         noise = of_first[:, None] * (whole - focused) + of_last[:, None] * focused
         if spare := self._coordinates.instruments - len(to_own_units):
             # The first stage's noise meets the error in the misfit, or outside the focus all of it.
-            moved = at_present.carry(to_own_units @ model.inverse_hessian @ model.reach.T)
+            reach = model.reach.swapaxes(1, 2)
+            moved = at_present.carry(to_own_units @ model.inverse_hessian @ reach)
             misfit = spare * of_first[:, None]
             if not self._budget.favours_all:
                 outside = ~np.isin(estimands.first, self._budget.favoured)
                 misfit = misfit + np.outer(_squared(model.left_of(first.mean)), outside)
-            noise += of_sums * misfit * estimands.entries(moved, moved)
+            noise += of_sums[:, None] * misfit * estimands.entries(moved, moved)
         return np.asarray(noise)
 
-    def take(self, records: Records, guide: Guide, runs: int, rng: np.random.Generator) -> Stepped:
-        """For each of some runs that share a corrected guide."""
-        coordinates, budget, unit = self._coordinates, self._budget, guide.residual_sd
-        sums, guide, sd, _, leverage = self._sums(records, guide, budget.sums, runs, rng)
-        model, count = coordinates.linearised(sums, guide.whitening), coordinates.instruments
+    def values_held(self, records: Records, runs: int) -> float:
+        """About how many a batch has in all its arrays, by the end of `take`."""
+        budget, (width, rows) = self._budget, records.left.shape
+        vectors = 0 if budget.favours_all else budget.directions  # those that runs can't share
+        if records.groups is not None or self._coordinates.instruments > len(self._coordinates.fit):
+            vectors = 4 * width
+        return float(4 * width * rows + runs * ((4 + vectors) * rows + 12 * width**2 + 4 * BINS))
+
+    def take(self, batches: Batches, guides: StackedGuides) -> Stepped:
+        """For each run, from its batch's corrected guide."""
+        coordinates, budget, count = self._coordinates, self._budget, self._coordinates.instruments
+        units = np.linalg.norm(guides.back[:, -1], axis=1)
+        sums, guides, sd, _, leverage = self._sums(batches, guides, budget.sums)
+        model, sd = (
+            coordinates.linearised(sums, batches.for_runs(guides.back)),
+            batches.for_runs(sd),
+        )
         failed = sd**2 * _squared(model.reach @ model.response) > _SWAMPED**2
-        coefficients = np.tile(guide.coefficients, (runs, 1))
+        coefficients = guides.coefficients.repeat(batches.runs, axis=0)
 
         def move(steps: Floats) -> None:
             """By now, a step that isn't safe means that the rounds didn't converge."""
@@ -201,26 +223,28 @@ class Steps:
 
         move(model.step)
 
-        to_scores = guide.whitening[None, :count, :-1]
+        maps = guides.whitening[:, :count, :-1]
+        to_scores = batches.for_runs(maps)
         # A group counts for what it did in the Hessian, or a rare category's step would overshoot.
-        scores = records.scores(coefficients, to_scores, shrinking(leverage, 1))
-        first = self._correction(scores, unit, budget.step, rng)
+        scores = batches.scores(coefficients, maps, [shrinking(each, 1) for each in leverage])
+        first = self._correction(scores, units, budget.step)
         move(_times(model.response, first.mean))
 
         at_present = self._estimands.at(coefficients @ coordinates.to_own_units.T)
         response = at_present.carry(coordinates.to_own_units @ model.response) / budget.groups
-        basis = np.eye(count)[None] if budget.favours_all else self._focus_basis(response)
-        more = None
-        if count > len(guide.coefficients):
+        basis, more = np.eye(count)[None], None
+        if not budget.favours_all:
+            basis = self._focus_basis(response)
+            maps = basis @ to_scores
+        if count > coefficients.shape[1]:
             unexplained, fitted = self._misfit(model, first.mean, to_scores)
             more = basis @ unexplained, fitted
-        scores = records.scores(
-            coefficients, basis @ to_scores, shrinking(leverage, _LAST_LEVERAGE), more
-        )
-        last, across = self._correction(scores, unit, budget.last_step, rng), basis.swapaxes(1, 2)
+        factors = [shrinking(each, _LAST_LEVERAGE) for each in leverage]
+        scores = batches.scores(coefficients, maps, factors, more)
+        last, across = self._correction(scores, units, budget.last_step), basis.swapaxes(1, 2)
         move(_times(model.response @ across, last.mean))
 
-        bend = coordinates.bend(coefficients - guide.coefficients)
+        bend = coordinates.bend(coefficients - batches.for_runs(guides.coefficients))
         noise = self._noise(
             model, at_present, basis, (first, last), (sd**2, sd**2 + bend**2 / count)
         )
