@@ -73,6 +73,7 @@ class Visitor:
         self._widgets: dict[str, Any] = {}
         self.alerts: list[str] = []
         self.charts = 0
+        self.first_seen: dict[str, float] = {}  # when each part of the planner came
 
     async def open(self, page: str, query: str = "") -> None:
         self._page, self._query = page, query
@@ -122,9 +123,17 @@ class Visitor:
             raise RuntimeError(f"A page failed: {content}")
         if kind == "alert":
             self.alerts.append(content.body)
+            self._see("answer")
+            if "first look" not in content.body:
+                self._see("verdict")
+        elif kind == "plotly_chart" and "curve over n" in content.id:
+            self._see("curves")
         elif kind in ("button", "radio", "slider", "file_uploader"):
             self._widgets[content.label] = content
         self.charts += kind == "plotly_chart"
+
+    def _see(self, part: str) -> None:
+        self.first_seen.setdefault(part, time.perf_counter())
 
     def _widget(self, label: str) -> Any:
         return next(each for name, each in self._widgets.items() if label in name)
@@ -189,17 +198,32 @@ def own_plan(index: int) -> RegressionPlan:
     return RegressionPlan().with_changes(changes | {"privacy.epsilon": 2 + index / 5})
 
 
-async def ask_all_at_once(visitors: list[Visitor]) -> tuple[list[float], list[float]]:
-    """The waits for each answer, and for the whole page with its curves."""
-    start, answers = time.perf_counter(), []
+async def ask_all_at_once(port: int, count: int, first: int) -> dict[str, list[float]]:
+    """The waits for each part of the page, and for its end. A first look counts until refined."""
+    async with visiting(port, count) as visitors:
 
-    async def step(index: int, visitor: Visitor) -> None:
-        await ask(visitor, plan := own_plan(index))
-        assert visitor.says(f"{plan.n:,} records"), visitor.alerts  # its own answer, and no other's
-        answers.append(time.perf_counter() - start)
-        await visitor.read()
+        async def step(index: int, visitor: Visitor) -> None:
+            await ask(visitor, plan := own_plan(first + index))
+            assert visitor.says(f"{plan.n:,} records"), visitor.alerts  # its own, and no other's
+            await visitor.read()
 
-    return answers, await together(visitors, step)
+        start = time.perf_counter()
+        ends = await together(visitors, step)
+    parts = ("answer", "verdict", "curves")
+    waits = {part: [each.first_seen[part] - start for each in visitors] for part in parts}
+    return waits | {"end": ends}
+
+
+def show_waits(
+    waits: dict[str, list[float]], for_answers: float, for_curves: float | None = None
+) -> None:
+    who = f"{len(waits['end'])} plans"
+    first, verdict = (float(np.percentile(waits[part], 95)) for part in ("answer", "verdict"))
+    show(f"{who}, first answer, median", float(np.median(waits["answer"])))
+    show(f"{who}, first answer, 95th percentile", first, for_answers)
+    show(f"{who}, verdict from all the runs, 95th percentile", verdict)
+    show(f"{who}, the last to see both curves", max(waits["curves"]), for_curves)
+    show(f"{who}, the last curve from all the runs", max(waits["end"]))
 
 
 async def ask_beside_heavy_plans(visitors: list[Visitor]) -> float:
@@ -318,34 +342,10 @@ async def time_a_class(port: int) -> None:
         steps = await take_the_course(visitors)
     show(f"Lesson steps ({len(steps)}), median", float(np.median(steps)))
     show("Lesson steps, 95th percentile", float(np.percentile(steps, 95)), 2)
-    async with visiting(port, VISITORS) as visitors:
-        answers, pages = await ask_all_at_once(visitors)
-    show(f"{VISITORS} uncached plans, median", float(np.median(answers)))
-    show(f"{VISITORS} uncached plans, 95th percentile", float(np.percentile(answers, 95)), 15)
-    show(f"{VISITORS} uncached plans, the last curve", max(pages), target(20))
+    show_waits(await ask_all_at_once(port, VISITORS, 0), 15, target(20))
     async with visiting(port, HEAVY_PLANS + 1) as visitors:
         beside = await ask_beside_heavy_plans(visitors)
     show(f"An uncached plan beside {HEAVY_PLANS} heavy ones", beside, 15)
-
-
-async def time_a_crowd(port: int) -> None:
-    """Each stays, and takes in the rest of their page, until the last has an answer."""
-    async with visiting(port, CROWD) as visitors:
-        reading = []
-
-        async def step(index: int, visitor: Visitor) -> None:
-            await ask(visitor, plan := own_plan(VISITORS + 1 + index))
-            assert visitor.says(f"{plan.n:,} records"), visitor.alerts
-            reading.append(asyncio.create_task(visitor.read()))
-
-        answers = await together(visitors, step)
-        show(f"{CROWD} uncached plans, median", float(np.median(answers)))
-        show(
-            f"{CROWD} uncached plans, 95th percentile", float(np.percentile(answers, 95)), target(6)
-        )
-        start = time.perf_counter() - max(answers)
-        await asyncio.gather(*reading)
-        show(f"{CROWD} uncached plans, the last curve", time.perf_counter() - start)
 
 
 async def open_every_page(port: int) -> None:
@@ -388,7 +388,7 @@ async def main() -> None:
             await time_a_class(port)
             await open_every_page(port)
             show_memory(f"Peak memory, {VISITORS} visitors", max(memory), MEMORY_TARGET_MB)
-            await time_a_crowd(port)
+            show_waits(await ask_all_at_once(port, CROWD, VISITORS + 1), target(6))
             show_memory(f"Peak memory, {CROWD} visitors", max(memory), CROWD_MEMORY_TARGET_MB)
         if "--crowd" in sys.argv:
             print("No errors.")

@@ -4,11 +4,12 @@ import streamlit as st
 
 from dpplan.ui.budget.project import add_to_project_button
 from dpplan.ui.regression.assumption import show_dependence
+from dpplan.ui.regression.curves import show_curves
 from dpplan.ui.regression.draft import RegressionDraft
 from dpplan.ui.regression.editor import edit_and_answer
 from dpplan.ui.regression.false_positives import show_false_positives
 from dpplan.ui.regression.pins import pin_button
-from dpplan.ui.regression.results import show_curves, show_spread, show_terms, show_verdict
+from dpplan.ui.regression.results import show_spread, show_terms, show_verdict
 from dpplan.ui.shared.display import caption, literal
 
 st.title("Will the private answer be usable?")

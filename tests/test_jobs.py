@@ -301,3 +301,24 @@ def test_only_first_answers_that_wait_to_start_make_a_crowd():
             last = waiting.enter_context(queue.join("second", lambda progress: 2))
             assert queue.is_crowded
         assert last.future.result(PATIENCE) == 2 and not queue.is_crowded
+
+
+def test_a_job_far_back_lets_its_stand_in_go_first_but_no_curve():
+    queue, order, jobs = JobQueue(slots=1, turn=PATIENCE), [], []
+    with ExitStack() as waiting:
+
+        def join(name, priority=Priority.ANSWER):
+            jobs.append(
+                waiting.enter_context(queue.join(name, lambda _: order.append(name), priority))
+            )
+            return jobs[-1]
+
+        with holding_a_slot(queue) as running:
+            join("curve", Priority.CURVE)
+            assert not any(queue.step_back_if_far(join(early)) for early in range(10))
+            assert queue.step_back_if_far(join("late"))
+            join("stand-in")
+            assert not queue.step_back_if_far(running)
+        for job in jobs:
+            job.future.result(PATIENCE)
+    assert order == [*range(10), "stand-in", "late", "curve"]

@@ -26,6 +26,9 @@ ROOM_JOB_MEMORY = MemoryBudget(total=1000 * MB, a_job=600 * MB, light=150 * MB)
 ROOM_WORKINGS_BYTES = 280 * MB  # room for the samples of the largest plan allowed
 ROOM_ANSWERS_BYTES = 100 * MB
 ROOM_TABLES_BYTES = 250 * MB
+# Workers come out of what a machine has beyond those 2 GB.
+_ROOM_BYTES, _WORKER_BYTES = 2000 * MB, 250 * MB
+WORKER_WORKINGS_BYTES = 30 * MB
 # How long a visitor's connection may be down before they count as gone.
 GRACE_SECONDS = 40.0
 # How long a browser has to ask for a file built on a click. It is less than the grace, so that a
@@ -54,6 +57,10 @@ def is_shared(address: str | None) -> bool:
 def uploads_allowed(address: str | None) -> bool:
     """Whether a server listening on `address` takes data files."""
     return not is_shared(address) or os.environ.get(ALLOW_UPLOADS_VARIABLE) == "1"
+
+
+def workers_that_fit(memory: float) -> int:
+    return max(int((memory - _ROOM_BYTES) // _WORKER_BYTES), 0)
 
 
 def own_addresses() -> list[str]:

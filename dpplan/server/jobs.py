@@ -31,9 +31,15 @@ _WORTH_GIVING_BACK = 100 * MB
 
 
 class Priority(IntEnum):
+    """A job that steps back takes the place between its own and the next."""
+
     ANSWER = 0
     CURVE = 2
     BACKGROUND = 4
+
+
+# For each slot, the ordinary jobs that take a second or two.
+_LONG_QUEUE = {Priority.ANSWER: 10, Priority.CURVE: 2, Priority.BACKGROUND: math.inf}
 
 
 class Abandoned(Exception):
@@ -47,6 +53,7 @@ class Job(Generic[T]):
         self.future: Future[T] = Future()
         self.share_done = 0.0
         self.started = False
+        self.stepped_back = False
         self.waiters = 0
         self.seconds_used = 0.0
         self.resumed = time.monotonic()
@@ -74,7 +81,7 @@ class JobQueue:
     def __init__(
         self,
         slots: int = 2,
-        capacity: int = 200,
+        capacity: int = 400,
         time_limit: float = math.inf,
         turn: float = 2.0,
         memory: MemoryBudget | None = None,
@@ -91,11 +98,24 @@ class JobQueue:
         self._paused: set[Job[Any]] = set()
 
     @property
-    def is_crowded(self) -> bool:
-        """Whether more first answers wait to start than it can run at once."""
+    def answers_waiting(self) -> int:
+        """The first answers that need only a slot to start."""
         with self._lock:
             waiting = [job for job in self._paused if not (job.started or job.lacks_memory)]
-            return sum(job.priority == Priority.ANSWER for job in waiting) > self._slots
+            return sum(job.priority == Priority.ANSWER for job in waiting)
+
+    @property
+    def is_crowded(self) -> bool:
+        return self.answers_waiting > self._slots
+
+    def step_back_if_far(self, job: Job[Any]) -> bool:
+        """Whether it faces a long wait. If so, a quicker stand-in for it may go first."""
+        if job.started:
+            return False
+        with self._lock:
+            ahead = sum(self._place(other) < self._place(job) for other in self._paused)
+            job.stepped_back |= ahead >= _LONG_QUEUE[job.priority] * self._slots
+            return job.stepped_back
 
     @contextmanager
     def join(
@@ -185,7 +205,7 @@ class JobQueue:
             raise Abandoned
 
     def _place(self, job: Job[Any]) -> tuple[int, int]:
-        return job.priority + int(job.seconds_used / self._turn), job.arrival
+        return job.priority + job.stepped_back + int(job.seconds_used / self._turn), job.arrival
 
     def _fill_slots(self) -> None:
         now = time.monotonic()

@@ -1,6 +1,6 @@
 """Runs regression plans, reusing whatever earlier plans have in common with them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -106,13 +106,20 @@ class Simulator:
     """Plans that differ only in noise share their samples, so a curve over ε is smooth and cheap.
 
     `data` stands in for the table that a plan names. Results from any table but a shipped
-    example stay out of `cache`, and so do a plug-in's, whose code may change.
+    example stay out of `cache`, and so do a plug-in's, whose code may change. The other plans
+    are first offered to `elsewhere`, which gives their draws or declines.
     """
 
-    def __init__(self, data: pd.DataFrame | None = None, cache: ResultCache | None = None) -> None:
+    def __init__(
+        self,
+        data: pd.DataFrame | None = None,
+        cache: ResultCache | None = None,
+        elsewhere: Callable[[Shape], Draws | None] = lambda shape: None,
+    ) -> None:
         keep_small_arrays()
         self._data = data
         self._cache = cache
+        self._elsewhere = elsewhere
         self._tables = PlanningTables(lambda source: data)
         self._designs: Memo[Design] = Memo(_MEMO_BYTES, lambda each: each.rows.nbytes, WORKINGS)
         self._prepared: Memo[pd.DataFrame] = Memo(2, pool=WORKINGS)
@@ -139,8 +146,11 @@ class Simulator:
             draws = Draws.from_bytes(stored)
             need(result_bytes(*draws.ols_estimate.shape), "Use fewer runs.")
         else:
+            progress(0.0)
+            shape = self.make_room(plan)
+            offered = self._elsewhere(shape) if is_shared and not alongside else None
             with one_thread():
-                draws = self._draw(plan, alongside, progress)
+                draws = offered or self._draw(plan, alongside, progress)
             if cache:
                 cache.set(_cache_key(plan), draws.to_bytes())
         progress(1.0)
@@ -264,7 +274,7 @@ class Simulator:
         # Remembered apart from the design, which a busy server may have dropped.
         return self._sizes.get((source, plan.folder), find)
 
-    def make_room(self, plan: RegressionPlan) -> None:
+    def make_room(self, plan: RegressionPlan) -> Shape:
         """Refuse what can't be run anywhere, and then ask for the memory."""
         check_estimator(plan)
         model = self._size(plan)
@@ -278,12 +288,11 @@ class Simulator:
             _check_rows(plan, n, model)
         shape = Shape(plan, n, runs, model, by_rows)
         need(shape.peak_bytes(), shape.remedy)
+        return shape
 
     def _draw(
         self, plan: RegressionPlan, alongside: Sequence[RegressionPlan], progress: Progress
     ) -> Draws:
-        progress(0.0)
-        self.make_room(plan)
         population = self.population(plan)
         check_model(plan, population)
         spec, is_plain = self.sample_spec(plan), _sums_suffice(plan, self._size(plan))

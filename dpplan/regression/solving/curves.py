@@ -1,6 +1,6 @@
 """Runs a plan at many values of one input."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -38,6 +38,22 @@ def sizes_for(simulator: Simulator, plan: RegressionPlan) -> list[float]:
     return [size for size in CURVE_SIZES if least <= size <= most]
 
 
+def _own_and_standard(
+    simulator: Simulator, plan: RegressionPlan, varies: Literal["epsilon", "n"]
+) -> tuple[float, Sequence[float]]:
+    if varies == "epsilon":
+        return plan.privacy.epsilon, CURVE_EPSILONS
+    return simulator.sample_size(plan), sizes_for(simulator, plan)
+
+
+def rough_values(
+    simulator: Simulator, plan: RegressionPlan, varies: Literal["epsilon", "n"]
+) -> list[float]:
+    """Half of those that a curve has by default."""
+    own, standard = _own_and_standard(simulator, plan, varies)
+    return [own, *standard[1::2]]
+
+
 def curve(
     simulator: Simulator,
     plan: RegressionPlan,
@@ -47,12 +63,8 @@ def curve(
 ) -> Curve:
     """By default over a standard range, with the plan's own value as one of the points."""
     own = simulator.run(plan, step(progress, 0, 20))
-    own_value = plan.privacy.epsilon if varies == "epsilon" else own.n
-    if values is None:
-        values = [
-            own_value,
-            *(CURVE_EPSILONS if varies == "epsilon" else sizes_for(simulator, plan)),
-        ]
+    own_value, standard = _own_and_standard(simulator, plan, varies)
+    values = [own_value, *standard] if values is None else values
     least = smallest_n(simulator.population(plan)) if varies == "n" else 0
     chosen = np.unique([value for value in values if value >= least]).tolist()
     if not chosen:

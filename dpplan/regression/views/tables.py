@@ -211,16 +211,16 @@ def tolerance_table(result: Assessment, errors: bool = False) -> pd.DataFrame:
         "meets_error": f"Error ≤ {100 * tolerances.relative_error:g}%",
         "meets_ci_ratio": f"CI ratio ≤ {tolerances.ci_ratio:g}",
     }
-    table = pd.DataFrame({"Term": result.terms})
+    table = {"Term": list(result.terms)}
     for name, label in labels.items():
         check = result.metrics.tolerances[name]
-        marks = pd.Series("", table.index).mask(~check.holds, " ✗")
-        marks = marks.where(pd.Series(check.counts, table.index), " (not counted)")
+        marks = np.where(check.counts, np.where(check.holds, "", " ✗"), " (not counted)")
         if name == "meets_ci_ratio":  # a wrong interval is often a narrow one
-            marks = marks.where(result.metrics.valid, " (invalid)")
+            marks = np.where(result.metrics.valid, marks, " (invalid)")
+        shares = _cells(result.term_summary, name, percent, errors)
         heading = f"{label} (need {100 * float(check.floor):g}%)"
-        table[heading] = _cells(result.term_summary, name, percent, errors) + marks
-    return table
+        table[heading] = [f"{share}{mark}" for share, mark in zip(shares, marks, strict=True)]
+    return pd.DataFrame(table)
 
 
 def inference_table(result: Assessment, errors: bool = False) -> pd.DataFrame:

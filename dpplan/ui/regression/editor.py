@@ -39,6 +39,7 @@ from dpplan.ui.regression.draft import (
     RegressionDraft,
     source_of,
 )
+from dpplan.ui.regression.first_look import first_look_in
 from dpplan.ui.regression.runner import Runner, runner_for, servers_limits, unstated_n
 from dpplan.ui.regression.server import ask_for_server
 from dpplan.ui.shared.display import callout, caption, literal
@@ -408,12 +409,15 @@ def edit_and_answer(show: Callable[[Result], None]) -> tuple[Runner, Result]:
         if undrawn:
             _other_inputs(undrawn.pop())
 
+    place = st.empty()
     try:
         runner = runner_for(draft.plan())
-        result = runner.result(meanwhile=draw_once)
+        result = runner.result(draw_once, first_look_in(place, runner))
     except InputError:
+        place.empty()
         draw_once()
         raise
+    place.empty()
     show(result)
     give_way()
     draw_once()

@@ -1,33 +1,25 @@
 """A regression's result on a page."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import streamlit as st
 
-from dpplan.regression.assessment.curve import Curve
 from dpplan.regression.assessment.model_miss import miss_among
 from dpplan.regression.simulation.result import Result
-from dpplan.regression.solving.curves import curve
 from dpplan.regression.solving.goal import check_target
 from dpplan.regression.views import tables
 from dpplan.regression.views.charts import (
-    MEASURE_NAMES,
-    curve_chart,
-    drawn_terms,
     estimates_chart,
-    plan_mark,
     ratio_spread_chart,
 )
-from dpplan.server.jobs import Priority
 from dpplan.ui.regression.draft import RegressionDraft
-from dpplan.ui.regression.runner import Runner, table_runner
+from dpplan.ui.regression.runner import table_runner
 from dpplan.ui.regression.server import allows
 from dpplan.ui.shared.display import callout, caption, literal, show_chart, show_table
 from dpplan.ui.shared.file_facts import declare_buttons
 from dpplan.ui.shared.inputs import button, number_box
 
-_CURVE_INPUTS: dict[Literal["epsilon", "n"], str] = {"epsilon": "ε", "n": "n"}
 _MOST_EFFECTS_ASKED = 3
 _ONE_CLICK_FIXES = {
     "escaped": ("Use public limits", {"privacy.bounds": "public"}),
@@ -149,36 +141,3 @@ def show_spread(result: Result) -> None:
             callout(
                 "No CI ratio.", f"The intervals for {term} are invalid, so their width misleads."
             )
-
-
-def _curve(runner: Runner, varies: Literal["epsilon", "n"]) -> Curve:
-    return runner.compute(
-        ("curve", varies),
-        lambda simulator, plan, progress: curve(simulator, plan, varies, progress),
-        f"Drawing the curve over {_CURVE_INPUTS[varies]}",
-        Priority.CURVE,
-    )
-
-
-def show_curves(runner: Runner, result: Result, place: st.delta_generator.DeltaGenerator) -> None:
-    """Call this last: the curves take a few seconds, and `place` fills in as they arrive."""
-    with place:
-        st.header("What if ε or n were different?")
-        measure = st.segmented_control(
-            "Show",
-            list(MEASURE_NAMES),
-            default="ci_ratio",
-            required=True,
-            format_func=MEASURE_NAMES.__getitem__,
-            label_visibility="collapsed",
-            key="curve measure",
-        )
-        # Emptied first, so that an earlier plan's curves never sit beside this plan's answer.
-        slots = [column.empty() for column in st.columns(2)]
-        caption("Shading around a line is its simulation error. Grey stretches are invalid.")
-    for slot, varies in zip(slots, _CURVE_INPUTS, strict=True):
-        with slot:
-            found = _curve(runner, varies)
-        with slot.container():
-            chart = curve_chart(found, measure, drawn_terms(result), (plan_mark(found, result),))
-            show_chart(chart, f"curve over {varies}")

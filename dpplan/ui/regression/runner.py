@@ -1,7 +1,7 @@
 """The work that pages do on a regression plan."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,8 +12,10 @@ from dpplan.plan.fields import MIN_N
 from dpplan.regression.plan import RegressionPlan
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator
+from dpplan.regression.views.first_look import FEW_RUNS
 from dpplan.server.hosted import HostedServer, hosted_server
 from dpplan.server.jobs import Priority
+from dpplan.server.workers import WorkerProcesses
 from dpplan.support.errors import InputError
 from dpplan.support.memo import Memo
 from dpplan.support.progress import Progress
@@ -23,7 +25,8 @@ from dpplan.ui.shared.work import CACHE, compute
 T = TypeVar("T")
 
 # For the scenario and the example tables, which belong to no visitor.
-SHARED_SIMULATOR = Simulator(cache=CACHE)
+WORKERS = WorkerProcesses()
+SHARED_SIMULATOR = Simulator(cache=CACHE, elsewhere=WORKERS.draw)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Runner:
         label: str = "Simulating",
         priority: Priority = Priority.ANSWER,
         meanwhile: Callable[[], object] = lambda: None,
+        first_look: Callable[[], object] | None = None,
     ) -> T:
         """Run `work` on the shared queue. `name` says all that it depends on besides the plan."""
         return compute(
@@ -49,10 +53,18 @@ class Runner:
             label,
             priority,
             meanwhile,
+            first_look,
         )
 
-    def result(self, meanwhile: Callable[[], object] = lambda: None) -> Result:
-        return self.compute("result", Simulator.run, meanwhile=meanwhile)
+    def with_few_runs(self) -> "Runner":
+        return replace(self, plan=self.plan.with_changes({"simulation.runs": FEW_RUNS}))
+
+    def result(
+        self,
+        meanwhile: Callable[[], object] = lambda: None,
+        first_look: Callable[[], object] | None = None,
+    ) -> Result:
+        return self.compute("result", Simulator.run, meanwhile=meanwhile, first_look=first_look)
 
 
 @cache

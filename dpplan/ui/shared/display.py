@@ -49,7 +49,8 @@ def show_chart(figure: Figure, key: str | None = None) -> None:
 
 def show_table(cells: pd.DataFrame) -> None:
     """A small table of formatted text, which wraps and which screen readers can read."""
-    safe = cells.astype(str).map(literal).rename(columns=lambda name: literal(str(name)))
+    names, rows = map(str, cells.columns), cells.astype(str).to_numpy()
+    safe = pd.DataFrame([[*map(literal, row)] for row in rows], columns=[*map(literal, names)])
     st.table(safe, hide_index=True, border="horizontal")
 
 

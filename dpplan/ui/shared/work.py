@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import wait
+from contextlib import suppress
 from typing import TypeVar
 
 import streamlit as st
@@ -11,6 +12,7 @@ import streamlit as st
 from dpplan.server import hosting
 from dpplan.server.jobs import Job, JobQueue, Priority
 from dpplan.support.cache import ResultCache
+from dpplan.support.errors import InputError
 from dpplan.support.free_memory import free_memory
 from dpplan.support.memo import Memo, Pool
 from dpplan.support.memory import MemoryBudget
@@ -19,12 +21,12 @@ from dpplan.ui.shared.display import literal
 
 T = TypeVar("T")
 
-_SLOTS = min(max(os.cpu_count() or 2, 2), 4)
+SLOTS = min(max(os.cpu_count() or 2, 2), 4)
 if hosting.declared_shared():
-    QUEUE = JobQueue(_SLOTS, time_limit=hosting.ROOM_JOB_SECONDS, memory=hosting.ROOM_JOB_MEMORY)
+    QUEUE = JobQueue(SLOTS, time_limit=hosting.ROOM_JOB_SECONDS, memory=hosting.ROOM_JOB_MEMORY)
     _ANSWERS = Pool(hosting.ROOM_ANSWERS_BYTES)
 else:  # nothing is refused, but jobs that wouldn't fit together take turns
-    QUEUE = JobQueue(_SLOTS, memory=MemoryBudget(total=free_memory() / 2))
+    QUEUE = JobQueue(SLOTS, memory=MemoryBudget(total=free_memory() / 2))
     _ANSWERS = Pool()
 CACHE = ResultCache()
 
@@ -44,9 +46,13 @@ def _await(
     work: Callable[[Progress], T],
     priority: Priority,
     poll: Callable[[Job[T]], object],
+    first_look: Callable[[], object] | None = None,
 ) -> T:
     """`poll` must call Streamlit, so that the page can be stopped."""
     with QUEUE.join(key, work, priority) as job:
+        if first_look and QUEUE.step_back_if_far(job):
+            with suppress(InputError):  # the job itself says what is wrong
+                first_look()
         while not wait([job.future], _POLL_SECONDS).done:
             poll(job)
         return job.future.result()
@@ -58,12 +64,14 @@ def compute(
     label: str = "Simulating",
     priority: Priority = Priority.ANSWER,
     meanwhile: Callable[[], object] = lambda: None,
+    first_look: Callable[[], object] | None = None,
 ) -> T:
     """The result of `work`, which must depend on `key` alone and must not touch Streamlit.
 
     Visitors who ask for the same key at once share one job, so a key for work on an upload holds
     the file's fingerprint. A changed input interrupts the wait, which abandons the job.
-    `meanwhile` is called now and then, once the work has turned out to be slow.
+    `meanwhile` is called now and then, once the work has turned out to be slow. `first_look`
+    computes and shows a quicker stand-in, and is called only if the queue is long.
     """
     bar = st.empty()  # even for a known answer, so that later elements keep their place
 
@@ -84,7 +92,7 @@ def compute(
 
     def answer() -> T:
         try:
-            found = _await(key, work, priority, show)
+            found = _await(key, work, priority, show, first_look)
         except Exception:  # not Streamlit's own signals to stop, after which nothing is drawn
             bar.empty()
             raise
@@ -99,8 +107,9 @@ def compute(
 
 def give_way() -> None:
     """Lets a crowd's first answers go ahead of the rest of this page, which would slow them all."""
-    until = time.monotonic() + _MOST_SECONDS_GIVEN
-    while QUEUE.is_crowded and time.monotonic() < until:
+    until, is_needed = time.monotonic() + _MOST_SECONDS_GIVEN, QUEUE.is_crowded
+    while is_needed and time.monotonic() < until:
+        is_needed = QUEUE.answers_waiting > 0  # before the pause, in which the last can finish
         time.sleep(_POLL_SECONDS)
         _let_it_stop()
 

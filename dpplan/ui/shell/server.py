@@ -11,6 +11,7 @@ from functools import partial
 
 from dpplan.server import hosting
 from dpplan.support import heap
+from dpplan.support.free_memory import free_memory
 from dpplan.support.memo import WORKINGS
 from dpplan.support.memory import limit_outside_jobs
 from dpplan.ui.shell import internals
@@ -57,7 +58,8 @@ def prepare_for_a_room() -> None:
     from dpplan.display.charts.screen import to_plotly
     from dpplan.server.jobs import Priority
     from dpplan.ui.learn.workshop import COURSE
-    from dpplan.ui.shared.work import QUEUE, compute_unseen
+    from dpplan.ui.regression.runner import WORKERS
+    from dpplan.ui.shared.work import QUEUE, SLOTS, compute_unseen
     from dpplan.workshop.course import FIRST_DRAWS, LESSONS, experiment_key, experiments
 
     for planner_part in ("editor", "results"):
@@ -65,11 +67,12 @@ def prepare_for_a_room() -> None:
     to_plotly(COURSE.find(LESSONS[0], LESSONS[0].start).chart).to_json()  # Plotly loads lazily
     limit_outside_jobs(hosting.ROOM_JOB_MEMORY, compute_unseen)
 
-    def warm_lessons() -> None:
+    def warm_up() -> None:
+        WORKERS.add(min(SLOTS, hosting.workers_that_fit(free_memory())))
         for lesson, settings in experiments():
             work = partial(COURSE.find, lesson, settings, FIRST_DRAWS)
             with QUEUE.join(experiment_key(lesson, settings), work, Priority.BACKGROUND) as job:
                 job.future.result()
         print("The lessons are ready.", flush=True)
 
-    threading.Thread(target=warm_lessons, daemon=True).start()
+    threading.Thread(target=warm_up, daemon=True).start()
