@@ -42,6 +42,11 @@ def _read(path: Path) -> ServerProfile:
         reading_own_plan.reset(earlier)
 
 
+def uploaded_profile(content: bytes) -> ServerProfile:
+    """Without its [data], which names a file on someone else's computer."""
+    return _validated(read_toml(content, "profile"), "It").model_copy(update={"data": None})
+
+
 @cache
 def built_in(name: str) -> ServerProfile:
     return _read(Path(__file__).with_name(f"{name}.toml"))

@@ -147,9 +147,9 @@ class Simulator:
             need(result_bytes(*draws.ols_estimate.shape), "Use fewer runs.")
         else:
             progress(0.0)
-            shape = self.make_room(plan)
-            offered = self._elsewhere(shape) if is_shared and not alongside else None
             with one_thread():
+                shape = self.make_room(plan)
+                offered = self._elsewhere(shape) if is_shared and not alongside else None
                 draws = offered or self._draw(plan, alongside, progress)
             if cache:
                 cache.set(_cache_key(plan), draws.to_bytes())

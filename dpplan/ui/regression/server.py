@@ -5,11 +5,9 @@ from functools import partial
 from typing import Any
 
 import streamlit as st
-from pydantic import ValidationError
 
-from dpplan.plan.base import key_parts, read_toml
-from dpplan.plan.refusals import refusal
-from dpplan.profiles.loading import BUILT_IN, built_in
+from dpplan.plan.base import key_parts
+from dpplan.profiles.loading import BUILT_IN, built_in, uploaded_profile
 from dpplan.profiles.profile import ServerProfile
 from dpplan.profiles.serving import ServedPlan
 from dpplan.regression.views.server import server_facts
@@ -34,15 +32,6 @@ def allows(plan: ServedPlan, changes: Mapping[Any, Any]) -> bool:
     return all(fixed.get(key_parts(key), value) == value for key, value in changes.items())
 
 
-def _uploaded_profile(content: bytes) -> ServerProfile:
-    """Without its [data], which names a file on someone else's computer."""
-    try:
-        profile = ServerProfile.model_validate(read_toml(content, "profile"))
-    except ValidationError as error:
-        raise refusal(error, ServerProfile, "profile") from None
-    return profile.model_copy(update={"data": None})
-
-
 def _profile_box(choose: Choose) -> None:
     tab = current_tab()
 
@@ -50,7 +39,7 @@ def _profile_box(choose: Choose) -> None:
         if (file := st.session_state[_PROFILE_BOX]) is None:
             return
         try:
-            profile = _uploaded_profile(file.getvalue())
+            profile = uploaded_profile(file.getvalue())
         except InputError as error:
             tab.news[_PROFILE_BOX] = f"{file.name} was not opened. {error}"
         else:
