@@ -83,7 +83,8 @@ def _log_partner_weight(upper_weights: Floats, a: Floats, b: Floats, rate: float
         below, above = np.zeros((2, len(weights), len(b) + 1))
         np.cumsum(weights * np.exp(rate * b), axis=1, out=below[:, 1:])
         np.cumsum((weights * np.exp(-rate * b))[:, ::-1], axis=1, out=above[:, 1:])
-        sums = below[:, split] * np.exp(rate * a) + above[:, len(b) - split] * np.exp(-rate * a)
+        sums = below.take(split, axis=1) * np.exp(rate * a)
+        sums += above.take(len(b) - split, axis=1) * np.exp(-rate * a)
         return np.asarray(top + np.log(sums))
     nothing = np.full((len(upper_weights), 1), -np.inf)
     before = np.logaddexp.accumulate(np.hstack([nothing, upper_weights + rate * b]), axis=1)
@@ -116,10 +117,10 @@ def private_bounds(
     a -= rule.rank
     lows, highs = _plausible_gaps(log_widths, a, b, rate)
     a, b = a[lows], b[highs]
-    upper_weights = log_widths[:, highs] - rate * np.abs(b)
-    lower_weights = (
-        log_widths[:, lows] - rate * np.abs(a) + _log_partner_weight(upper_weights, a, b, rate)
-    )
+    # `take` keeps each run's values together, which indexing would not.
+    upper_weights = log_widths.take(highs, axis=1) - rate * np.abs(b)
+    lower_weights = log_widths.take(lows, axis=1) - rate * np.abs(a)
+    lower_weights += _log_partner_weight(upper_weights, a, b, rate)
 
     lower, upper = np.empty(len(values)), np.empty(len(values))
     escaped = np.empty(len(values), dtype=bool)
