@@ -1,6 +1,7 @@
 """The plan of one regression."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import StrictStr, model_validator
@@ -23,6 +24,9 @@ from dpplan.regression.mechanisms.registry import DEFAULT, Privacy, default_for
 from dpplan.sampling.samples import SampleSpec
 
 MIN_RUNS, MAX_RUNS = 20, 20_000
+
+# Every trial of a search asks for it several times, and it parses the formula.
+_method_of = lru_cache(8)(method_of)
 
 
 class RegressionData(TableSource):
@@ -126,7 +130,7 @@ class RegressionPlan(ServedPlan):
             return values
         formula = data.get("formula") if isinstance(data, dict) else None
         if isinstance(formula, str):
-            privacy = {"mechanism": default_for(estimator_for(*method_of(formula)))} | privacy
+            privacy = {"mechanism": default_for(estimator_for(*_method_of(formula)))} | privacy
             server = values.get("server")
             if (level := confidence_of(formula)) and not (
                 server and "confidence" in server.settings
@@ -159,7 +163,7 @@ class RegressionPlan(ServedPlan):
     @property
     def estimator(self) -> type[Estimator]:
         if self.data is not None:
-            return estimator_for(*method_of(self.data.formula))
+            return estimator_for(*_method_of(self.data.formula))
         return estimator_for("linear", bool(self.scenario and self.scenario.method.instruments))
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.special import bdtrik, stdtrit
+from scipy.special import bdtrik, ndtri, stdtrit
 
 from dpplan.privacy.margins import USUAL_POWER
 from dpplan.regression.assessment.draws import Draws, Setting
@@ -87,22 +87,25 @@ def _over(total: np.ndarray, count: np.ndarray) -> Floats:
     return np.asarray(total / np.where(count > 0, count, np.nan))
 
 
-def _totals(events: Bools) -> Floats:
+def _totals(values: Bools | Floats) -> Floats:
     """Over the runs. With few columns, a product is several times as fast as a sum."""
-    return np.asarray(np.ones(len(events)) @ events.astype(float))
+    return np.asarray(np.ones(len(values)) @ values.astype(float, copy=False))
 
 
 def _share(events: Bools, among: Bools | None = None) -> tuple[Floats, Floats]:
-    count = np.full(events.shape[1:], len(events)) if among is None else _totals(among)
-    share = _over(_totals(events if among is None else events & among), count)
-    return share, np.sqrt(_over(share * (1 - share), count))
+    count: Floats | int = len(events)
+    if among is not None and not among.all():
+        events, count = events & among, _totals(among)
+        count[count == 0] = np.nan
+    share = _totals(events) / count
+    return share, np.sqrt(share * (1 - share) / count)
 
 
 def _mean(values: Floats) -> tuple[Floats, Floats]:
     known = np.isfinite(values)
     count = _totals(known)
-    mean = _over(np.where(known, values, 0).sum(axis=0), count)
-    squares = (np.where(known, values - mean, 0) ** 2).sum(axis=0)
+    mean = _over(_totals(np.where(known, values, 0)), count)
+    squares = _totals(np.where(known, values - mean, 0) ** 2)
     return mean, np.sqrt(_over(squares, count * (count - 1)))
 
 
@@ -127,6 +130,7 @@ def coverage_allowance(limit: float, confidence: float, runs: int) -> float:
     return max(limit, math.ceil(bdtrik(1 - _CHANCE, runs, 1 - confidence)) / runs - 1 + confidence)
 
 
+@lru_cache(64)
 def _repair_allowance(runs: int) -> float:
     """5%, or with few runs the share that a true rate of 2% can reach by chance."""
     return max(MAX_REPAIRED, math.ceil(bdtrik(0.999, runs, 0.02)) / runs)
@@ -147,9 +151,17 @@ class Check:
     def margin(self, runs: int) -> Floats:
         """How far each term is above the floor, in Monte Carlo standard errors."""
         rate = np.clip(self.floor, 1 / runs, 1 - 1 / runs)
-        distance = (np.nan_to_num(self.value) - self.floor) / np.sqrt(rate * (1 - rate) / runs)
+        distance = (np.fmax(self.value, 0) - self.floor) / np.sqrt(rate * (1 - rate) / runs)
         # A floor of 0 can't be missed.
         return np.where(self.counts & (np.asarray(self.floor) > 0), distance, np.inf)
+
+    def lead(self, runs: int) -> Floats:
+        """Near the floor it is the margin. Being in probits, it doesn't flatten towards 0 or 1."""
+        rate = np.clip(self.floor, 1 / runs, 1 - 1 / runs)
+        value = ndtri(np.fmax(self.value, 0.5 / runs).clip(max=1 - 0.5 / runs))
+        floor = ndtri(rate)
+        error = np.sqrt(2 * np.pi * rate * (1 - rate) / runs) * np.exp(floor**2 / 2)
+        return np.where(np.isinf(self.margin(runs)), np.inf, (value - floor) / error)
 
 
 def _all_hold(*checks: Check) -> Bools:
@@ -191,6 +203,11 @@ class Metrics:
     @cached_property
     def valid(self) -> Bools:
         return _all_hold(*self.validity.values())
+
+    @property
+    def checks(self) -> list[Check]:
+        """All that a verdict asks for."""
+        return [*self.validity.values(), *self.tolerances.values(), self.model_covers]
 
     @property
     def like_coverage(self) -> Floats:
@@ -268,12 +285,13 @@ def measure(draws: Draws, columns: RunColumns, plan: RegressionPlan) -> Metrics:
     }
     if "p_value" in columns:
         estimates["p_value_power"] = _share(columns["p_value"] < 1 - confidence)
-    for name, own in zip(PREDICTION_FIGURES, draws.predictions.T, strict=True):
-        estimates[name] = _mean(own[:, None] + np.zeros(len(truth)))
+    for name, mean, error in zip(PREDICTION_FIGURES, *_mean(draws.predictions), strict=True):
+        estimates[name] = np.full(len(truth), mean), np.full(len(truth), error)
     figures: dict[str, Floats] = {}
     for name, (value, error) in estimates.items():
-        blank = np.where(known | (not name.endswith("power")), 0, np.nan)
-        figures |= {name: value + blank, f"{name}_se": error + blank}
+        if name.endswith("power"):
+            value, error = np.where(known, [value, error], np.nan)
+        figures |= {name: value, f"{name}_se": error}
 
     like_margin = _margins(draws, confidence)[1]
     holds_target = _share((columns["low"] <= target) & (target <= columns["high"]), usable)[0]

@@ -15,10 +15,8 @@ def prediction_coverage(
         return np.full(len(estimates), np.nan)
     estimator, terms = population.estimator, population.estimands.coefficients
     # In units of the population's own residual SD, which is what whitening divides by.
-    errors = np.linalg.solve(
-        estimator.inverse_hessian[:, estimator.columns],
-        np.nan_to_num(estimates[:, :terms] - estimator.coefficients).T,
-    )
+    to_white = np.linalg.inv(estimator.inverse_hessian[:, estimator.columns])
+    errors = to_white @ np.nan_to_num(estimates[:, :terms] - estimator.coefficients).T
     reach = stdtrit(n - terms, 0.5 + confidence / 2) * np.sqrt(1 + terms / n) * error_sd
     # The fit's own error is taken to stretch the residuals by the variance that it adds.
     reach *= population.whitening[-1, -1] / np.sqrt(1 + (errors**2).sum(axis=0))

@@ -133,8 +133,7 @@ def _outcome(
 
 def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[int]) -> Verdict:
     figures, runs = metrics.figures, plan.simulation.runs
-    checks = [*metrics.validity.values(), *metrics.tolerances.values(), metrics.model_covers]
-    margins = np.min([check.margin(runs) for check in checks], axis=0)
+    margins = np.min([check.margin(runs) for check in metrics.checks], axis=0)
     outcome, term, cause = _outcome(plan, setting, metrics, focus, margins)
     name, status = setting.terms[term], plan.privacy.status
     if outcome is Outcome.CANT_TELL:
