@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import dpplan
+from dpplan.regression.assessment.verdict import Outcome
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.regression.solving.curves import with_value
-from dpplan.regression.solving.goal import check_target
+from dpplan.regression.solving.goal import assess, check_target
 from dpplan.regression.solving.pass_map import pass_map
 from dpplan.regression.solving.search import Search, Trial
+from dpplan.regression.solving.solver import solve
 from tests.regression.plans import example_plan, plan_of
 
 pytestmark = pytest.mark.slow
@@ -109,6 +111,96 @@ def test_the_search_finds_a_window_between_grid_points(start, length):
     search = Search(attempt)
     search.scan([1, 100, 1e4, 1e6, 1e8])
     assert start <= search.rise(lambda trial: trial.met, search.first_met(), 0.01) <= 1.021 * start
+
+
+def counting_search(margin_at, lead_at):
+    def attempt(value):
+        return Trial(margin_at(value) >= 0, margin_at(value), False, lead_at(value))
+
+    return Search(attempt)
+
+
+@given(st.floats(1100, 9000), st.lists(st.floats(allow_nan=True), min_size=1, max_size=8))
+def test_leads_that_mislead_cost_little_and_move_no_answer(start, leads):
+    def margin(value):
+        return math.log(value / start)
+
+    def misleading(value):
+        return (math.copysign(leads[int(value) % len(leads)], margin(value)),)
+
+    searches = counting_search(margin, lambda _: ()), counting_search(margin, misleading)
+    for search in searches:
+        search.scan([1e3, 1e4])
+        assert start <= search.rise(lambda trial: trial.met, 1e4, 0.02) <= 1.021 * start
+    assert len(searches[1].trials) <= len(searches[0].trials) + 2  # one of them for rounding
+
+
+@given(st.floats(1100, 9000), st.sampled_from([-2.0, 0.0, 2.0]))
+def test_straight_leads_find_the_last_condition_to_hold_in_a_few_trials(start, level):
+    def leads(value):
+        return level + 40 * math.log(value / start), level + math.log(value / 1050), math.inf
+
+    search = counting_search(lambda value: min(leads(value)), leads)
+    search.scan([1e3, 1e4])
+    found = search.rise(lambda trial: trial.margin >= level, 1e4, 0.02, level)
+    assert start * (1 - 1e-12) <= found <= 1.021 * start
+    assert len(search.trials) <= 2 + 4  # where bisection takes 2 + 7
+
+
+class Recorder(Simulator):
+    def __init__(self):
+        super().__init__()
+        self.plans = []
+
+    def run(self, plan, *rest):
+        self.plans.append(plan)
+        return super().run(plan, *rest)
+
+    def sizes(self, runs):
+        return {plan.n for plan in self.plans if plan.simulation.runs == runs}
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        plan_of(),
+        plan_of(bounds="public", interval="asymptotic"),
+        plan_of(omit_x2=True, correlation=0.5),
+        plan_of(mechanism="newton", epsilon=1, runs=400),
+        example_plan(),
+    ],
+)
+def test_a_size_that_few_runs_rule_out_fails_alike_with_them_all(plan):
+    simulator, plan = Recorder(), plan.asking("n")
+    solution = solve(simulator, plan)
+    screened = simulator.sizes(100) - simulator.sizes(plan.simulation.runs)
+    points = {point.n: point for point in solution.curve.points}
+    assert screened
+    for n in screened:
+        few, whole = (
+            simulator.run(plan.with_changes({"n": n, "simulation.runs": runs}))
+            for runs in (100, plan.simulation.runs)
+        )
+        assert whole.verdict.outcome is points[n].verdict.outcome is Outcome.INVALID
+        assert assess(few, plan.solve).overshoots == assess(whole, plan.solve).overshoots
+        assert not points[n].valid.any()
+        assert f"At n = {n:,}:" not in solution.reason
+
+
+def test_a_reason_at_a_size_that_few_runs_ruled_out_is_from_all_the_runs():
+    plan = plan_of(epsilon=1e-4, bounds="public", limits={"x1": [-1e4, 1e4]})
+    simulator = Recorder()
+    solution = solve(simulator, plan.asking("n"))
+    last = solution.curve.points[-1].n
+    assert simulator.sizes(100) > simulator.sizes(1000) == {last}
+    assert solution.reason.endswith(plan.with_changes({"n": last}).run().verdict.explanation)
+
+
+def test_the_smallest_n_takes_fewer_samples_than_bisection():
+    simulator = Recorder()
+    for seed in range(3):
+        solve(simulator, plan_of(seed=seed).asking("n"))
+    assert sum(plan.simulation.runs for plan in simulator.plans) < 3 * 17_000  # against 21,000
 
 
 def test_the_map_marks_each_kind_of_region():

@@ -12,6 +12,8 @@ from dpplan.regression.simulation.result import Result
 from dpplan.regression.solving.search import Trial
 from dpplan.support.types import Floats
 
+_BEYOND_DOUBT = 10.0  # Monte Carlo errors. It allows for runs that share some of their draws
+
 
 def _target_margins(result: Result, goal: Goal) -> Floats:
     figures, runs = result.metrics.figures, result.plan.simulation.runs
@@ -24,6 +26,10 @@ def _target_margins(result: Result, goal: Goal) -> Floats:
     return np.asarray(np.nan_to_num(room / np.maximum(error, 1e-12), nan=-1e3))
 
 
+def _has_own_target(goal: Goal) -> bool:
+    return goal.target != "verdict" or goal.unknown == "effect"
+
+
 def assess(result: Result, goal: Goal) -> Trial:
     """Every target needs valid intervals. A detectable effect needs power, verdict or not."""
     verdict, metrics, runs = result.verdict, result.metrics, result.plan.simulation.runs
@@ -32,12 +38,49 @@ def assess(result: Result, goal: Goal) -> Trial:
     else:
         met = verdict.outcome is not Outcome.INVALID
         margin = min(check.margin(runs)[result.focus].min() for check in metrics.validity.values())
-    if goal.target != "verdict" or goal.unknown == "effect":
+    if _has_own_target(goal):
         own = float(_target_margins(result, goal)[result.focus].min())
         met, margin = met and own > -1e-9, min(margin, own)
     too_much = ("clipping", "model") if goal.target == "verdict" else ("clipping",)
     overshoots = not met and verdict.cause is not None and verdict.cause.name in too_much
     return Trial(met, float(margin), overshoots)
+
+
+@np.errstate(all="ignore")
+def leads(result: Result, goal: Goal) -> tuple[float, ...]:
+    """For each condition of `assess` and each focus term, a margin that is fit to interpolate."""
+    metrics, runs = result.metrics, result.plan.simulation.runs
+    checks = metrics.checks if goal.target == "verdict" else list(metrics.validity.values())
+    found = [check.lead(runs) for check in checks]
+    if goal.target in ("ess_share", "ci_ratio"):
+        # The variance that privacy adds, over the fit's own, is about a power of n or ε.
+        figures = metrics.figures
+        if goal.target == "ess_share":
+            added, allowed = result.n / figures["ess"] - 1, 1 / goal.ess_share - 1
+            error = (added + 1) * figures["ess_se"] / figures["ess"]
+        else:
+            added, allowed = figures["ci_ratio"] ** 2 - 1, goal.ci_ratio**2 - 1
+            error = 2 * figures["ci_ratio"] * figures["ci_ratio_se"]
+        found.append(np.log(allowed / added) * added / error)
+    elif _has_own_target(goal):
+        found.append(Check(metrics.figures["power"], goal.power).lead(runs))
+    return tuple(np.array(found)[:, result.focus].ravel().tolist())
+
+
+def is_plainly_invalid(result: Result) -> bool:
+    """Whether more runs would surely find the intervals invalid too, and alike in `overshoots`.
+
+    Few runs are allowed more by each check, so they only err towards calling intervals valid.
+    """
+    runs, cause = result.plan.simulation.runs, result.verdict.cause
+    missed = {
+        name
+        for name, check in result.metrics.validity.items()
+        if check.margin(runs)[result.focus].min() < -_BEYOND_DOUBT
+    }
+    if missed == {"coverage"}:  # of its many causes, few runs can be sure only of a large bias
+        return cause is not None and cause.name == "clipping"
+    return bool(missed)
 
 
 def describe_target(goal: Goal, terms: list[str]) -> str:

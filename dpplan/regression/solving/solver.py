@@ -9,6 +9,7 @@ from dpplan.display.formatting import listing, number, three_figures
 from dpplan.population.base import Population, term_index
 from dpplan.regression.assessment.assessment import focus_terms
 from dpplan.regression.assessment.curve import Curve, Point
+from dpplan.regression.assessment.verdict import Outcome
 from dpplan.regression.plan import Goal, RegressionPlan
 from dpplan.regression.simulation.result import Result
 from dpplan.regression.simulation.simulator import Simulator, smallest_n
@@ -17,6 +18,8 @@ from dpplan.regression.solving.goal import (
     assess,
     beyond_the_target,
     describe_target,
+    is_plainly_invalid,
+    leads,
     obstacle,
     shortfall,
 )
@@ -31,6 +34,7 @@ _EFFECTS_IN_STANDARD_ERRORS = (0.1, 1, 2, 4, 10, 100, 1000, 10_000)
 _WIDEST_SPREAD_OF_INDEX = 6.0  # in xβ: odds or counts that differ 400-fold
 _INTERVAL_ERRORS = 2.0  # Monte Carlo errors, for a 95% interval
 _CONFIRMATIONS = 4
+_FEW_RUNS, _WORTH_SCREENING = 100, 400  # runs
 _TYPICAL_TRIALS = 22  # for the progress bar alone
 
 
@@ -94,8 +98,8 @@ class _Solver:
         self._unknown = unknown
         self._progress = progress
         self._runs_made = 0
-        self._points: list[Point] = []
-        self._shortfalls: dict[float, str] = {}
+        self._points: dict[float, Point] = {}
+        self._shortfalls: dict[float, str] = {}  # of the values that had all the runs
         self._obstacle = ""
         self._search = Search(self._attempt, whole_numbers=unknown.goal.unknown == "n")
 
@@ -107,14 +111,42 @@ class _Solver:
             plan, lambda share: self._progress(math.tanh(1.3 * (done + share) / _TYPICAL_TRIALS))
         )
 
-    def _attempt(self, value: float) -> Trial:
+    def _screened(self, value: float) -> Result | None:
+        """A few runs at a size on the grid, if they settle that its intervals are invalid."""
         unknown = self._unknown
+        if unknown.goal.unknown != "n" or unknown.plan.simulation.runs < _WORTH_SCREENING:
+            return None
+        below = max((each for each in self._points if each < value), default=None)
+        is_likely = below is None or self._points[below].verdict.outcome is Outcome.INVALID
+        if value not in unknown.grid or not is_likely:
+            return None
+        result = self._run(unknown.plan_at(value).with_changes({"simulation.runs": _FEW_RUNS}))
+        return result if is_plainly_invalid(result) else None
+
+    def _in_full(self, value: float) -> Trial:
+        unknown, goal = self._unknown, self._unknown.goal
         result = self._run(unknown.plan_at(value))
-        self._points.append(Point.of(unknown.sign * value, result))
-        trial = assess(result, unknown.goal)
-        self._obstacle = obstacle(result, unknown.goal)
-        self._shortfalls[value] = "" if trial.met else shortfall(result, unknown.goal)
-        return trial
+        self._points[value] = Point.of(unknown.sign * value, result)
+        trial = assess(result, goal)
+        self._obstacle = obstacle(result, goal)
+        self._shortfalls[value] = "" if trial.met else shortfall(result, goal)
+        # A new ε needs no new samples, and so is not worth guessing at.
+        return trial if goal.unknown == "epsilon" else replace(trial, leads=leads(result, goal))
+
+    def _attempt(self, value: float) -> Trial:
+        if (result := self._screened(value)) is None:
+            return self._in_full(value)
+        # So few runs can't vouch for any term's intervals, and the curve leaves them all out.
+        point = Point.of(value, result)
+        self._points[value] = replace(point, valid=np.zeros_like(point.valid))
+        self._obstacle = obstacle(result, self._unknown.goal)
+        return assess(result, self._unknown.goal)
+
+    def _why_not(self, value: float) -> str:
+        """Its figures are from all the runs."""
+        if value not in self._shortfalls:
+            self._in_full(value)
+        return f"At {self._spell(value)}: {self._shortfalls[value]}"
 
     def _spell(self, value: float) -> str:
         name = {"epsilon": "ε =", "n": "n =", "effect": "an effect of"}[self._unknown.goal.unknown]
@@ -126,11 +158,7 @@ class _Solver:
             (value for value, trial in trials.items() if not trial.overshoots), default=None
         )
         over = min((v for v in trials if short is None or v > short), default=None)
-        return " ".join(
-            f"At {self._spell(value)}: {self._shortfalls[value]}"
-            for value in (short, over)
-            if value is not None
-        )
+        return " ".join(self._why_not(value) for value in (short, over) if value is not None)
 
     def _main_window(self) -> tuple[list[float], float | None]:
         """The first stretch of values that work, and the next value tried after it.
@@ -173,7 +201,7 @@ class _Solver:
         if beyond is not None:
             beyond, upper_end = search.narrow(beyond, window[-1], lambda trial: trial.met, 0.2)
             window = self._main_window()[0]
-            reason = f"At {self._spell(beyond)}: {self._shortfalls[beyond]}"
+            reason = self._why_not(beyond)
             if again := [v for v, trial in search.trials.items() if v > beyond and trial.met]:
                 reason += f" It works again at {self._spell(min(again))}."
 
@@ -181,8 +209,9 @@ class _Solver:
         clear = min(_INTERVAL_ERRORS, max(search.at(each).margin for each in window))
         surely = next(each for each in window if search.at(each).margin >= clear)
         coarse = 2 * unknown.tolerance
-        high = search.rise(lambda trial: trial.margin >= clear, surely, coarse)
-        maybe = search.rise(lambda trial: trial.margin > -_INTERVAL_ERRORS, value, coarse)
+        high = search.rise(lambda trial: trial.margin >= clear, surely, coarse, clear)
+        near = -_INTERVAL_ERRORS
+        maybe = search.rise(lambda trial: trial.margin > near, value, coarse, near)
         low = max((each for each in search.trials if each < maybe), default=maybe)
         step = min(max(high / low - 1, 0.02), 0.2) / 2
         confirmed = self._confirm(high, step, upper_end or unknown.grid[-1])
@@ -203,7 +232,7 @@ class _Solver:
         population = self._simulator.population(unknown.plan)
         terms = population.terms
         focus = [terms[index] for index in focus_terms(unknown.plan, terms)]
-        points = tuple(sorted(self._points, key=lambda point: abs(point.value)))
+        points = tuple(self._points[value] for value in sorted(self._points))
         return Solution(
             goal=unknown.goal,
             target=describe_target(unknown.goal, focus),
