@@ -24,7 +24,6 @@ from dpplan.population.freedom import Freedom
 from dpplan.population.marginal import Marginal
 from dpplan.population.rows import Members, Rows, summed_by
 from dpplan.population.structure import Feature, Structure
-from dpplan.population.tilts import Tilts
 from dpplan.population.whitening import BLOCK_ROWS, whitening_for
 from dpplan.support.errors import InputError, suggest
 from dpplan.support.types import Bools, Floats, Ints
@@ -153,20 +152,6 @@ class Population(ABC):
         pulls = self.estimator.pulls(pool) * np.sqrt(self.weights)
         pulls = summed_by(self.rows.groups if by_group else None, pulls)
         return np.asarray(pulls @ pulls.T)
-
-    def tilts_of(self, pool: Floats) -> Tilts | None:
-        """Large clusters have none, since their pulls are drawn about each run's own fit."""
-        if self.structure.has_large_clusters:
-            return None
-        return self._own_tilts if pool is self.pool else self._find_tilts(pool)
-
-    @cached_property
-    def _own_tilts(self) -> Tilts:
-        return self._find_tilts(self.pool)
-
-    def _find_tilts(self, pool: Floats) -> Tilts:
-        response = self.carry(self.estimator.inverse_hessian)
-        return Tilts.of(self.estimator, response, pool, self.rows.clusters)
 
     @cached_property
     def residual_sizes(self) -> Marginal | None:

@@ -1,23 +1,38 @@
 """The fast engine: each run's sums of products and bounds, without drawing its n rows."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from dpplan.population.base import Population, PublicLimits
 from dpplan.population.marginal import Marginal, draw_extremes
-from dpplan.sampling.order_statistics import Tail, draw_bounds
-from dpplan.sampling.pool_sampler import Picks, PoolSampler, weighted_sums
+from dpplan.population.own_means import OwnMeans
+from dpplan.sampling.order_statistics import bounds_between, draw_bounds
+from dpplan.sampling.outer_rows import End, ends_of, outer_share, stacked
+from dpplan.sampling.pool_sampler import Picks, PoolSampler, sampler_of_runs, weighted_sums
 from dpplan.sampling.pulls import GroupPulls, draw_large_clusters
+from dpplan.sampling.replay import Replay, Tail
 from dpplan.sampling.rows_engine import widen_range
-from dpplan.sampling.samples import SampleBounds, Samples, SampleSpec, batches, sums_of_products
+from dpplan.sampling.samples import (
+    GroupSquares,
+    SampleBounds,
+    Samples,
+    SampleSpec,
+    Squares,
+    batches,
+    sums_of_products,
+)
 from dpplan.sampling.streams import Stream
 from dpplan.support.progress import Progress, portion, silent
 from dpplan.support.types import Floats, Ints
 
-# Below both sizes, a stand-in pool errs on clipping bias by a tenth of a standard error or so.
-_POOL_SUFFICES_TO_N, _POOL_SUFFICES_TO_CLIPPED_ROWS = 200_000, 1000
+# A stand-in pool errs on clipping bias by up to about 0.008·√n·(the share clipped) standard errors.
+# Below both sizes, that is 0.02 or so.
+_POOL_SUFFICES_TO_N, _POOL_SUFFICES_TO_CLIPPING = 200_000, 2.5
 _BLOCK_VALUES = 500_000  # 4 MB an array
+_RUNS_WITH_ENDS = 1000  # held at once
 
 
 def typical_limits(population: Population, spec: SampleSpec, bounds: SampleBounds) -> PublicLimits:
@@ -53,8 +68,8 @@ class _Clipping:
         bulk_shift = shift(~sampler.is_single)
         self._bulk_mean = bulk_shift / (sampler.bulk_share or np.inf)
         exact = None
-        clipped_rows = sampler.n * float(population.weights @ self._is_changed)
-        if sampler.n >= _POOL_SUFFICES_TO_N or clipped_rows >= _POOL_SUFFICES_TO_CLIPPED_ROWS:
+        clipping = math.sqrt(sampler.n) * float(population.weights @ self._is_changed)
+        if sampler.n >= _POOL_SUFFICES_TO_N or clipping >= _POOL_SUFFICES_TO_CLIPPING:
             exact = population.exact_clipping_shift(limits.lower, limits.upper)
         pool_error = 0.0 if exact is None else exact - bulk_shift - shift(sampler.is_single)
         self._correction = sampler.n * pool_error
@@ -75,7 +90,7 @@ class _Clipping:
         change -= weighted_sums(fluctuation, whitening @ rows)
         if self._bounds is None:
             return np.asarray(change + weighted_sums(fluctuation, typical))
-        expected = picks.bulk_count[:, None] * picks.point_shares[touched]
+        expected = picks.expected[:, touched]
         counts = expected + fluctuation
         for some in batches(len(counts), _BLOCK_VALUES / max(rows.size, 1), silent):
             own_runs = slice(runs.start + some.start, runs.start + some.stop)
@@ -127,6 +142,43 @@ class _GroupSums:
         return sums
 
 
+class _SquareSums:
+    """Each run's sums of squared pulls, in one pool."""
+
+    def __init__(self, sampler: PoolSampler, pulls: GroupPulls, runs: int) -> None:
+        self._sampler, self._pulls, estimands = sampler, pulls, sampler.population.estimands
+        self._mean = sampler.bulk_mean(pulls.squares, pulls.size)
+        self._entries = np.empty((runs, len(estimands.first)))
+        self._of_picks = np.empty((runs, estimands.count))
+
+    def add(self, picks: Picks, runs: slice) -> None:
+        pulls, sampler = self._pulls, self._sampler
+        self._entries[runs] = sampler.totals(picks, pulls.squares, pulls.size, self._mean)
+        error = sampler.mean_of_points(picks, pulls.squares, pulls.size) - self._mean
+        of_picks = self._entries[runs] + picks.bulk_count[:, None] * error
+        self._of_picks[runs] = of_picks[:, : self._of_picks.shape[1]]
+
+    def squares(self, factors: Floats | float, replay: Replay) -> GroupSquares:
+        return GroupSquares(self._entries * factors, self._of_picks, replay)
+
+
+def _asks_only_raw_sums(population: Population, spec: SampleSpec) -> bool:
+    limits, rule = spec.public_limits(population), spec.quantile_rule(population)
+    clips = rule is not None or (limits is not None and limits.pool is not population.pool)
+    return not (population.structure.group or clips or spec.bounds.range_of_samples)
+
+
+def _first_replay(sampler: PoolSampler, spec: SampleSpec, only_raw: bool) -> Replay:
+    size = sampler.raw_batch_runs if only_raw else sampler.batch_runs
+    return Replay(spec.runs, size, [Stream.ROWS.generator(spec.seed).bit_generator.state])
+
+
+def picks_of_runs(sampler: PoolSampler, spec: SampleSpec) -> Iterator[tuple[slice, Picks]]:
+    """Those behind `sample_fast`'s sums, in a plan that has no private bounds."""
+    replay = _first_replay(sampler, spec, _asks_only_raw_sums(sampler.population, spec))
+    return sampler.replayed(replay, slice(0, spec.runs))
+
+
 def _private_bounds(
     population: Population, spec: SampleSpec, rng: np.random.Generator, progress: Progress
 ) -> tuple[SampleBounds, list[Tail]]:
@@ -142,20 +194,55 @@ def _private_bounds(
     return bounds, tails
 
 
-def _sampler(population: Population, n: int) -> PoolSampler:
-    """The pool is demeaned exactly. A sample's own means cost it about one row for each level."""
-    structure = population.structure
-    count = structure.groups_in(n) - structure.shared_levels_in(n) / structure.group_rows
-    return PoolSampler(population, max(round(count), 2), by_group=True)
+def _bounds_from_ends(
+    sampler: PoolSampler,
+    replay: Replay,
+    ends: Sequence[End],
+    spec: SampleSpec,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> SampleBounds:
+    """Private bounds that are read off each run's own outer rows."""
+    population, parts = sampler.population, []
+    rule = spec.quantile_rule(population)
+    assert rule is not None
+    whole_batches = replay.batch_runs * (_RUNS_WITH_ENDS // replay.batch_runs)
+    for runs in batches(spec.runs, whole_batches, progress):
+        found = [
+            [end.places_of(picks.single, picks.is_drawn) for end in ends]
+            for _, picks in sampler.replayed(replay, runs)
+        ]
+        outermost = (
+            end.outermost(stacked(places), spec.n, rng)
+            for end, *places in zip(ends, *found, strict=True)
+        )
+        bounds = SampleBounds.starting(runs.stop - runs.start, population.width, None)
+        for column in population.numeric:
+            marginal = population.marginal_with_tails(column, spec.n)
+            own = next(outermost), next(outermost)
+            bounds.fill(column, *bounds_between(marginal, spec.n, *own, rule, rng))
+        parts.append(bounds)
+    return SampleBounds.joined(parts)
 
 
 def sample_fast(population: Population, spec: SampleSpec, progress: Progress) -> Samples:
-    rows_rng, bounds_rng = Stream.ROWS.generator(spec.seed), Stream.BOUNDS.generator(spec.seed)
-    bounds, tails = _private_bounds(population, spec, bounds_rng, portion(progress, 0.0, 0.3))
+    bounds_rng, structure = Stream.BOUNDS.generator(spec.seed), population.structure
+    share = outer_share(population, spec.n, spec.quantile_rule(population))
+    ends = ends_of(population, share)
+    sampler = sampler_of_runs(population, spec.n, ends)
+    only_raw = _asks_only_raw_sums(population, spec)
+    replay = _first_replay(sampler, spec, only_raw)
+    if ends:
+        bounds = _bounds_from_ends(
+            sampler, replay, ends, spec, bounds_rng, portion(progress, 0, 0.3)
+        )
+        replay = replace(replay, outer_share=share)
+    else:
+        bounds, tails = _private_bounds(population, spec, bounds_rng, portion(progress, 0, 0.3))
+        replay = replace(replay, tails=tails)
     typical, is_public = typical_limits(population, spec, bounds), spec.bounds.is_public
     clips = typical.pool is not population.pool
     pools = [population.pool, typical.pool][: 1 + clips]
-    sampler, structure = _sampler(population, spec.n), population.structure
     by_group = [_GroupSums(sampler, pool) for pool in pools if structure.group]
     clipping = None
     if clips and not by_group:
@@ -164,18 +251,15 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
     pulls = [GroupPulls(population, pool) for pool in pools if has_squares]
     if by_groups_too := spec.group_errors and not structure.has_group_errors:
         pulls.append(GroupPulls(population, population.pool, by_group=True))
-    mean_squares = [sampler.bulk_mean(each.squares, each.size) for each in pulls]
+    square_sums = [_SquareSums(sampler, each, spec.runs) for each in pulls]
 
     uses_range = spec.bounds.range_of_samples > 0
     sums = [np.empty((spec.runs, population.width, population.width)) for _ in pools]
-    squares = [np.empty((spec.runs, len(population.estimands.first))) for _ in pulls]
     bulk_counts = np.empty(spec.runs)
-    only_raw = not (by_group or clips or uses_range)
-    size = sampler.raw_batch_runs if only_raw else sampler.batch_runs
-    for runs in batches(spec.runs, size, portion(progress, 0.3, 1.0)):
-        picks = sampler.pick(rows_rng, runs, tails)
-        for total, own, mean in zip(squares, pulls, mean_squares, strict=True):
-            total[runs] = sampler.totals(picks, own.squares, own.size, mean)
+    for runs, picks in sampler.replayed(replay, slice(0, spec.runs)):
+        progress(0.3 + 0.7 * runs.start / spec.runs)
+        for each in square_sums:
+            each.add(picks, runs)
         if by_group:
             for own_sums, of_pool in zip(sums, by_group, strict=True):
                 own_sums[runs] = of_pool.of(picks)
@@ -201,11 +285,21 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
         widen_range(bounds, population, spec, bounds_rng)
     # A sample's own means shrink each residual, as well as costing it rows.
     left = sampler.n / structure.groups_in(spec.n) if structure.shared else 1.0
-    group_squares = squares.pop() * left if by_groups_too else None
+    factors: list[Floats | float] = [left] * len(pulls)
+    if (own_means := OwnMeans.of(population, spec.n)) is not None:
+        for own_sums, pool in zip(sums, pools, strict=True):
+            own_sums += own_means.added_to_sums(pool)
+        if not structure.has_large_clusters:
+            roots = (np.sqrt(own_means.factors_on_squares(each.pool)) for each in pulls)
+            factors = [left * population.estimands.outer(each) for each in roots]
+    squares: list[Squares] = [
+        each.squares(own, replay) for each, own in zip(square_sums, factors, strict=True)
+    ]
+    group_squares = squares.pop() if by_groups_too else None
     samples = Samples(sums[0], sums[-1], bounds, group_squares=group_squares)
     if population.cluster_effects is not None:
-        clusters = draw_large_clusters(population, spec, pools)
+        clusters = draw_large_clusters(population, spec, pools, left * spec.n)
         samples = replace(samples, shifts=clusters.shifts)
-        squares = clusters.squares if structure.has_large_clusters else squares
-    squares = [each * left ** (1 + structure.has_large_clusters) for each in squares]
+        if structure.has_large_clusters:
+            squares = [*clusters.squares]
     return replace(samples, squares=squares[0], clipped_squares=squares[-1]) if squares else samples

@@ -1,13 +1,15 @@
 """Private bounds for samples that are never drawn, from a few hundred order statistics."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import betainc, ndtri
 
 from dpplan.population.marginal import Marginal, with_jitter
 from dpplan.privacy.bounds.quantiles import QuantileRule, loose_prior, private_bounds
+from dpplan.sampling.outer_rows import Outermost
+from dpplan.sampling.replay import Tail
 from dpplan.sampling.samples import batches
 from dpplan.support.progress import silent
 from dpplan.support.types import Bools, Floats
@@ -17,24 +19,6 @@ MOST_ORDER_STATISTICS = 3_200_000  # held at once, over runs and ranks
 _JITTER_BUCKET = 1.15
 # From here a beta's skewness is under 0.02, and its exact distribution function is slow.
 _NORMAL_FROM_ROWS = 10_000
-
-
-@dataclass(frozen=True)
-class Tail:
-    """How crowded one tail of one column was, in the samples behind each run's bounds."""
-
-    column: int
-    side: int  # -1 for the lower tail, 1 for the upper
-    share: float  # of the population
-    edge: float
-    share_of_ties: float  # of the rows at the edge, those that count as in the tail
-    surplus: Floats  # a standard normal score for each run, independent of other tails'
-
-    def membership(self, rows: Floats) -> Floats:
-        values = rows[self.column]
-        return np.where(
-            values == self.edge, self.share_of_ties, self.side * (values - self.edge) > 0
-        )
 
 
 def _beta_score(a: float, b: float, values: Floats) -> Floats:
@@ -100,13 +84,11 @@ def draw_bounds(
     marginal: Marginal, column: int, n: int, runs: int, rule: QuantileRule, rng: np.random.Generator
 ) -> tuple[tuple[Floats, Floats, Bools], list[Tail]]:
     ranks = informative_ranks(marginal, n, rule)
-    bounds, tails = zip(
-        *(
-            _draw_at_ranks(marginal, column, ranks, batch.stop - batch.start, rule, rng)
-            for batch in batches(runs, MOST_ORDER_STATISTICS / len(ranks), silent)
-        ),
-        strict=True,
-    )
+    bounds, tails = [], []
+    for batch in batches(runs, MOST_ORDER_STATISTICS / len(ranks), silent):
+        shares = _shares(np.diff(np.r_[0, ranks, n + 1]), batch.stop - batch.start, rng)
+        tails.append(_tails(marginal, column, ranks, shares, rule.rank))
+        bounds.append(_bounds_at(marginal, ranks, shares, rule, rng))
     lower, upper, escaped = map(np.concatenate, zip(*bounds, strict=True))
     return (lower, upper, escaped), [
         replace(parts[0], surplus=np.concatenate([part.surplus for part in parts]))
@@ -114,27 +96,44 @@ def draw_bounds(
     ]
 
 
-def _draw_at_ranks(
+def _shares(steps: Floats, runs: int, rng: np.random.Generator) -> Floats:
+    """Uniform order statistics, at ranks that are these steps apart."""
+    # They are running sums of exponential spacings, over their total.
+    totals = rng.standard_gamma(steps, (runs, steps.shape[-1])).cumsum(axis=1)
+    return np.asarray(totals[:, :-1] / totals[:, -1:])
+
+
+def bounds_between(
     marginal: Marginal,
-    column: int,
-    ranks: Floats,
-    runs: int,
+    n: int,
+    lowest: Outermost,
+    highest: Outermost,
     rule: QuantileRule,
     rng: np.random.Generator,
-) -> tuple[tuple[Floats, Floats, Bools], list[Tail]]:
-    n = ranks[-1]
-    # Uniform order statistics are running sums of exponential spacings, over their total.
-    spacings = rng.standard_gamma(np.diff(np.r_[0, ranks, n + 1]), (runs, len(ranks) + 1))
-    totals = spacings.cumsum(axis=1)
-    shares = totals[:, :-1] / totals[:, -1:]
+) -> tuple[Floats, Floats, Bools]:
+    """Where each run's outermost rows are known. The rest are uniform between the two edges."""
+    ranks = informative_ranks(marginal, n, rule)
+    below, above = ((end.shares < end.edge).sum(axis=1, keepdims=True) for end in (lowest, highest))
+    inner = (np.r_[0, ranks, n + 1] - below).clip(0, n + 1 - below - above)
+    room = 1 - lowest.edge - highest.edge
+    shares = lowest.edge + room * _shares(np.diff(inner), len(inner), rng)
+    for end, inwards, start in (lowest, ranks, 0), (highest, n + 1 - ranks, 1):
+        near = np.flatnonzero(inwards <= end.shares.shape[1])
+        own = end.shares[:, inwards[near].astype(int) - 1]
+        shares[:, near] = np.where(own < end.edge, np.abs(start - own), shares[:, near])
+    return _bounds_at(marginal, ranks, shares, rule, rng)
+
+
+def _bounds_at(
+    marginal: Marginal, ranks: Floats, shares: Floats, rule: QuantileRule, rng: np.random.Generator
+) -> tuple[Floats, Floats, Bools]:
     prior = loose_prior(marginal.quantile(shares[:, 0]), marginal.quantile(shares[:, -1]))
-    tails = _tails(marginal, column, ranks, shares, rule.rank)
     if not rule.jitter:
-        return private_bounds(marginal.drawn_at(shares), ranks, prior, rule, rng), tails
+        return private_bounds(marginal.drawn_at(shares), ranks, prior, rule, rng)
     log_scales = np.log(rule.jitter * (prior[1] - prior[0]))
     buckets = np.round(log_scales / math.log(_JITTER_BUCKET))
     values = np.empty_like(shares)
     for bucket in np.unique(buckets):
         own = buckets == bucket
         values[own] = with_jitter(marginal, math.exp(log_scales[own].mean())).drawn_at(shares[own])
-    return private_bounds(values, ranks, prior, rule, rng), tails
+    return private_bounds(values, ranks, prior, rule, rng)

@@ -8,7 +8,7 @@ takes new points, so the choice of points adds no systematic error.
 Where a population's rows are drawn in whole groups, all of that holds of the groups.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -16,8 +16,10 @@ import numpy as np
 
 from dpplan.population.base import Population
 from dpplan.population.rows import summed_by
-from dpplan.sampling.order_statistics import Tail
+from dpplan.sampling.outer_rows import End
+from dpplan.sampling.replay import Replay, Tail
 from dpplan.sampling.samples import batches, sums_of_products
+from dpplan.sampling.weighted_choice import WeightedChoice
 from dpplan.support.progress import silent
 from dpplan.support.types import Bools, Floats, Ints
 
@@ -42,15 +44,30 @@ class Picks:
     def single_rows(self, pool: Floats) -> Floats:
         return pool.take(self.single, axis=1).swapaxes(0, 1)
 
+    @property
+    def expected(self) -> Floats:
+        """(runs, points): each point's expected count."""
+        return np.asarray(self.bulk_count[:, None] * self.point_shares)
+
+    def _by_point(self, values: Floats) -> tuple[Ints, Floats]:
+        points, starts = np.unique(self.points, return_index=True)
+        return points, np.add.reduceat(values, starts, axis=1)
+
+    def _with_singles(self, points: Ints, of_points: Floats) -> tuple[Ints, Floats]:
+        drawn, places = np.unique(self.single[self.is_drawn], return_inverse=True)
+        runs, places = len(self.single), np.nonzero(self.is_drawn)[0] * len(drawn) + places
+        counts = np.bincount(places, minlength=runs * len(drawn)).reshape(runs, len(drawn))
+        return np.r_[drawn, points], np.hstack([counts, of_points])
+
     @cached_property
     def counts(self) -> tuple[Ints, Floats]:
         """The rows that the batch involves, and each run's count of them beyond the bulk's mean."""
-        drawn, places = np.unique(self.single[self.is_drawn], return_inverse=True)
-        counts = np.zeros((len(self.single), len(drawn)))
-        np.add.at(counts, (np.nonzero(self.is_drawn)[0], places), 1)
-        points, starts = np.unique(self.points, return_index=True)
-        fluctuation = np.add.reduceat(self.fluctuation, starts, axis=1)
-        return np.r_[drawn, points], np.hstack([counts, fluctuation])
+        return self._with_singles(*self._by_point(self.fluctuation))
+
+    def whole_counts(self, with_singles: bool) -> tuple[Ints, Floats]:
+        """Likewise, where the points stand for the bulk's mean too."""
+        of_points = self._by_point(self.expected + self.fluctuation)
+        return self._with_singles(*of_points) if with_singles else of_points
 
 
 _pairs = lru_cache(8)(np.triu_indices)
@@ -71,11 +88,16 @@ def weighted_sums(counts: Floats, white: Floats) -> Floats:
 
 class PoolSampler:
     def __init__(
-        self, population: Population, n: int, max_leverage: float = 0.01, by_group: bool = False
+        self,
+        population: Population,
+        n: int,
+        max_leverage: float = 0.01,
+        by_group: bool = False,
+        ends: Sequence[End] = (),
     ) -> None:
         """By Markov's inequality, a run has under 2·columns/max_leverage single rows on average.
 
-        With `by_group`, n counts groups.
+        With `by_group`, n counts groups. The rows of `ends` are single too.
         """
         self.population = population
         self.n = n
@@ -87,10 +109,12 @@ class PoolSampler:
             influence, tails = summed_by(self._groups, np.array([influence, tails])) / self._size
         self._weights = weights
         self.is_single = influence > max_leverage * n
+        for end in ends:
+            self.is_single[end.rows] = True
         if weights[self.is_single].sum() > 0.9:  # too little bulk for a normal limit
             self.is_single[:] = True
         self.singles = np.flatnonzero(self.is_single)
-        self._single_totals = weights[self.singles].cumsum()
+        self._single_choice = WeightedChoice(weights[self.singles])
         self.bulk_share = float(weights[~self.is_single].sum())
         self._bulk_mean = self.bulk_products(population.pool)
         # Importance sampling: a row is chosen in proportion to weight·importance, and then counts
@@ -131,6 +155,12 @@ class PoolSampler:
         return sum(self._weights[rows] @ of(rows) / self.bulk_share for rows in blocks)
 
     @staticmethod
+    def mean_of_points(picks: Picks, of: Callable[[Ints], Floats], size: float) -> Floats | float:
+        """What a batch's points make of that mean."""
+        blocks = batches(len(picks.points), _BLOCK_VALUES / size, silent)
+        return sum(picks.point_shares[block] @ of(picks.points[block]) for block in blocks)
+
+    @staticmethod
     def totals(
         picks: Picks, of: Callable[[Ints], Floats], size: float, bulk_mean: Floats | float
     ) -> Floats:
@@ -163,13 +193,13 @@ class PoolSampler:
 
     def pick(self, rng: np.random.Generator, batch: slice, tails: Sequence[Tail] = ()) -> Picks:
         runs = batch.stop - batch.start
-        single_share = min(self._single_totals[-1], 1.0) if len(self.singles) else 0.0
+        single_share = min(self._single_choice.total, 1.0)
         counts = rng.binomial(self.n, single_share if self.bulk_share else 1.0, runs)
         shape = (runs, counts.max())
         if self.population.pool_is_exact:  # equal weights
             chosen = rng.integers(max(len(self.singles), 1), size=shape)
         else:
-            chosen = np.searchsorted(self._single_totals[:-1], single_share * rng.random(shape))
+            chosen = self._single_choice.draw(rng, shape)
 
         strata = (np.arange(self._point_count) + rng.random(self._point_count)) / self._point_count
         points = np.searchsorted(
@@ -187,6 +217,17 @@ class PoolSampler:
         fluctuation *= np.sqrt(bulk_count)[:, None]
         is_drawn = np.arange(shape[1]) < counts[:, None]
         return Picks(self.singles[chosen], is_drawn, bulk_count, points, shares, fluctuation)
+
+    def replayed(self, replay: Replay, runs: slice) -> Iterator[tuple[slice, Picks]]:
+        """Each batch that holds some of these runs. The first time, they must be taken in order."""
+        rng, size, states = np.random.default_rng(0), replay.batch_runs, replay.states
+        for place in range(runs.start // size, -(-runs.stop // size)):
+            rng.bit_generator.state = states[place]
+            batch = slice(place * size, min((place + 1) * size, replay.runs))
+            picks = self.pick(rng, batch, replay.tails)
+            if place + 1 == len(states):
+                states.append(rng.bit_generator.state)
+            yield batch, picks
 
     def single_sums(self, picks: Picks, rows: Floats) -> Floats:
         return sums_of_products((self.population.whitening @ rows) * picks.is_drawn[:, None])
@@ -218,3 +259,10 @@ class PoolSampler:
             return mean + weighted_sums(picks.fluctuation, white)
         # Seven digits are plenty for what is only the luck of the draw, and take half the time.
         return mean + weighted_sums(picks.fluctuation.astype("f4"), white.astype("f4"))
+
+
+def sampler_of_runs(population: Population, n: int, ends: Sequence[End] = ()) -> PoolSampler:
+    """The pool is demeaned exactly. A sample's own means cost it about one row for each level."""
+    structure = population.structure
+    count = structure.groups_in(n) - structure.shared_levels_in(n) / structure.group_rows
+    return PoolSampler(population, max(round(count), 2), by_group=True, ends=ends)

@@ -12,7 +12,7 @@ import numpy as np
 from dpplan.population.base import Population
 from dpplan.population.cluster_effects import about_the_fit, square_root
 from dpplan.population.rows import Members, summed_by
-from dpplan.sampling.samples import SampleSpec, batches
+from dpplan.sampling.samples import ClusterSquares, SampleSpec, batches
 from dpplan.sampling.streams import Stream
 from dpplan.support.progress import silent
 from dpplan.support.types import Floats, Ints
@@ -26,7 +26,7 @@ class GroupPulls:
     """Those of one pool: the population's, or the same after clipping."""
 
     def __init__(self, population: Population, pool: Floats, by_group: bool = False) -> None:
-        self._estimands, rows = population.estimands, population.rows
+        self._estimands, self.pool, rows = population.estimands, pool, population.rows
         # Large clusters are drawn apart, so here each group stands alone.
         by_group = by_group or population.structure.has_large_clusters
         cells = rows.groups if by_group else rows.clusters
@@ -54,11 +54,11 @@ class GroupPulls:
 @dataclass(frozen=True)
 class ClusterDraws:
     shifts: Floats  # (runs, coefficients): how far the clusters' own coefficients move the fit
-    squares: list[Floats]  # for each pool, as `GroupPulls.squares` would total over clusters
+    squares: list[ClusterSquares]  # for each pool
 
 
 def draw_large_clusters(
-    population: Population, spec: SampleSpec, pools: Sequence[Floats]
+    population: Population, spec: SampleSpec, pools: Sequence[Floats], rows: float
 ) -> ClusterDraws:
     """A large cluster's total pull is normal: its own effect, plus the luck of its rows."""
     effects, rng = population.cluster_effects, Stream.CLUSTERS.generator(spec.seed)
@@ -70,13 +70,19 @@ def draw_large_clusters(
     thinning = np.sqrt((effects.shares @ effects.shares) / (shares @ shares))
     lucks = [square_root(population.spread_of_pulls(True, pool) / spec.n) for pool in pools]
     shifts = np.empty((spec.runs, terms))
-    squares = [np.empty((spec.runs, len(population.estimands.first))) for _ in pools]
-    gradients = population.carry(np.eye(terms))
+    estimands, gradients = population.estimands, population.carry(np.eye(terms))
+    entries = np.empty((len(pools), spec.runs, len(estimands.first)))
+    parts = np.empty((len(pools), 3, spec.runs, estimands.count))
     for runs in batches(spec.runs, _BLOCK_VALUES / (len(gradients) * drawn), silent):
         own = thinning * effects.draw(rng, runs.stop - runs.start, shares)
         shifts[runs], scores = own.sum(axis=-1), rng.standard_normal(own.shape) * np.sqrt(shares)
-        for total, luck in zip(squares, lucks, strict=True):
-            pulls = spec.n * gradients @ about_the_fit(own + luck @ scores, shares)
-            total[runs] = population.estimands.entries(pulls, pulls)
-    steadied = [each + (each.mean(axis=0) - each) * (1 - thinning) for each in squares]
-    return ClusterDraws(shifts, steadied)
+        own = gradients @ about_the_fit(own, shares)
+        for pool, root in enumerate(lucks):
+            luck = gradients @ about_the_fit(root @ scores, shares)
+            entries[pool, runs] = estimands.entries(own + luck, own + luck)
+            parts[pool, :, runs] = np.vecdot(own, own), np.vecdot(own, luck), np.vecdot(luck, luck)
+    for each in entries, parts:
+        each += (each.mean(axis=-2, keepdims=True) - each) * (1 - thinning)
+    return ClusterDraws(
+        shifts, [ClusterSquares(entries[pool], parts[pool], rows) for pool in range(len(pools))]
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from dpplan.population.base import Population, PublicLimits
 from dpplan.privacy.bounds.quantiles import QuantileRule
 from dpplan.privacy.bounds.rules import BoundsRule
+from dpplan.sampling.replay import Replay
 from dpplan.support.progress import Progress
 from dpplan.support.types import Bools, Floats
 
@@ -83,6 +84,25 @@ class SampleBounds:
         return np.asarray(np.minimum(raised, self.upper[runs, :, None], out=raised))
 
 
+class GroupSquares(NamedTuple):
+    """For robust errors and small clusters, each run's sums of squared pulls: see pulls.py."""
+
+    entries: Floats
+    of_picks: Floats  # their variances as the picks alone give them: see own_pulls.py
+    replay: Replay
+
+
+class ClusterSquares(NamedTuple):
+    """The same for large clusters, each of whose pulls is its own effect plus its rows' luck."""
+
+    entries: Floats
+    parts: Floats  # (3, runs, estimands): Σ effect², Σ effect·luck and Σ luck²
+    rows: float  # that the fit's sums are over
+
+
+Squares = GroupSquares | ClusterSquares
+
+
 @dataclass(frozen=True)
 class Samples:
     """Each run's whitened sums of products, before and after clipping."""
@@ -90,10 +110,9 @@ class Samples:
     raw: Floats
     clipped: Floats
     bounds: SampleBounds
-    # For robust and clustered errors, the sums of squared pulls: see pulls.py.
-    squares: Floats | None = None
-    clipped_squares: Floats | None = None
-    group_squares: Floats | None = None  # by group, where the stated errors are not
+    squares: Squares | None = None
+    clipped_squares: Squares | None = None
+    group_squares: Squares | None = None  # by group, where the stated errors are not
     shifts: Floats | None = None  # in the coefficients, by large clusters' own effects
 
     @classmethod

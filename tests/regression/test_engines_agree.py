@@ -36,8 +36,10 @@ CASES = {
     "skewed, heteroscedastic": SMALL | {"skew": 20, "heteroscedasticity": 2, "snr": 0.02},
     "extra predictors": SMALL | {"extra_predictors": 4, "epsilon": 60, "bounds_epsilon": 90},
     "rare category": RARE | {"bounds": "local"},
+    "rare category, private bounds": RARE,
     "bounds near their cliff": SMALL | {"bounds_epsilon": 18},
     "repaired": {"n": 2000, "snr": 0.01, "mechanism": "gaussian", "epsilon": 1},
+    "next to no noise": SMALL | {"epsilon": 1e6},
     "adaptive": SMALL | {"bounds": "dp-adaptive", "bounds_epsilon": 1},
     "local": SMALL | {"bounds": "local"},
     "group": SMALL | {"bounds": "group", "skew": 5},
@@ -94,25 +96,3 @@ def disagreements(settings):
 @pytest.mark.parametrize("case", CASES)
 def test_engines_agree_within_monte_carlo_error(case):
     assert disagreements(CASES[case]) == {}
-
-
-def test_shares_agree_for_a_rare_category_under_private_bounds():
-    assert disagreements(RARE).keys().isdisjoint(SHARES)
-
-
-@pytest.mark.xfail(
-    raises=AssertionError, reason="Independent bounds put the common terms' CI ratio 0.03% low."
-)
-def test_medians_agree_for_a_rare_category_under_private_bounds():
-    assert disagreements(RARE) == {}
-
-
-def test_independent_bounds_cost_a_fraction_of_a_percent():
-    """The fast engine draws private bounds apart from the sums, which the docs state as a limit.
-
-    It shows most where few rows are clipped and there is next to no noise.
-    """
-    fast, rows = (
-        run(**SMALL | {"epsilon": 1e6, "engine": engine}).summary for engine in ("auto", "rows")
-    )
-    np.testing.assert_allclose(fast["ess"], rows["ess"], rtol=0.002)

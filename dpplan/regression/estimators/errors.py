@@ -9,8 +9,9 @@ from dpplan.population.base import Population
 from dpplan.population.covariance import stated_covariance
 from dpplan.population.estimator import Fit
 from dpplan.population.freedom import Freedom
+from dpplan.population.leverage import POWERS
 from dpplan.population.rows import Rows
-from dpplan.population.tilts import Tilts
+from dpplan.regression.estimators.robust_errors import robust_errors
 from dpplan.sampling.samples import Samples, batches
 from dpplan.support.progress import silent
 from dpplan.support.types import Floats
@@ -44,43 +45,26 @@ def classical_entries(population: Population, fit: Fit, sums: Floats) -> Floats:
     return np.asarray(fit.error_variance[:, None] * spread)
 
 
-def rescaled(
-    population: Population, fit: Fit, sums: Floats, squares: Floats, tilts: Tilts | None
-) -> Floats:
-    """Sums of squared pulls are found at the population's fit. This moves them to the run's own.
-
-    Each is scaled as the run's sums of squares of H⁻¹x, and of the residuals, are.
-    """
-    estimands, products = population.estimands, sums[:, :-1, :-1]
-    own = estimands.at(fit.estimate).carry(fit.response)
-    usual = population.carry(population.estimator.inverse_hessian)
-    own_size, usual_size = (((each @ products) * each).sum(axis=-1) for each in (own, usual))
-    residuals = fit.residual_weights[:, None], population.estimator.residual_weights[None]
-    own_residuals, usual_residuals = (((each @ sums) * each).sum(axis=-1) for each in residuals)
-    own_size, usual_size = own_size * own_residuals, usual_size * usual_residuals
-    known = np.isfinite(fit.estimate[:, :1]) & (own_size > 0) & (usual_size > 0)
-    ratio = np.divide(own_size, usual_size, out=np.full_like(own_size, np.nan), where=known)
-    if tilts is not None:
-        ratio *= tilts.factors(own, fit.residual_weights)
-    return squares * estimands.outer(np.sqrt(ratio))
-
-
 def stated_fit(
     population: Population, samples: Samples, fit: Fit, n: int, group_errors: bool = False
 ) -> StatedFit:
     """With `group_errors`, those take the place of the stated ones."""
-    structure, squares = population.structure, samples.squares
-    if group_errors and not structure.has_group_errors:
+    structure, squares, robust = population.structure, samples.squares, None
+    if by_group := group_errors and not structure.has_group_errors:
         structure, squares = structure.with_group_errors(), samples.group_squares
+    freedom = structure.freedom(n, population.estimands.coefficients)
+    power = 0.0 if structure.has_large_clusters else 2 * POWERS.get(structure.method.correction, 0)
+    # The correction holds the mean effect of leverage, so only each one's excess is added.
+    correction = freedom.correction * (1 - 1 / freedom.clusters) ** power
+    if squares is not None:
+        robust = robust_errors(population, n, squares, population.pool, by_group, power)
     parts, size = [], _BATCH_VALUES / (population.width * population.estimands.count)
     for runs in batches(len(samples.raw), size, silent):
         own, sums = fit.of(runs), samples.raw[runs]
-        if squares is None:
+        if robust is None:
             entries = classical_entries(population, own, sums)
         else:
-            tilts = population.tilts_of(population.pool)
-            entries = rescaled(population, own, sums, squares[runs], tilts)
-            entries *= structure.freedom(n, population.estimands.coefficients).correction
+            entries = correction * robust(runs, own, sums)
         parts.append((population.estimands.at(own.estimate).values, entries))
     return StatedFit(*map(np.concatenate, zip(*parts, strict=True)))
 

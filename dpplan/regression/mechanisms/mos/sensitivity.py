@@ -6,6 +6,7 @@ from dpplan.population.base import Population
 from dpplan.population.rows import Rows
 from dpplan.privacy.observed import SUBSETS, statistics_of_model, unit_noise
 from dpplan.regression.mechanisms.mos.refitting import ROWS_REFITTED, refitted_changes
+from dpplan.regression.mechanisms.mos.sampled_rows import SampledRows
 from dpplan.sampling.pool_sampler import Picks, PoolSampler
 from dpplan.sampling.samples import SampleSpec, batches, sums_of_products
 from dpplan.sampling.streams import Stream
@@ -159,9 +160,13 @@ def draw_sensitivity(
     count = int(np.clip(_MOST_WORK / max(work, 1), _FEWEST_SUBSETS, SUBSETS * spec.runs))
     if is_small and (not is_linear or (count < SUBSETS * spec.runs and size >= width)):
         return _from_shared_subsets(population, spec.runs, count, size, rng, progress)
+    sampled = SampledRows.of(population, spec, size, rng)
     if is_small:
         for runs in batches(spec.runs, 3e4 / (max(size, 1) * population.width), progress):
-            rows, _ = population.draw(rng, runs.stop - runs.start, SUBSETS * size)
+            if sampled is None:
+                rows, _ = population.draw(rng, runs.stop - runs.start, SUBSETS * size)
+            else:
+                rows = sampled.subsets_of(runs.stop - runs.start)
             found.append(sensitivity_of_rows(rows, size, population))
         return np.concatenate(found)
     sampler = PoolSampler(population, size, max_leverage=0.03)
@@ -169,6 +174,8 @@ def draw_sensitivity(
     drawn = int(np.clip(_MOST_CUBED_WORK / width**3, _FEWEST_SUBSETS, SUBSETS * spec.runs))
     for runs in batches(drawn // SUBSETS, sampler.batch_runs / SUBSETS * 2, progress):
         picks = sampler.pick(rng, slice(SUBSETS * runs.start, SUBSETS * runs.stop))
+        if sampled is not None and drawn == SUBSETS * spec.runs:
+            picks = sampled.put_into(picks)
         leaders = []
         for order, shares in ranked:
             spacings = rng.exponential(size=(len(picks.single), _LEADERS)).cumsum(axis=1)

@@ -8,7 +8,8 @@ import numpy as np
 from dpplan.population.base import Population
 from dpplan.population.estimator import Fit
 from dpplan.population.rows import Rows
-from dpplan.regression.estimators.errors import rescaled
+from dpplan.regression.estimators.robust_errors import robust_errors
+from dpplan.regression.mechanisms.noisy_sums.blur import Blur
 from dpplan.regression.mechanisms.noisy_sums.server import SumsServer
 from dpplan.regression.mechanisms.parts import levels
 from dpplan.regression.mechanisms.release import Release, SampledRuns
@@ -60,21 +61,6 @@ def from_rows(
     return server.answer(solved, (server.correction * entries, doubt), spreads)
 
 
-def _of_blurred_means(
-    population: Population, fit: Fit, sums: Floats, blur: Floats, rows: int
-) -> Floats:
-    """What errors e¹ and e² in the levels' means add to the sums of squared pulls.
-
-    A row's pull is the mean of (x − e¹)·(r − e²) and (x − e²)·(r − e¹). Its square gains
-    (x²·Var r + r²·Var x + Var x·Var r)/2, where Var is that of the errors, and `blur` its mean.
-    """
-    estimands, weights = population.estimands, fit.residual_weights
-    response = estimands.at(fit.estimate).carry(fit.response)
-    x, of_x = (estimands.entries(response @ each[..., :-1, :-1], response) for each in (sums, blur))
-    r, of_r = (((weights[:, None] @ each)[:, 0] * weights).sum(axis=1) for each in (sums, blur))
-    return np.asarray((x * of_r[:, None] + of_x * (r + rows * of_r)[:, None]) / 2)
-
-
 def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Release:
     population, samples, budget = runs.population, runs.samples, server.budget
     count, squares = len(samples.clipped), samples.clipped_squares
@@ -83,10 +69,12 @@ def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Rele
         chains = budget.levels.run(budget.expected.totals, drawn, server.rng)
         excess = budget.expected.excess(chains.effects, first, second)
         to_white = (population.whitening * budget.units)[:, 1:]
-        blur = to_white @ budget.expected.blur(chains.effects) @ to_white.T
     if budget.errors is not None and squares is not None:
-        pool = typical_limits(population, runs.spec, samples.bounds).pool
-        squares, tilts = squares * budget.errors.kept_by_clipping(pool), population.tilts_of(pool)
+        limits, n = typical_limits(population, runs.spec, samples.bounds), runs.spec.n
+        errors = robust_errors(population, n, squares, limits.pool, clipping=budget.errors)
+        if budget.levels is not None:
+            covariance = to_white @ budget.expected.blur(chains.effects) @ to_white.T
+            blur = Blur(population, n, budget.levels, limits, covariance)
     parts = []
     size = _BATCH_VALUES / (population.estimands.count * len(budget.queries))
     for some in batches(count, max(size, 50), progress):
@@ -96,10 +84,9 @@ def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Rele
             spreads = chains.spreads(first[some], second[some])
         solved = server.solve(sums, samples.bounds.lower[some], samples.bounds.upper[some])
         if budget.errors is not None and squares is not None:
-            exact = rescaled(population, solved.fit, samples.clipped[some], squares[some], tilts)
+            exact = errors(some, solved.fit, samples.clipped[some])
             if budget.levels is not None:
-                clipped = samples.clipped[some]
-                exact += _of_blurred_means(population, solved.fit, clipped, blur, runs.spec.n)
+                exact += blur.added_at(solved.fit)
             entries, doubt = budget.errors.of_entries(exact, server.rng)
             robust = server.correction * entries, doubt
         parts.append(server.answer(solved, robust, spreads))

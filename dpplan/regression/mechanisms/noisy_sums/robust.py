@@ -46,6 +46,7 @@ class ErrorRelease:
         own = GroupPulls(population, population.pool)
         squares = sum(weights @ own.squares(some) for some, weights in own.blocks())
         self.usual_se = np.sqrt(groups * np.asarray(squares)[: estimands.count]) / self._rows
+        self._inverse_units = 1 / estimands.outer(self.usual_se)
         # The SD that each release's noise may have, and the least and greatest norm.
         aim = _NOISE_AIMED_AT
         ends = _NORMS * len(estimands.first) ** (1 / noise.norm) / groups
@@ -67,6 +68,16 @@ class ErrorRelease:
 
     def _shrinking(self, norms: Floats) -> Floats:
         return np.asarray(self.clip / np.maximum(norms, self.clip))
+
+    def shrinking_of(self, squares: Floats) -> Floats:
+        """What each small group counts for, given its squared pulls as (entries, runs, groups)."""
+        units, count = self._inverse_units, self._estimands.count
+        flat = squares.reshape(len(squares), -1)
+        if self._noise.norm == 1:  # squares have no sign
+            norms = units[:count] @ flat[:count] + units[count:] @ np.abs(flat[count:])
+        else:
+            norms = np.sqrt(units**2 @ np.square(flat))
+        return self._shrinking(norms).reshape(squares.shape[1:])
 
     def totals(self, rows: Rows, pulls: Floats) -> Floats:
         """What gets the noise. `pulls` is (estimands, rows), and sums to the estimands' change."""
@@ -117,9 +128,8 @@ class ErrorRelease:
         return np.asarray(kept / np.maximum(whole.sum(axis=0), 1e-300))
 
     def kept_by_clipping(self, pool: Floats) -> Floats:
-        """The share of each entry that scaling the groups down leaves, in this pool."""
-        kept = self._kept(GroupPulls(self._population, pool), np.array([self.clip]))[0]
-        return self._estimands.outer(np.sqrt(kept))
+        """The share of each variance that scaling the groups down leaves, in this pool."""
+        return np.asarray(self._kept(GroupPulls(self._population, pool), np.array([self.clip]))[0])
 
     def of_entries(self, entries: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """As `of_rows`, for the fast engine: from each run's entries without the noise."""

@@ -28,7 +28,7 @@ LARGEST_RESIDUAL = 2.0  # a value and a mean both lie in [−1, 1]
 _MOST_STEPS = 8
 _HARMLESS_LEFTOVER = 0.1  # of the effects, in standard errors of the fit
 _MOST_NOISES = 4_000_000  # drawn by the fast engine
-_CHAINS_FOR_BLUR = 20
+_CHAINS_FOR_BLUR, _NOISES_AVERAGED = 20, 200
 
 # For one factor, given every factor's effects so far as (levels, chains, columns): each level's
 # total weight, and its total of weighted residuals.
@@ -72,11 +72,21 @@ class LevelRelease:
     def total_scale(self, step: int) -> float:
         return self.count_scale * self.spill * (self.later if step else 1.0)
 
+    def _inverse(self, counts: Floats) -> Floats:
+        """Unlike 1/count, this is bounded, and unbiased to the third order in the noise."""
+        count_variance = self.noise.variance * self.count_scale**2 + self.shrinkage**2
+        return counts / (counts**2 + count_variance)
+
+    def variance_of_mean(self, rows: Floats, weight: float) -> Floats:
+        """Of a level with so many rows of this weight, for each unit of variance in its total."""
+        noises = self.noise.quantile((np.arange(_NOISES_AVERAGED) + 0.5) / _NOISES_AVERAGED)
+        counts = weight * rows[:, None] + self.count_scale * noises
+        return np.asarray((self._inverse(counts) ** 2).mean(axis=1))
+
     def run(self, totals: Totals, chains: int, rng: np.random.Generator) -> Chains:
         effects = [np.zeros((count, chains, self.columns)) for count in self.levels]
         sizes = np.zeros((len(self.levels), chains))
         shapes = np.zeros((*sizes.shape, self.columns, self.columns))
-        count_variance = self.noise.variance * self.count_scale**2 + self.shrinkage**2
         left = [np.ones((count, chains)) for count in self.levels]
         for step in range(self.steps):
             factor, scale = step % len(self.levels), self.total_scale(step)
@@ -84,8 +94,7 @@ class LevelRelease:
             shape = effects[factor].shape
             for_counts, for_sums = rng.spawn(2)  # so a further level leaves the others' noise alone
             counts = counts[:, None] + self.count_scale * self.noise.draw(for_counts, shape[:2])
-            # Unlike 1/count, this is bounded, and unbiased to the third order in the noise.
-            inverse = counts / (counts**2 + count_variance)
+            inverse = self._inverse(counts)
             means = (sums + scale * self.noise.draw(for_sums, shape)) * inverse[..., None]
             effects[factor] += means
             each = (counts * inverse**2 * self.noise.variance * scale**2) ** 2
