@@ -113,6 +113,17 @@ def test_the_search_finds_a_window_between_grid_points(start, length):
     assert start <= search.rise(lambda trial: trial.met, search.first_met(), 0.01) <= 1.021 * start
 
 
+@given(st.floats(2, 5e5), st.floats(1.021, 100))
+def test_with_leads_the_search_finds_even_a_narrow_window(start, length):
+    def attempt(value):
+        leads = math.tanh(math.log(value / start)), math.log(start * length / value)
+        return Trial(min(leads) >= 0, min(leads), leads[1] < 0, leads)
+
+    search = Search(attempt)
+    search.scan([1, 100, 1e4, 1e6, 1e8])
+    assert start * (1 - 1e-12) <= search.first_met() <= start * length
+
+
 def counting_search(margin_at, lead_at):
     def attempt(value):
         return Trial(margin_at(value) >= 0, margin_at(value), False, lead_at(value))

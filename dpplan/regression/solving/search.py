@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from dpplan.display.formatting import three_figures
 
 _SHORTEST_STEP = 0.75  # of the tolerance, which leaves room for rounding
+_WINDOW, _NARROWEST_WINDOW = 0.05, 0.01
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ def _crossing(without: Trial, having: Trial, level: float) -> float:
         if -math.inf < start < level <= end < math.inf
     ]
     return max(shares, default=0.5)
+
+
+def _mends(without: Trial, having: Trial) -> bool:
+    """Whether the leads show that all that one trial lacks, the other has."""
+    pairs = zip(without.leads, having.leads, strict=False)
+    return min((end for start, end in pairs if start < 0), default=-1) >= 0
 
 
 class Search:
@@ -87,7 +94,16 @@ class Search:
             if stop_when_met and self.first_met() is not None:
                 return
             if self.at(above).overshoots and not (self.at(below).overshoots or self.at(below).met):
-                self.narrow(below, above, lambda trial: trial.met or trial.overshoots, 0.05)
+                self._seek_window(below, above)
+
+    def _seek_window(self, short: float, over: float) -> None:
+        def is_enough(trial: Trial) -> bool:
+            return trial.met or trial.overshoots
+
+        short, over = self.narrow(short, over, is_enough, _WINDOW)
+        # Too little ends in what is left, and may do so before too much starts.
+        if not self.at(over).met and _mends(self.at(short), self.at(over)):
+            self.narrow(short, over, is_enough, _NARROWEST_WINDOW)
 
     def first_met(self) -> float | None:
         return min((value for value, trial in self.trials.items() if trial.met), default=None)
