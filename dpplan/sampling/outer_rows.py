@@ -29,7 +29,8 @@ def outer_share(population: Population, n: int, rule: QuantileRule | None) -> fl
     reach = rule.rank + 3 * decay_rows + 1
     rows = reach + 3 * math.sqrt(reach)
     most = min(_MOST_AT_AN_END, _MOST_IN_ALL / (2 * len(population.numeric)), n / 10)
-    return rows / n if rows <= most else 0.0
+    copies = n / len(population.weights)  # of a pool row, which an end takes whole
+    return rows / n if rows + copies <= most else 0.0
 
 
 class Outermost(NamedTuple):
