@@ -129,6 +129,16 @@ def test_mos_answers_for_a_rare_category_in_the_samples_that_have_more_of_it():
     check_means_agree(lambda draws: np.log(draws.ols_se) + 0 * draws.release.estimate, both)
 
 
+def test_a_logits_subsets_hold_the_rare_rows_of_its_sample():
+    table = panel(1500).assign(rare=lambda rows: 1 * (rows.index % 500 == 0))
+    settings = {"n": 600, "mechanism": "mos", "mos_fraction": 1, "runs": 200}
+    draws = run(table, "logit won rare", **settings).draws
+    # The subsets are the whole sample here, so none that has a fit can lack the term.
+    has_fit = np.isfinite(draws.ols_estimate[:, -1])
+    assert 0 < has_fit.sum() < 200
+    assert np.isfinite(draws.release.estimate[has_fit, -1]).all()
+
+
 def test_a_weighted_choice_is_a_binary_search():
     weights = np.random.default_rng(0).exponential(size=500) ** 6
     shares = np.random.default_rng(1).random((40, 500)) * weights.sum()

@@ -15,7 +15,7 @@ from dpplan.sampling.outer_rows import stacked
 from dpplan.sampling.pool_sampler import Picks, PoolSampler, sampler_of_runs
 from dpplan.sampling.samples import SampleSpec
 from dpplan.sampling.weighted_choice import WeightedChoice
-from dpplan.support.types import Floats, Ints
+from dpplan.support.types import Ints
 
 _NEGLIGIBLE = 0.01  # of a row, in all of a run's subsets
 _MOST_ROWS = 10**9 - 1  # that NumPy's hypergeometric takes
@@ -36,7 +36,7 @@ def _in_subsets(picks: Picks, n: int, size: int, rng: np.random.Generator) -> In
 
 
 class SampledRows:
-    """Each call takes the next runs."""
+    """Each call takes the next subsets, those of one run after another."""
 
     def __init__(
         self, sampler: PoolSampler, spec: SampleSpec, size: int, rng: np.random.Generator
@@ -66,18 +66,17 @@ class SampledRows:
         own, self._waiting = self._waiting[:subsets], self._waiting[subsets:]
         return own
 
-    def subsets_of(self, runs: int) -> Floats:
-        """Each run's subsets end to end, filled up from the bulk, as (runs, width, rows)."""
-        own, rng = self._next(SUBSETS * runs), self._rng
+    def subsets(self, count: int) -> Ints:
+        """The pool rows in each, filled up from the bulk."""
+        own, rng = self._next(count), self._rng
         rows = np.pad(own, ((0, 0), (0, self._size - own.shape[1])), constant_values=-1)
-        if count := int((rows < 0).sum()):
+        if missing := int((rows < 0).sum()):
             if self._population.pool_is_exact:  # equal weights
-                chosen = rng.integers(len(self._bulk), size=count)
+                chosen = rng.integers(len(self._bulk), size=missing)
             else:
-                chosen = self._bulk_choice.draw(rng, (count,))
+                chosen = self._bulk_choice.draw(rng, (missing,))
             rows[rows < 0] = self._bulk[chosen]
-        rows = rows.reshape(-1, SUBSETS * self._size)
-        return self._population.pool.take(rows, axis=1).swapaxes(0, 1)
+        return rows
 
     def put_into(self, picks: Picks) -> Picks:
         """A large subset's own draws of such rows give way to the sample's."""

@@ -16,6 +16,7 @@ from dpplan.support.types import Bools, Floats, Ints
 RIDGE = 1e-9
 _LEADERS = 3  # rows tried for each term: in a subset's own fit, their order of pull can change
 _BLOCK_VALUES = 1_000_000  # 8 MB an array
+_SMALL_BLOCK_VALUES = 300_000
 # Beyond this many rows for each column, a subset's fit is near enough to the population's for a
 # model that isn't linear to be taken as its linearised self.
 _MOST_REFITTED_A_COLUMN = 400
@@ -158,15 +159,21 @@ def draw_sensitivity(
     # A refit takes about five steps, and each evaluates the model at a cost of 200 or so a row.
     work = size * (width**2 if is_linear else 5 * (1 + ROWS_REFITTED) * (width**2 + 200))
     count = int(np.clip(_MOST_WORK / max(work, 1), _FEWEST_SUBSETS, SUBSETS * spec.runs))
-    if is_small and (not is_linear or (count < SUBSETS * spec.runs and size >= width)):
+    if is_small and count < SUBSETS * spec.runs and size >= width:
         return _from_shared_subsets(population, spec.runs, count, size, rng, progress)
     sampled = SampledRows.of(population, spec, size, rng)
+    if is_small and sampled is not None:
+        for some in batches(SUBSETS * spec.runs, _SMALL_BLOCK_VALUES / (size * width), progress):
+            subsets = sampled.subsets(some.stop - some.start)
+            found.append(_changes_of_real_rows(population, population.rows, subsets, rng))
+        return _worst_subset(np.concatenate(found))
+    if is_small and not is_linear:
+        return _from_shared_subsets(population, spec.runs, count, size, rng, progress)
     if is_small:
-        for runs in batches(spec.runs, 3e4 / (max(size, 1) * population.width), progress):
-            if sampled is None:
-                rows, _ = population.draw(rng, runs.stop - runs.start, SUBSETS * size)
-            else:
-                rows = sampled.subsets_of(runs.stop - runs.start)
+        for runs in batches(
+            spec.runs, _SMALL_BLOCK_VALUES / (SUBSETS * max(size, 1) * width), progress
+        ):
+            rows, _ = population.draw(rng, runs.stop - runs.start, SUBSETS * size)
             found.append(sensitivity_of_rows(rows, size, population))
         return np.concatenate(found)
     sampler = PoolSampler(population, size, max_leverage=0.03)
