@@ -16,7 +16,6 @@ from dpplan.sampling.pulls import GroupPulls, draw_large_clusters
 from dpplan.sampling.replay import Replay, Tail
 from dpplan.sampling.rows_engine import widen_range
 from dpplan.sampling.samples import (
-    GroupSquares,
     SampleBounds,
     Samples,
     SampleSpec,
@@ -158,8 +157,8 @@ class _SquareSums:
         of_picks = self._entries[runs] + picks.bulk_count[:, None] * error
         self._of_picks[runs] = of_picks[:, : self._of_picks.shape[1]]
 
-    def squares(self, factors: Floats | float, replay: Replay) -> GroupSquares:
-        return GroupSquares(self._entries * factors, self._of_picks, replay)
+    def squares(self, factors: Floats | float, replay: Replay) -> Squares:
+        return Squares(self._entries * factors, self._of_picks, replay)
 
 
 def _asks_only_raw_sums(population: Population, spec: SampleSpec) -> bool:
@@ -247,7 +246,7 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
     clipping = None
     if clips and not by_group:
         clipping = _Clipping(sampler, typical, None if is_public else bounds)
-    has_squares = structure.method.errors != "classical" and not structure.has_large_clusters
+    has_squares = structure.method.errors != "classical"
     pulls = [GroupPulls(population, pool) for pool in pools if has_squares]
     if by_groups_too := spec.group_errors and not structure.has_group_errors:
         pulls.append(GroupPulls(population, population.pool, by_group=True))
@@ -292,14 +291,15 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
         if not structure.has_large_clusters:
             roots = (np.sqrt(own_means.factors_on_squares(each.pool)) for each in pulls)
             factors = [left * population.estimands.outer(each) for each in roots]
-    squares: list[Squares] = [
-        each.squares(own, replay) for each, own in zip(square_sums, factors, strict=True)
-    ]
+    squares = [each.squares(own, replay) for each, own in zip(square_sums, factors, strict=True)]
     group_squares = squares.pop() if by_groups_too else None
     samples = Samples(sums[0], sums[-1], bounds, group_squares=group_squares)
     if population.cluster_effects is not None:
-        clusters = draw_large_clusters(population, spec, pools, left * spec.n)
+        clusters = draw_large_clusters(population, spec, pools)
         samples = replace(samples, shifts=clusters.shifts)
         if structure.has_large_clusters:
-            squares = [*clusters.squares]
+            squares = [
+                each._replace(clusters=own)
+                for each, own in zip(squares, clusters.squares, strict=True)
+            ]
     return replace(samples, squares=squares[0], clipped_squares=squares[-1]) if squares else samples

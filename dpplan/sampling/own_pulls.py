@@ -62,6 +62,7 @@ class OwnPulls:
         ends = ends_of(population, replay.outer_share)
         self._sampler, rows = sampler_of_runs(population, n, ends), population.rows
         self._white = pool.T @ population.whitening.T  # one to a row, which is quickest to take
+        by_group = by_group or population.structure.has_large_clusters
         self._clusters = rows.groups if by_group else rows.clusters
         self._members = None
         if rows.groups is not None:

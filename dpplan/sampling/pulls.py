@@ -58,7 +58,7 @@ class ClusterDraws:
 
 
 def draw_large_clusters(
-    population: Population, spec: SampleSpec, pools: Sequence[Floats], rows: float
+    population: Population, spec: SampleSpec, pools: Sequence[Floats]
 ) -> ClusterDraws:
     """A large cluster's total pull is normal: its own effect, plus the luck of its rows."""
     effects, rng = population.cluster_effects, Stream.CLUSTERS.generator(spec.seed)
@@ -83,6 +83,5 @@ def draw_large_clusters(
             parts[pool, :, runs] = np.vecdot(own, own), np.vecdot(own, luck), np.vecdot(luck, luck)
     for each in entries, parts:
         each += (each.mean(axis=-2, keepdims=True) - each) * (1 - thinning)
-    return ClusterDraws(
-        shifts, [ClusterSquares(entries[pool], parts[pool], rows) for pool in range(len(pools))]
-    )
+    usual = [((gradients @ root) ** 2).sum(axis=1) for root in lucks]
+    return ClusterDraws(shifts, [*map(ClusterSquares, entries, parts, usual)])

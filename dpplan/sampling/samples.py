@@ -84,23 +84,21 @@ class SampleBounds:
         return np.asarray(np.minimum(raised, self.upper[runs, :, None], out=raised))
 
 
-class GroupSquares(NamedTuple):
-    """For robust errors and small clusters, each run's sums of squared pulls: see pulls.py."""
+class ClusterSquares(NamedTuple):
+    """Over large clusters, each of whose pulls is its own effect plus the luck of its rows."""
+
+    entries: Floats
+    parts: Floats  # (3, runs, estimands): Σ effect², Σ effect·luck and Σ luck²
+    usual_luck: Floats  # the variance that it gives each estimand
+
+
+class Squares(NamedTuple):
+    """For robust and clustered errors, each run's sums of squared pulls: see pulls.py."""
 
     entries: Floats
     of_picks: Floats  # their variances as the picks alone give them: see own_pulls.py
     replay: Replay
-
-
-class ClusterSquares(NamedTuple):
-    """The same for large clusters, each of whose pulls is its own effect plus its rows' luck."""
-
-    entries: Floats
-    parts: Floats  # (3, runs, estimands): Σ effect², Σ effect·luck and Σ luck²
-    rows: float  # that the fit's sums are over
-
-
-Squares = GroupSquares | ClusterSquares
+    clusters: ClusterSquares | None = None
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,12 @@ def test_a_sample_of_single_rows_has_the_errors_of_those_rows(errors, unit, peop
         assert ratios[0] == pytest.approx(1, abs=0.02)
 
 
+def test_large_clusters_errors_agree_for_a_category_of_a_few_rows():
+    scenario = {"errors": "clustered", "share_d": 0.01, "skew": 20}
+    both = both_engines(None, None, 1000, n=1000, scenario=scenario, epsilon=1e5, bounds="public")
+    check_means_agree(lambda draws: np.log(draws.ols_se), both)
+
+
 def test_clipping_a_predictor_leaves_large_clusters_own_effects_alone():
     scenario = {"errors": "clustered", "cluster_share": 0.3}
     settings = {"n": 3000, "epsilon": 1e5, "bounds": "public", "limits": {"x1": [-1.5, 1.5]}}

@@ -11,7 +11,7 @@ from dpplan.population.estimator import Fit
 from dpplan.population.freedom import Freedom
 from dpplan.population.leverage import POWERS
 from dpplan.population.rows import Rows
-from dpplan.regression.estimators.robust_errors import robust_errors
+from dpplan.regression.estimators.robust_errors import RobustErrors
 from dpplan.sampling.samples import Samples, batches
 from dpplan.support.progress import silent
 from dpplan.support.types import Floats
@@ -53,18 +53,19 @@ def stated_fit(
     if by_group := group_errors and not structure.has_group_errors:
         structure, squares = structure.with_group_errors(), samples.group_squares
     freedom = structure.freedom(n, population.estimands.coefficients)
-    power = 0.0 if structure.has_large_clusters else 2 * POWERS.get(structure.method.correction, 0)
+    power = 2 * POWERS.get(structure.method.correction, 0)
     # The correction holds the mean effect of leverage, so only each one's excess is added.
-    correction = freedom.correction * (1 - 1 / freedom.clusters) ** power
+    cells = structure.groups_in(n) if structure.has_large_clusters else freedom.clusters
+    correction = freedom.correction * (1 - 1 / cells) ** power
     if squares is not None:
-        robust = robust_errors(population, n, squares, population.pool, by_group, power)
+        robust = RobustErrors(population, n, squares, population.pool, by_group)
     parts, size = [], _BATCH_VALUES / (population.width * population.estimands.count)
     for runs in batches(len(samples.raw), size, silent):
         own, sums = fit.of(runs), samples.raw[runs]
         if robust is None:
             entries = classical_entries(population, own, sums)
         else:
-            entries = correction * robust(runs, own, sums)
+            entries = correction * robust.entries(runs, own, sums, power)
         parts.append((population.estimands.at(own.estimate).values, entries))
     return StatedFit(*map(np.concatenate, zip(*parts, strict=True)))
 

@@ -8,7 +8,7 @@ import numpy as np
 from dpplan.population.base import Population
 from dpplan.population.estimator import Fit
 from dpplan.population.rows import Rows
-from dpplan.regression.estimators.robust_errors import robust_errors
+from dpplan.regression.estimators.robust_errors import RobustErrors
 from dpplan.regression.mechanisms.noisy_sums.blur import Blur
 from dpplan.regression.mechanisms.noisy_sums.server import SumsServer
 from dpplan.regression.mechanisms.parts import levels
@@ -71,7 +71,7 @@ def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Rele
         to_white = (population.whitening * budget.units)[:, 1:]
     if budget.errors is not None and squares is not None:
         limits, n = typical_limits(population, runs.spec, samples.bounds), runs.spec.n
-        errors = robust_errors(population, n, squares, limits.pool, clipping=budget.errors)
+        errors = RobustErrors(population, n, squares, limits.pool)
         if budget.levels is not None:
             covariance = to_white @ budget.expected.blur(chains.effects) @ to_white.T
             blur = Blur(population, n, budget.levels, limits, covariance)
@@ -84,7 +84,8 @@ def from_sums(server: SumsServer, runs: SampledRuns, progress: Progress) -> Rele
             spreads = chains.spreads(first[some], second[some])
         solved = server.solve(sums, samples.bounds.lower[some], samples.bounds.upper[some])
         if budget.errors is not None and squares is not None:
-            exact = errors(some, solved.fit, samples.clipped[some])
+            shrinking = budget.errors.shrinking_of
+            exact = errors.entries(some, solved.fit, samples.clipped[some], shrinking=shrinking)
             if budget.levels is not None:
                 exact += blur.added_at(solved.fit)
             entries, doubt = budget.errors.of_entries(exact, server.rng)

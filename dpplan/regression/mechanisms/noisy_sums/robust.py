@@ -70,9 +70,13 @@ class ErrorRelease:
         return np.asarray(self.clip / np.maximum(norms, self.clip))
 
     def shrinking_of(self, squares: Floats) -> Floats:
-        """What each small group counts for, given its squared pulls as (entries, runs, groups)."""
+        """What is left of each group's squared pulls, which are as (entries, runs, groups)."""
         units, count = self._inverse_units, self._estimands.count
         flat = squares.reshape(len(squares), -1)
+        if self._clusters:  # the pulls themselves are scaled down
+            order = self._noise.norm
+            norms = (units[:count] ** (order / 2) @ flat[:count] ** (order / 2)) ** (1 / order)
+            return (self._shrinking(norms) ** 2).reshape(squares.shape[1:])
         if self._noise.norm == 1:  # squares have no sign
             norms = units[:count] @ flat[:count] + units[count:] @ np.abs(flat[count:])
         else:
@@ -126,10 +130,6 @@ class ErrorRelease:
         beyond = shrunk[::-1].cumsum(axis=0)[::-1][1:] * norms[:, None] ** power
         kept = whole.cumsum(axis=0)[:-1] + beyond
         return np.asarray(kept / np.maximum(whole.sum(axis=0), 1e-300))
-
-    def kept_by_clipping(self, pool: Floats) -> Floats:
-        """The share of each variance that scaling the groups down leaves, in this pool."""
-        return np.asarray(self._kept(GroupPulls(self._population, pool), np.array([self.clip]))[0])
 
     def of_entries(self, entries: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """As `of_rows`, for the fast engine: from each run's entries without the noise."""
