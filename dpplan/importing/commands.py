@@ -22,6 +22,7 @@ from dpplan.importing.shorthands import shorthand_for
 from dpplan.support.errors import InputError
 
 LEAVES_DATA_ALONE = "It leaves the data alone."
+_SUMMARISES = "Only models are imported. To budget for its figures, add them as summary statistics."
 _CHECKING = ("confirm", "assert", "isid", "error")
 
 
@@ -94,7 +95,8 @@ class CommandFollower:
         if word == "estimates" and action.startswith("sto"):
             self.estimations.name_last(rest.strip())
             return
-        session.pass_over(LEAVES_DATA_ALONE, outranks=False)
+        reason = _SUMMARISES if word in ("summarize", "tabstat") else LEAVES_DATA_ALONE
+        session.pass_over(reason, outranks=False)
         if word in ("cd", "chdir"):
             self.files.change_folder(command)
         elif word in ("export", "outsheet", "copy"):

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
-from dpplan.display.formatting import number
+from dpplan.display.formatting import listing, number
 from dpplan.plan.fields import MAX_EPSILON, MIN_EPSILON
 from dpplan.population.file_facts import FileFacts
 from dpplan.population.model_facts import ModelFacts
@@ -71,9 +72,12 @@ class RegressionAppraiser:
 
     def verdict(self, epsilon: float, progress: Progress) -> BriefVerdict:
         plan = self._plan.with_changes({"privacy.epsilon": epsilon})
-        verdict = self._simulator.run(plan, progress).verdict
-        if verdict.passes:
-            return BriefVerdict.passing(verdict.text, verdict.caveats)
+        result = self._simulator.run(plan, progress)
+        if (verdict := result.verdict).passes:
+            text = verdict.text
+            if others := list(compress(result.terms, ~result.metrics.valid)):
+                text += f" The intervals for {listing(others)} are invalid at this ε."
+            return BriefVerdict.passing(text, verdict.caveats)
         return BriefVerdict(verdict.label.lower(), verdict.text, verdict.tone)
 
     def background(self) -> Background:

@@ -92,6 +92,11 @@ def edit(project: ProjectPlan, name: str, changes: Mapping[Any, Any]) -> Project
     return project.with_changes({"items": values})
 
 
+def unlock_all(project: ProjectPlan) -> ProjectPlan:
+    items = [changed(values, {"epsilon": None}) for values in project.to_dict()["items"]]
+    return project.with_changes({"items": items})
+
+
 def remove(project: ProjectPlan, name: str) -> ProjectPlan:
     """A rehearsed item loses its answers, and keeps its line and cost in the ledger."""
     values = project.to_dict()

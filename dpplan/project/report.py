@@ -99,6 +99,9 @@ def _item_blocks(result: ProjectResult, line: BudgetLine) -> list[Block]:
         refusal = Callout(line.verdict.label, line.verdict.text, line.verdict.tone)
         return [Heading(line.item.name), refusal, Facts(tuple(settings_of(line.item)))]
     share = ("ε given", f"{line.with_bounds(line.epsilon)} ({line.status})")
+    shares, count = [share], line.background.statistics
+    if result.totals.can_refine and result.plan.budget.split == "statistics" and line.epsilon:
+        shares.append(("ε for each statistic", f"{number(line.epsilon / count, 4)}, for {count:,}"))
     request = line.background.request
     request = request and request.model_copy(update={"n": request.n or line.background.n})
     asked = line.item.model_copy(update={"plan": request or line.item.plan})
@@ -115,7 +118,7 @@ def _item_blocks(result: ProjectResult, line: BudgetLine) -> list[Block]:
     blocks: list[Block] = [
         Heading(line.item.name),
         Callout(line.verdict.label, result.explanation(line), line.verdict.tone),
-        Facts((*settings_of(asked), *fit, *size, share)),
+        Facts((*settings_of(asked), *fit, *size, *shares)),
         *(Paragraph(note, small=True) for note in notes),
     ]
     if line.entry and line.entry.answers:
@@ -128,9 +131,12 @@ def result_document(result: ProjectResult) -> Document:
     delta = f"{plan.budget.delta:g}"
     if not any(item.privacy.uses_delta for item in plan.all_items):
         delta += ", which no item uses"
+    split, locked = SPLITS[plan.budget.split], [x.item.epsilon is not None for x in result.waiting]
+    if any(locked):
+        split = "Each item is locked" if all(locked) else f"{split}, but for locked items"
     blocks: list[Block] = [
         Callout(verdict.label, verdict.text, verdict.tone),
-        Facts((*result.facts(), ("Total δ", delta), ("Split", SPLITS[plan.budget.split]))),
+        Facts((*result.facts(), ("Total δ", delta), ("Split", split))),
     ]
     if (guarantee := result.guarantee).warning:
         blocks.append(Callout(guarantee.warning, guarantee.text, "caution"))

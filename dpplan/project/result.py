@@ -8,6 +8,7 @@ import pandas as pd
 from dpplan.display.formatting import counted, listing, number, percent, shorten
 from dpplan.privacy.composition import remaining, remaining_gaussian
 from dpplan.privacy.observed import STATISTICS_A_TERM
+from dpplan.profiles.profile import OVER_BUDGET
 from dpplan.project import allocation
 from dpplan.project.guarantee import Guarantee, Spending, guarantee_of, names_of
 from dpplan.project.items import Item
@@ -155,11 +156,13 @@ class ProjectResult:
         text = f"At a total ε of {total}, {passing}."
         if unplanned:
             text += f" {len(unplanned)} more {'is' if len(unplanned) == 1 else 'are'} not planned."
-        text = " ".join([text, *self._on_totals()])
+        overrun = self.plan.overrun_at(self.cost) if self.totals.can_refine else ""
+        text = " ".join(filter(None, [text, overrun, *self._on_totals()]))
         text += "".join(f" {words}" for words in _statuses([line.item for line in live]))
         if failing:
             return BriefVerdict("not everything passes", text, "caution")
         caveats = dict.fromkeys(caveat for line in live for caveat in line.verdict.caveats)
+        caveats |= {OVER_BUDGET: None} if overrun else {}
         if unplanned:
             return BriefVerdict("not everything is planned", text, "caution")
         return BriefVerdict.passing(text, list(caveats), "everything passes")
@@ -217,7 +220,7 @@ class ProjectResult:
         return list(dict.fromkeys(notes))
 
     def _server_notes(self) -> list[str]:
-        server, totals = self.plan.server, self.totals
+        server = self.plan.server
         first = server.budget.job_epsilon if server else None
         if first is None or not self.waiting:
             return []
@@ -244,8 +247,9 @@ class ProjectResult:
                 f"coefficient's four statistics costs ε = {number(alone)}, and not "
                 f"{number(whole)}. The other terms then keep the first run's noise."
             )
-        if self.plan.overrun_at(self.cost) and totals.can_refine:
-            notes.append(self.plan.overrun_at(self.cost))
+        if self.cost > first and not self.plan.ledger:
+            in_all = show_epsilon(first + self.cost)
+            notes.append(f"The first run and refining to these shares cost ε = {in_all} in all.")
         return notes
 
     def _size_notes(self) -> list[str]:
@@ -257,7 +261,7 @@ class ProjectResult:
             return []
         return [
             "The confidential table is taken to have as many rows as this file. If it has more, "
-            "give their number: the ε needed falls as they grow."
+            "give their number: the ε needed depends heavily on it."
         ]
 
     def _reserve_note(self) -> str:
@@ -278,6 +282,11 @@ class ProjectResult:
     def notes(self) -> list[str]:
         budget, notes = self.plan.budget, self.file_notes
         funded = [line for line in self.lines if line.epsilon]
+        if any(line.background.key_terms for line in self.waiting):
+            notes.append(
+                "A model's verdict and need are for its key coefficient alone. Its other terms may "
+                "be noisier, and its verdict in full names any whose intervals are invalid."
+            )
         notes += self._server_notes() + self._size_notes()
         notes += _subgroup_notes([line for line in funded if line.item.subgroup])
         if self.plan.ledger:

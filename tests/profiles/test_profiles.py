@@ -230,3 +230,13 @@ def test_a_commands_level_cant_move_a_servers_confidence():
     server = {"name": "a", "privacy": {"mechanism": "laplace", "confidence": 0.99}}
     plan = Plan.from_dict({"server": server, "data": {"formula": "reg y x, level(90)"}})
     assert plan.privacy.confidence == 0.99
+
+
+@pytest.mark.parametrize("most", [3, 6.2])  # within the file's own values, and just beyond them
+def test_nobody_is_told_to_change_the_limits_that_a_server_sets(office, table, most):
+    table.assign(y=2 ** (table.y / 2.4)).to_csv(office / "office/synthetic.csv", index=False)
+    profile = PROFILE.replace("school =", f"Y = [0, {most}], school =").replace("400_", "900_000_")
+    (office / "office/profile.toml").write_text(profile)
+    cause = dpplan.simulate(at_office(office)).verdict.cause
+    assert cause.name == "clipping" and cause.remedy.startswith("This server sets the limits.")
+    assert ("beyond any in the file" in cause.reason) == (most > 3)

@@ -112,3 +112,25 @@ def test_steps_reach_a_second_table_and_a_rehearsal(table):
     assert dpplan.simulate(plan, data=table, against=other).summary.truth[1] == pytest.approx(slope)
     wide = plan.with_changes({"privacy.limits.twice": [-30, 30], "n": len(women)})
     assert dpplan.rehearse(wide, data=table, rows=other).estimate[1] == pytest.approx(slope, 1e-2)
+
+
+def test_the_request_gives_what_to_enter_and_what_it_costs_with_the_first_run(bench):
+    locked = project([MODELS[0] | {"epsilon": 3}, MODELS[1] | {"epsilon": 13}], epsilon=16)
+    request = render(result_document(bench.assess(locked)), "html").decode()
+    assert "0.15, for 20" in request and "0.25, for 52" in request
+    assert "ε = 17 in all" in request and "Each item is locked" in request
+    assert {item.epsilon for item in editing.unlock_all(locked).items} == {None}
+
+
+def test_a_total_that_the_first_run_leaves_no_room_for_is_no_plain_pass(bench):
+    verdict = bench.assess(project(MODELS[:2], epsilon=100)).verdict
+    assert "100 can't be had" in verdict.text and verdict.tone == "caution"
+
+
+def test_a_pass_for_the_key_coefficient_names_the_other_terms_that_are_invalid(table):
+    rare = table.assign(rare=(table.index % 100 == 0) * 1)
+    bench = Workbench(lambda source: rare)
+    result = bench.assess(project([model("rare", "reg y age rare")]))
+    (line,) = bench.assess(result.at_smallest_total()).lines
+    assert line.verdict.passes and "rare are invalid at this ε" in line.verdict.text
+    assert any("key coefficient alone" in note for note in result.notes)

@@ -84,7 +84,7 @@ def test_mos_without_a_profile_has_exact_errors_as_before():
 def test_lines_after_the_model_cant_be_had(table):
     data = {"formula": "reg y age school\nlincom age + school", "confidential_rows": 10**6}
     plan = Plan.from_dict({"server": "urban-v2", "data": data, "privacy": {"epsilon": 50}})
-    assert "can't answer the lines" in dpplan.simulate(plan, data=table).verdict.label
+    assert "can't answer lincom" in dpplan.simulate(plan, data=table).verdict.label
 
 
 def statistic(frame, n, **values):

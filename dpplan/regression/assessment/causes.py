@@ -2,6 +2,7 @@
 
 import math
 
+from dpplan.data.formula.values import resolve
 from dpplan.display.formatting import exact_percent, listing, number, percent
 from dpplan.plan.remedy import Cause
 from dpplan.population.structure import Feature
@@ -97,7 +98,12 @@ class Diagnosis:
         bias, unseen = setting.clipping_bias[self._index], setting.unseen_bias[self._index]
         what = "values to the bounds"
         remedy = "Widen the limits." if is_public else "Use wider, public limits."
-        if not is_public and self._is_fixed("bounds"):
+        clipped = [each.name for each in setting.bounds if each.clipped_share]
+        servers = self._plan.server.limits if self._plan.server else {}
+        are_servers = bool(clipped) and all(resolve(name, servers) in servers for name in clipped)
+        if is_public and are_servers:
+            remedy = "This server sets the limits. Transform a long tail, as with log()."
+        elif not is_public and self._is_fixed("bounds"):
             remedy = "This server sets the bounds. Transform a long tail, as with log()."
         if self._model.unit and self._plan.data and self._plan.data.unit_rows:
             what += f", and units to {self._model.unit_rows} rows,"
@@ -105,7 +111,6 @@ class Diagnosis:
         shift = f"Clipping {what} shifts the estimate by {number(bias, 2)}"
         if 2 * abs(unseen) > abs(bias):
             missing = f"The intervals for {self._term} could hold the right value in {held} of runs"
-            clipped = [each.name for each in setting.bounds if each.clipped_share]
             values = f"values of {listing(clipped, 3)}" if clipped else "values"
             shift = (
                 f"{setting.n:,} records are likely to hold {values} beyond any in the file's "
@@ -113,9 +118,9 @@ class Diagnosis:
                 f"{number(abs(bias), 2)}"
             )
             if is_public:
-                remedy = (
-                    "Use the default limits, which allow for them. If no value can pass a limit, "
-                    "say so in the row filter, as in age <= 90."
+                remedy = remedy if are_servers else "Use the default limits, which allow for them."
+                remedy += (
+                    " If no value can pass a limit, say so in the row filter, as in age <= 90."
                 )
         reason = f"{missing}. {shift}, and that bias doesn't shrink as the intervals do."
         return Cause("clipping", "clipping bias", reason, remedy)

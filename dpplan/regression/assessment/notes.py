@@ -174,7 +174,7 @@ def doubts_on_tests(
             "The server returns no covariances, so lincom, test and margins can't be worked out "
             "from its answer. Their figures here assume that it did."
         )
-        return [("the server can't answer the lines after the model", sentence)]
+        return [("the server can't answer lincom, test or margins", sentence)]
     compared = privacy.as_compared(model)
     alike = f" and with {errors_in_words(compared)}" * (compared != model)
     for index, test in enumerate(setting.tests):

@@ -186,4 +186,7 @@ def edit_items(project: ProjectPlan) -> st.delta_generator.DeltaGenerator:
             button(f"Replace it with the current {item.kind}", _replace_with_current, at)
         # Keyed by name, so that a second click can't reach the next item.
         button("Remove", _remove, at, icon=":material/delete:", key=f"remove {item.name}")
+        if sum(each.epsilon is not None for each in project.items) > 1:
+            unlock = partial(change_project, editing.unlock_all, undo="Every item was unlocked.")
+            button("Unlock every item", unlock, icon=":material/lock_open:")
     return place

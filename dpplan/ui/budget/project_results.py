@@ -69,7 +69,7 @@ def show_project(result: ProjectResult) -> st.delta_generator.DeltaGenerator:
         caption(note)
     with st.expander("Each item's verdict in full"):
         for line in result.lines:
-            label = f"{line.item.name}: {line.verdict.label.lower()}"
+            label = f"{line.item.name}: {line.verdict.label}"
             st.markdown(f"**{literal(label)}** {literal(result.explanation(line))}")
         if len(result.unplanned) < len(result.lines):
             show_chart(shares_chart(result))
