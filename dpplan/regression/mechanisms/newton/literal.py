@@ -1,6 +1,8 @@
 """One literal release from real rows. It is the definition of the mechanism."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -73,21 +75,27 @@ class NewtonServer:
         """Each run's estimands."""
         return self.population.estimands.at(coefficients @ self.coordinates.to_own_units.T).values
 
-    def release(self, real: Rows, guide: Guide, unseen: Unseen | None = None) -> Release:
-        for_levels, for_rounds, rng = self.rng.spawn(3)
+    def _records(
+        self, real: Rows, guide: Guide, rng: np.random.Generator
+    ) -> tuple[Records, Callable[[Stepped], Stepped]]:
+        """With what adds any shared levels' noise. The rows' other copies are freed on return."""
         rows = in_coordinates(real, self.coordinates)
         if self.levels is None:
             chained = [within_groups(rows, rows.columns)]
-        else:
-            white, back = self.levels.whitened(rows, guide)
-            release, clip = self.level_release(white, self.levels.histogram(white), for_levels)
-            chains = release.run(self.levels.totals(white, clip), CHAINS, for_levels)
-            chained = [back @ residuals(white, chains.effects, k) for k in range(CHAINS)]
-        records = [replace(Records.of(rows, self.coordinates, chained), unseen=unseen)]
+            return Records.of(rows, self.coordinates, chained), lambda stepped: stepped
+        white, back = self.levels.whitened(rows, guide)
+        release, clip = self.level_release(white, self.levels.histogram(white), rng)
+        chains = release.run(self.levels.totals(white, clip), CHAINS, rng)
+        chained = [back @ residuals(white, chains.effects, k) for k in range(CHAINS)]
+        with_noise = partial(self.with_level_noise, back=back, spreads=chains.spreads([0], [1]))
+        return Records.of(rows, self.coordinates, chained), with_noise
+
+    def release(self, real: Rows, guide: Guide, unseen: Unseen | None = None) -> Release:
+        for_levels, for_rounds, rng = self.rng.spawn(3)
+        own, with_level_noise = self._records(real, guide, for_levels)
+        records = [replace(own, unseen=unseen)]
         guides = self.steps.corrected(Batches(records, [for_rounds]), StackedGuides.of([guide]))
-        stepped = self.steps.take(Batches(records, [rng]), guides)
-        if self.levels is not None:
-            stepped = self.with_level_noise(stepped, back, chains.spreads([0], [1]))
+        stepped = with_level_noise(self.steps.take(Batches(records, [rng]), guides))
         pulls = None if real.cluster_pulls is None else self.population.carry(real.cluster_pulls)
         sampling = [self.errors.of_rows(*each, pulls) for each in stepped.corrections]
         return self.errors.intervals(self.values(stepped.coefficients), sampling, stepped)
