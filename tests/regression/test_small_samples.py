@@ -13,7 +13,7 @@ from dpplan.sampling.pool_sampler import sampler_of_runs
 from dpplan.sampling.weighted_choice import WeightedChoice
 from dpplan.support.progress import silent
 from tests.models.plans import panel, plan_of, real, run
-from tests.regression.plans import awkward_table
+from tests.regression.plans import awkward_table, real_table
 
 LIMIT = norm.isf(1e-4)  # in Monte Carlo errors
 
@@ -133,6 +133,15 @@ def test_mos_answers_for_a_rare_category_in_the_samples_that_have_more_of_it():
     settings = {"n": 1700, "mechanism": "mos", "mos_fraction": 0.1, "epsilon": 1e4}
     both = both_engines(awkward_table(), "income ~ group", 3000, **settings)
     check_means_agree(lambda draws: np.log(draws.ols_se) + 0 * draws.release.estimate, both)
+
+
+@pytest.mark.parametrize("errors", ["", ", robust"])
+def test_the_runs_that_lose_a_noisy_error_are_those_with_the_most_noise(errors):
+    """One row sways both, so the runs that are left have less noise than the others."""
+    privacy = {"mechanism": "mos", "noisy_errors": True, "mos_fraction": 0.05, "epsilon": 15}
+    command = f"reg re78 educ age re74 black{errors}"
+    both = both_engines(real_table("earnings"), command, 1000, n=1500, privacy=privacy)
+    check_means_agree(lambda draws: np.log(draws.release.sd) + 0 * draws.release.se, both)
 
 
 def test_a_logits_subsets_hold_the_rare_rows_of_its_sample():

@@ -30,6 +30,7 @@ from dpplan.regression.mechanisms.mos.errors import (
     with_rare_terms,
 )
 from dpplan.regression.mechanisms.mos.sensitivity import (
+    choose_subsets,
     draw_sensitivity,
     noise_sd,
     sensitivity_of_real_rows,
@@ -73,7 +74,7 @@ class _Subsets(Probe):
         size = subset_size(spec.n, self.fraction)
         readings = {"χ": draw_sensitivity(population, spec, size, progress)}
         if self.of_errors:
-            readings[_OF_ERRORS] = draw_error_sensitivity(population, spec, size)
+            readings[_OF_ERRORS] = draw_error_sensitivity(population, spec, size, readings["χ"])
         return readings
 
     def values_held(self, n: int, width: int) -> float:
@@ -121,8 +122,7 @@ class MaximumObservedSensitivity(Mechanism):
         unseen = iter(with_unseen_rows(none, population, spec, size))
 
         def release(rows: Rows, bounds: SampleBounds) -> Release:
-            observed = sensitivity_of_real_rows(population, rows, size, subsets_rng)
-            others = self._for_errors(population, rows, size, subsets_rng)
+            observed, others = self._observed(population, rows, size, subsets_rng)
             fit, observed = (
                 fit_rows(population, rows, is_classical=True),
                 np.maximum(observed, next(unseen)),
@@ -138,17 +138,19 @@ class MaximumObservedSensitivity(Mechanism):
 
         def release(rows: Rows, bounds: SampleBounds) -> Release:
             sampled = rows.take(shuffled(len(rows), order_rng)[: SUBSETS * size])
-            observed = sensitivity_of_real_rows(population, sampled, size, subsets_rng)
-            others = self._for_errors(population, sampled, size, subsets_rng)
+            observed, others = self._observed(population, sampled, size, subsets_rng)
             fit = fit_rows(population, rows, is_classical=True)
             return self._noised(population, spec.n, fit, observed, others, rng)
 
         return release
 
-    def _for_errors(
+    def _observed(
         self, population: Population, rows: Rows, size: int, rng: np.random.Generator
-    ) -> Floats | None:
-        return error_sensitivity_of_rows(population, rows, size, rng) if self.noisy_errors else None
+    ) -> tuple[Floats, Floats | None]:
+        """One run's χ, and any of its errors and p-values from the same subsets."""
+        subsets = choose_subsets(len(rows), size, rng)
+        others = error_sensitivity_of_rows(population, rows, subsets) if self.noisy_errors else None
+        return sensitivity_of_real_rows(population, rows, subsets, rng), others
 
     def _noised(
         self,

@@ -8,12 +8,13 @@ from scipy.special import stdtr
 from dpplan.population.base import Population
 from dpplan.population.rows import Rows
 from dpplan.privacy.observed import SUBSETS
-from dpplan.regression.mechanisms.mos.sensitivity import RIDGE, estimable_terms
+from dpplan.regression.mechanisms.mos.sensitivity import RIDGE, estimable_terms, sensitivity_of_rows
 from dpplan.sampling.samples import SampleSpec, sums_of_products
 from dpplan.sampling.streams import Stream
-from dpplan.support.types import Floats
+from dpplan.support.types import Floats, Ints
 
 _MOST_ROWS = 300  # of a subset that are drawn, besides ten for each term
+_MOST_HELD = 3  # times as many rows are drawn for the estimate's χ, which orders them
 _RUNS_DRAWN = 40  # the noise's scale varies little from run to run
 
 
@@ -77,30 +78,38 @@ def _rows_drawn(population: Population, size: int) -> int:
     return min(size, _MOST_ROWS + 10 * population.estimands.coefficients)
 
 
-def draw_error_sensitivity(population: Population, spec: SampleSpec, size: int) -> Floats:
-    """As (runs, 2, terms): χ of the standard errors, and of the p-values. Runs share theirs."""
-    rng, drawn = Stream.ERROR_SUBSETS.generator(spec.seed), max(_rows_drawn(population, size), 1)
-    found = [
-        _of_subsets(population, population.draw(rng, SUBSETS, drawn)[0], size)
-        for _ in range(min(_RUNS_DRAWN, spec.runs))
-    ]
-    # A term's χ is needed only in runs whose subsets hold it, so it is taken from such subsets.
-    in_order = np.array(found)
-    known_first = np.take_along_axis(in_order, np.isnan(in_order).argsort(axis=0, stable=True), 0)
-    known = np.maximum(np.isfinite(in_order).sum(axis=0), 1)
-    return np.take_along_axis(known_first, np.arange(spec.runs)[:, None, None] % known, 0)
-
-
-def error_sensitivity_of_rows(
-    population: Population, rows: Rows, size: int, rng: np.random.Generator
+def draw_error_sensitivity(
+    population: Population, spec: SampleSpec, size: int, of_estimates: Floats
 ) -> Floats:
-    """Likewise for one run, from its own rows."""
-    size = min(size, len(rows) // SUBSETS)
+    """As (runs, 2, terms): χ of the standard errors, and of the p-values. Runs share theirs.
+
+    A row that sways an estimate sways its error too. So the runs take them in the order of
+    `of_estimates`, their own χ.
+    """
+    rng, drawn = Stream.ERROR_SUBSETS.generator(spec.seed), max(_rows_drawn(population, size), 1)
+    held, found, orders = max(min(size, _MOST_HELD * drawn), 1), [], []
+    for _ in range(min(_RUNS_DRAWN, spec.runs)):
+        subsets = population.draw(rng, SUBSETS, held)[0]
+        found.append(_of_subsets(population, subsets[..., :drawn], size))
+        orders.append(sensitivity_of_rows(np.hstack(list(subsets))[None], held, population)[0])
+    shared, dealt = np.array(found), np.full((spec.runs, *found[0].shape), np.nan)
+    for term, own in enumerate(np.transpose(orders)):
+        # A term's χ is needed only in runs whose subsets hold it, so it is taken from such subsets.
+        known = np.flatnonzero(np.isfinite(shared[:, 0, term]))
+        runs = np.argsort(of_estimates[:, term])[: np.isfinite(of_estimates[:, term]).sum()]
+        if len(known) and len(runs):
+            places = ((np.arange(len(runs)) + 0.5) * len(known) / len(runs)).astype(int)
+            dealt[runs, :, term] = shared[known[np.argsort(own[known])][places], :, term]
+    return dealt
+
+
+def error_sensitivity_of_rows(population: Population, rows: Rows, subsets: Ints) -> Floats:
+    """Likewise for one run, from the subsets of its own rows."""
+    size = subsets.shape[1]
     drawn = _rows_drawn(population, size)
     if drawn < population.width:
         return np.full((1, 2, population.estimands.coefficients), np.nan)
-    chosen = rows.take(rng.choice(len(rows), SUBSETS * drawn, replace=False))
-    estimator = population.estimator
+    chosen, estimator = rows.take(subsets[:, :drawn].ravel()), population.estimator
     working = estimator.working_rows(chosen, population.structure.method, estimator.coefficients)
     return _of_subsets(population, working.reshape(-1, SUBSETS, drawn).swapaxes(0, 1), size)[None]
 

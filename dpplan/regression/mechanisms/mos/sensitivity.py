@@ -90,12 +90,14 @@ def _changes_of_real_rows(
     return _changes_in(working.reshape(-1, *subsets.shape).swapaxes(0, 1), population)
 
 
+def choose_subsets(rows: int, size: int, rng: np.random.Generator) -> Ints:
+    return rng.choice(rows, (SUBSETS, min(size, rows // SUBSETS)), replace=False)
+
+
 def sensitivity_of_real_rows(
-    population: Population, rows: Rows, size: int, rng: np.random.Generator
+    population: Population, rows: Rows, subsets: Ints, rng: np.random.Generator
 ) -> Floats:
     """One run's χ."""
-    size = min(size, len(rows) // SUBSETS)
-    subsets = rng.choice(len(rows), (SUBSETS, size), replace=False)
     return _worst_subset(_changes_of_real_rows(population, rows, subsets, rng))
 
 
