@@ -113,7 +113,8 @@ class Shape:
     def _literal_bytes(self) -> float:
         """One run's rows, as drawn, clipped, weighted and whitened, and their squared pulls."""
         model = self.model
-        a_row = 10 * model.width + 3.5 * model.entries + 8
+        copies = 14 if model.shared_levels else 10  # demeaned ones too
+        a_row = copies * model.width + 3.5 * model.entries + 8
         of_groups = 6 * model.width * (2 * model.shared_levels + model.large_clusters)
         return _FLOAT * (self.n * a_row + of_groups)
 
