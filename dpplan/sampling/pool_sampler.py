@@ -26,6 +26,7 @@ from dpplan.support.types import Bools, Floats, Ints
 _BLOCK_VALUES = 500_000  # 4 MB an array
 # In a wider model the points' products take most of the time, so as many runs as can share them.
 _WIDEST_WITH_CHEAP_POINTS = 25
+_MOST_LEVERAGE = 0.01  # of a row in the bulk
 _MOST_RUNS = 100  # in a batch
 _MOST_WHITENED_VALUES = 4_000_000  # 32 MB
 
@@ -91,11 +92,10 @@ class PoolSampler:
         self,
         population: Population,
         n: int,
-        max_leverage: float = 0.01,
         by_group: bool = False,
         ends: Sequence[End] = (),
     ) -> None:
-        """By Markov's inequality, a run has under 2·columns/max_leverage single rows on average.
+        """By Markov's inequality, a run has under 2·columns/_MOST_LEVERAGE singles on average.
 
         With `by_group`, n counts groups. The rows of `ends` are single too.
         """
@@ -108,7 +108,7 @@ class PoolSampler:
             weights, self._size = population.group_shares, population.structure.group_rows
             influence, tails = summed_by(self._groups, np.array([influence, tails])) / self._size
         self._weights = weights
-        self.is_single = influence > max_leverage * n
+        self.is_single = influence > _MOST_LEVERAGE * n
         for end in ends:
             self.is_single[end.rows] = True
         if weights[self.is_single].sum() > 0.9:  # too little bulk for a normal limit

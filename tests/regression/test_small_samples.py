@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import norm
 
 from dpplan.regression.estimators.errors import fit_rows, fit_sums, stated_fit
+from dpplan.regression.mechanisms.mos.sensitivity import draw_sensitivity, sensitivity_of_rows
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.sampling.fast_engine import picks_of_runs, sample_fast
 from dpplan.sampling.outer_rows import ends_of, outer_share
@@ -142,6 +143,15 @@ def test_the_runs_that_lose_a_noisy_error_are_those_with_the_most_noise(errors):
     command = f"reg re78 educ age re74 black{errors}"
     both = both_engines(real_table("earnings"), command, 1000, n=1500, privacy=privacy)
     check_means_agree(lambda draws: np.log(draws.release.sd) + 0 * draws.release.se, both)
+
+
+def test_large_subsets_have_the_sensitivity_of_their_rows():
+    simulator, size = Simulator(real_table("earnings")), 2200
+    plan = plan_of("re78 ~ age + I(age^2)", n=10**6, mechanism="mos", runs=300)
+    population, rng = simulator.population(plan), np.random.default_rng(0)
+    fast = draw_sensitivity(population, simulator.sample_spec(plan), size, silent)
+    rows = sensitivity_of_rows(population.draw(rng, 200, 10 * size)[0], size, population)
+    check_means_agree(np.log, [fast, rows])
 
 
 def test_a_logits_subsets_hold_the_rare_rows_of_its_sample():

@@ -37,8 +37,13 @@ def estimable_terms(inverse: Floats, to_own_units: Floats, size: int) -> Bools:
     return np.asarray(unidentified < 1e-4 * np.linalg.norm(to_own_units, axis=0))
 
 
-def _largest_changes(sums: Floats, rows: Floats, size: int, population: Population) -> Floats:
-    """For each subset and term, from its sums and the rows that might go. NaN if missing."""
+def _largest_changes(
+    sums: Floats, rows: Floats, size: int, population: Population, summed: int | None = None
+) -> Floats:
+    """For each subset and term, from its sums and the rows that might go. NaN if missing.
+
+    The sums may hold only the first `summed` rows. The rest then count for what they would add.
+    """
     own = slice(population.structure.method.first, None)
     sums, rows, whitening = sums[:, own, own], rows[:, own], population.whitening[own, own]
     terms = len(whitening) - 1
@@ -49,6 +54,8 @@ def _largest_changes(sums: Floats, rows: Floats, size: int, population: Populati
     pull = inverse @ rows[:, :-1]
     residual = rows[:, -1] - (sums[:, None, -1, :-1] @ pull)[:, 0]
     slack = 1 - np.einsum("stk,stk->sk", pull, rows[:, :-1])
+    if summed is not None:
+        slack[:, summed:] = 2 - slack[:, summed:]  # adding one divides by 1 + leverage instead
     # Dropping a category's only row leaves its term missing, and the others as they were.
     scale = np.divide(residual, slack, out=np.zeros_like(slack), where=slack > 1e-5)
     change = np.abs((to_own_units.T @ pull) * scale[:, None]).max(axis=2)
@@ -146,7 +153,7 @@ def _changes_of_picks(sampler: PoolSampler, picks: Picks, leaders: list[Ints]) -
         rows = population.whitening @ population.pool.take(candidates[some], axis=1).swapaxes(0, 1)
         rows[..., :singles] *= picks.is_drawn[some, None]
         sums = bulk[some] + sums_of_products(rows[..., :singles])
-        found.append(_largest_changes(sums, rows, sampler.n, population))
+        found.append(_largest_changes(sums, rows, sampler.n, population, singles))
     return np.concatenate(found)
 
 
@@ -178,7 +185,7 @@ def draw_sensitivity(
             rows, _ = population.draw(rng, runs.stop - runs.start, SUBSETS * size)
             found.append(sensitivity_of_rows(rows, size, population))
         return np.concatenate(found)
-    sampler = PoolSampler(population, size, max_leverage=0.03)
+    sampler = PoolSampler(population, size)
     ranked = _bulk_by_pull(sampler) if sampler.bulk_share else []
     drawn = int(np.clip(_MOST_CUBED_WORK / width**3, _FEWEST_SUBSETS, SUBSETS * spec.runs))
     for runs in batches(drawn // SUBSETS, sampler.batch_runs / SUBSETS * 2, progress):
