@@ -67,7 +67,7 @@ class Shape:
             steps.append(3 * sums + self._literal_bytes())
         results = result_bytes(self.runs, model.estimands + 1)
         results += _FLOAT * 8 * self.runs * (model.entries - model.estimands)
-        return 5 * MB + population_bytes(model) + results + max(steps)
+        return 10 * MB + population_bytes(model) + results + max(steps)
 
     def remedy(self, allowed: float) -> str:
         """The change that brings the peak within `allowed`."""
