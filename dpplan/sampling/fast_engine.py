@@ -1,25 +1,23 @@
 """The fast engine: each run's sums of products and bounds, without drawing its n rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from dpplan.population.base import Population, PublicLimits
-from dpplan.population.marginal import Marginal, draw_extremes
 from dpplan.population.own_means import OwnMeans
-from dpplan.sampling.order_statistics import bounds_between, draw_bounds
-from dpplan.sampling.outer_rows import End, ends_of, outer_share, stacked
+from dpplan.sampling.fast_bounds import bounds_from_ends, bounds_from_ranks, fill_extremes
+from dpplan.sampling.fast_squares import SquareSums, factors_on_squares, pulls_wanted, with_errors
+from dpplan.sampling.outer_rows import ends_of, outer_share
 from dpplan.sampling.pool_sampler import Picks, PoolSampler, sampler_of_runs, weighted_sums
-from dpplan.sampling.pulls import GroupPulls, draw_large_clusters
-from dpplan.sampling.replay import Replay, Tail
+from dpplan.sampling.replay import Replay
 from dpplan.sampling.rows_engine import widen_range
 from dpplan.sampling.samples import (
     SampleBounds,
     Samples,
     SampleSpec,
-    Squares,
     batches,
     sums_of_products,
 )
@@ -31,7 +29,6 @@ from dpplan.support.types import Floats, Ints
 # Below both sizes, that is 0.02 or so.
 _POOL_SUFFICES_TO_N, _POOL_SUFFICES_TO_CLIPPING = 200_000, 2.5
 _BLOCK_VALUES = 500_000  # 4 MB an array
-_RUNS_WITH_ENDS = 1000  # held at once
 
 
 def typical_limits(population: Population, spec: SampleSpec, bounds: SampleBounds) -> PublicLimits:
@@ -98,22 +95,6 @@ class _Clipping:
         return np.asarray(change - weighted_sums(expected, typical))
 
 
-def _fill_extremes(
-    bounds: SampleBounds, sampler: PoolSampler, bulk_counts: Floats, rng: np.random.Generator
-) -> None:
-    """Complete each sample's range, given the range of its single rows in `bounds`."""
-    population = sampler.population
-    for column in population.numeric:
-        if not population.pool_is_exact:  # thin tails, so the range barely depends on the sums
-            sizes = np.full(len(bulk_counts), float(sampler.n))
-            bounds.fill(column, *draw_extremes(population.marginal(column), sizes, rng))
-        elif sampler.bulk_share:
-            bulk = Marginal.of(population.pool[column, ~sampler.is_single])
-            least, most = draw_extremes(bulk, np.maximum(bulk_counts, 1), rng)
-            lower, upper = bounds.lower[:, column], bounds.upper[:, column]
-            bounds.fill(column, np.minimum(lower, least), np.maximum(upper, most))
-
-
 class _GroupSums:
     """The sums of products of one pool, where its rows are drawn in whole groups."""
 
@@ -141,26 +122,6 @@ class _GroupSums:
         return sums
 
 
-class _SquareSums:
-    """Each run's sums of squared pulls, in one pool."""
-
-    def __init__(self, sampler: PoolSampler, pulls: GroupPulls, runs: int) -> None:
-        self._sampler, self._pulls, estimands = sampler, pulls, sampler.population.estimands
-        self._mean = sampler.bulk_mean(pulls.squares, pulls.size)
-        self._entries = np.empty((runs, len(estimands.first)))
-        self._of_picks = np.empty((runs, estimands.count))
-
-    def add(self, picks: Picks, runs: slice) -> None:
-        pulls, sampler = self._pulls, self._sampler
-        self._entries[runs] = sampler.totals(picks, pulls.squares, pulls.size, self._mean)
-        error = sampler.mean_of_points(picks, pulls.squares, pulls.size) - self._mean
-        of_picks = self._entries[runs] + picks.bulk_count[:, None] * error
-        self._of_picks[runs] = of_picks[:, : self._of_picks.shape[1]]
-
-    def squares(self, factors: Floats | float, replay: Replay) -> Squares:
-        return Squares(self._entries * factors, self._of_picks, replay)
-
-
 def _asks_only_raw_sums(population: Population, spec: SampleSpec) -> bool:
     limits, rule = spec.public_limits(population), spec.quantile_rule(population)
     clips = rule is not None or (limits is not None and limits.pool is not population.pool)
@@ -178,52 +139,6 @@ def picks_of_runs(sampler: PoolSampler, spec: SampleSpec) -> Iterator[tuple[slic
     return sampler.replayed(replay, slice(0, spec.runs))
 
 
-def _private_bounds(
-    population: Population, spec: SampleSpec, rng: np.random.Generator, progress: Progress
-) -> tuple[SampleBounds, list[Tail]]:
-    bounds = SampleBounds.starting(spec.runs, population.width, spec.public_limits(population))
-    tails: list[Tail] = []
-    if (rule := spec.quantile_rule(population)) is not None:
-        for done, column in enumerate(population.numeric):
-            progress(done / len(population.numeric))
-            marginal = population.marginal_with_tails(column, spec.n)
-            drawn, own_tails = draw_bounds(marginal, column, spec.n, spec.runs, rule, rng)
-            bounds.fill(column, *drawn)
-            tails += own_tails
-    return bounds, tails
-
-
-def _bounds_from_ends(
-    sampler: PoolSampler,
-    replay: Replay,
-    ends: Sequence[End],
-    spec: SampleSpec,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> SampleBounds:
-    """Private bounds that are read off each run's own outer rows."""
-    population, parts = sampler.population, []
-    rule = spec.quantile_rule(population)
-    assert rule is not None
-    whole_batches = replay.batch_runs * (_RUNS_WITH_ENDS // replay.batch_runs)
-    for runs in batches(spec.runs, whole_batches, progress):
-        found = [
-            [end.places_of(picks.single, picks.is_drawn) for end in ends]
-            for _, picks in sampler.replayed(replay, runs)
-        ]
-        outermost = (
-            end.outermost(stacked(places), spec.n, rng)
-            for end, *places in zip(ends, *found, strict=True)
-        )
-        bounds = SampleBounds.starting(runs.stop - runs.start, population.width, None)
-        for column in population.numeric:
-            marginal = population.marginal_with_tails(column, spec.n)
-            own = next(outermost), next(outermost)
-            bounds.fill(column, *bounds_between(marginal, spec.n, *own, rule, rng))
-        parts.append(bounds)
-    return SampleBounds.joined(parts)
-
-
 def sample_fast(population: Population, spec: SampleSpec, progress: Progress) -> Samples:
     bounds_rng, structure = Stream.BOUNDS.generator(spec.seed), population.structure
     share = outer_share(population, spec.n, spec.quantile_rule(population))
@@ -232,12 +147,12 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
     only_raw = _asks_only_raw_sums(population, spec)
     replay = _first_replay(sampler, spec, only_raw)
     if ends:
-        bounds = _bounds_from_ends(
+        bounds = bounds_from_ends(
             sampler, replay, ends, spec, bounds_rng, portion(progress, 0, 0.3)
         )
         replay = replace(replay, outer_share=share)
     else:
-        bounds, tails = _private_bounds(population, spec, bounds_rng, portion(progress, 0, 0.3))
+        bounds, tails = bounds_from_ranks(population, spec, bounds_rng, portion(progress, 0, 0.3))
         replay = replace(replay, tails=tails)
     typical, is_public = typical_limits(population, spec, bounds), spec.bounds.is_public
     clips = typical.pool is not population.pool
@@ -246,11 +161,8 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
     clipping = None
     if clips and not by_group:
         clipping = _Clipping(sampler, typical, None if is_public else bounds)
-    has_squares = structure.method.errors != "classical"
-    pulls = [GroupPulls(population, pool) for pool in pools if has_squares]
-    if by_groups_too := spec.group_errors and not structure.has_group_errors:
-        pulls.append(GroupPulls(population, population.pool, by_group=True))
-    square_sums = [_SquareSums(sampler, each, spec.runs) for each in pulls]
+    pulls = pulls_wanted(population, spec, pools)
+    square_sums = [SquareSums(sampler, each, spec.runs) for each in pulls]
 
     uses_range = spec.bounds.range_of_samples > 0
     sums = [np.empty((spec.runs, population.width, population.width)) for _ in pools]
@@ -280,26 +192,11 @@ def sample_fast(population: Population, spec: SampleSpec, progress: Progress) ->
             bounds.upper[runs, population.numeric] = numeric.max(2, where=real, initial=-np.inf)
 
     if uses_range:
-        _fill_extremes(bounds, sampler, bulk_counts, bounds_rng)
+        fill_extremes(bounds, sampler, bulk_counts, bounds_rng)
         widen_range(bounds, population, spec, bounds_rng)
-    # A sample's own means shrink each residual, as well as costing it rows.
-    left = sampler.n / structure.groups_in(spec.n) if structure.shared else 1.0
-    factors: list[Floats | float] = [left] * len(pulls)
     if (own_means := OwnMeans.of(population, spec.n)) is not None:
         for own_sums, pool in zip(sums, pools, strict=True):
             own_sums += own_means.added_to_sums(pool)
-        if not structure.has_large_clusters:
-            roots = (np.sqrt(own_means.factors_on_squares(each.pool)) for each in pulls)
-            factors = [left * population.estimands.outer(each) for each in roots]
+    factors = factors_on_squares(sampler, spec.n, pulls, own_means)
     squares = [each.squares(own, replay) for each, own in zip(square_sums, factors, strict=True)]
-    group_squares = squares.pop() if by_groups_too else None
-    samples = Samples(sums[0], sums[-1], bounds, group_squares=group_squares)
-    if population.cluster_effects is not None:
-        clusters = draw_large_clusters(population, spec, pools)
-        samples = replace(samples, shifts=clusters.shifts)
-        if structure.has_large_clusters:
-            squares = [
-                each._replace(clusters=own)
-                for each, own in zip(squares, clusters.squares, strict=True)
-            ]
-    return replace(samples, squares=squares[0], clipped_squares=squares[-1]) if squares else samples
+    return with_errors(Samples(sums[0], sums[-1], bounds), squares, population, spec, pools)
