@@ -316,8 +316,9 @@ async def hosted_server() -> AsyncIterator[tuple[int, psutil.Process]]:
 async def watch_memory(server: psutil.Process, readings: list[float]) -> None:
     while True:
         family = [server, *server.children(recursive=True)]
-        readings.append(sum(each.memory_info().rss for each in family) / MB)
-        await asyncio.sleep(0.02)
+        for _ in range(25):  # finding the family takes time from the cores that are measured
+            readings.append(sum(each.memory_info().rss for each in family) / MB)
+            await asyncio.sleep(0.02)
 
 
 def show_memory(label: str, megabytes: float, target: float | None = None) -> None:

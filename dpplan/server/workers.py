@@ -17,6 +17,7 @@ from dpplan.support.memo import WORKINGS
 
 # A worker can't be paused or stopped, so it takes only what needs a second or two at most.
 _MOST_SUMS, _MOST_ROWS = 300_000, 2_000_000  # over all runs
+_STALE_SECONDS = 1.0
 _BROKEN = (OSError, EOFError)
 
 
@@ -37,6 +38,8 @@ def _work(server: Connection) -> None:
             with suppress(Exception):  # the server then meets it too, and reports it
                 draws = simulator.run(plan).draws
             server.send(draws)
+            # Or other visitors' samples would push out the population that a curve still needs.
+            WORKINGS.forget_unused(_STALE_SECONDS)
 
 
 def _started() -> Connection:
