@@ -3,6 +3,7 @@
 Nothing depends on them: what no worker is free for, or one fails at, the server does itself.
 """
 
+import gc
 import signal
 import threading
 from contextlib import suppress
@@ -12,12 +13,13 @@ from dpplan.regression.assessment.draws import Draws
 from dpplan.regression.simulation.peak_memory import Shape
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.server import hosting
+from dpplan.support import heap
 from dpplan.support.cache import code_fingerprint
 from dpplan.support.memo import WORKINGS
 
 # A worker can't be paused or stopped, so it takes only what needs a second or two at most.
 _MOST_SUMS, _MOST_ROWS = 300_000, 2_000_000  # over all runs
-_STALE_SECONDS = 1.0
+_STALE_SECONDS, _IDLE_SECONDS = 1.0, 5.0
 _BROKEN = (OSError, EOFError)
 
 
@@ -40,6 +42,10 @@ def _work(server: Connection) -> None:
             server.send(draws)
             # Or other visitors' samples would push out the population that a curve still needs.
             WORKINGS.forget_unused(_STALE_SECONDS)
+            if not server.poll(_IDLE_SECONDS):
+                WORKINGS.forget_unused(0)
+                gc.collect()
+                heap.give_back()
 
 
 def _started() -> Connection:
