@@ -7,6 +7,7 @@ import numpy as np
 
 from dpplan.population.base import Population
 from dpplan.population.own_means import OwnMeans
+from dpplan.sampling.own_pulls import measured
 from dpplan.sampling.pool_sampler import Picks, PoolSampler
 from dpplan.sampling.pulls import GroupPulls, draw_large_clusters
 from dpplan.sampling.replay import Replay
@@ -30,8 +31,9 @@ class SquareSums:
     def add(self, picks: Picks, runs: slice) -> None:
         pulls, sampler = self._pulls, self._sampler
         self._entries[runs] = sampler.totals(picks, pulls.squares, pulls.size, self._mean)
-        error = sampler.mean_of_points(picks, pulls.squares, pulls.size) - self._mean
-        of_picks = self._entries[runs] + picks.bulk_count[:, None] * error
+        few = measured(sampler.population, picks)
+        mean = sampler.mean_of_points(few, pulls.squares, pulls.size)
+        of_picks = sampler.totals(few, pulls.squares, pulls.size, mean)
         self._of_picks[runs] = of_picks[:, : self._of_picks.shape[1]]
 
     def squares(self, factors: Floats | float, replay: Replay) -> Squares:

@@ -12,7 +12,7 @@ import numpy as np
 from dpplan.population.base import Population
 from dpplan.population.rows import Members
 from dpplan.sampling.outer_rows import ends_of
-from dpplan.sampling.pool_sampler import sampler_of_runs
+from dpplan.sampling.pool_sampler import Picks, sampler_of_runs
 from dpplan.sampling.replay import Replay
 from dpplan.sampling.samples import batches
 from dpplan.support.progress import silent
@@ -20,6 +20,7 @@ from dpplan.support.types import Floats, Ints
 
 _BLOCK_VALUES = 100_000  # few enough to stay in the processor's cache
 _LEAST_SLACK = 1e-9  # a row or cluster of full leverage has no residual to inflate
+_MOST_WORK, _FEWEST_POINTS = 10**7, 300  # in a run, as the points' rows times the columns squared
 
 # From groups' sums of squared pulls, as (entries, runs, groups), what each group counts for.
 Shrinking = Callable[[Floats], Floats]
@@ -50,6 +51,13 @@ class _Cells(NamedTuple):
 
 def _summed(values: Floats, starts: Ints | None) -> Floats:
     return values if starts is None else np.add.reduceat(values, starts, axis=-1)
+
+
+def measured(population: Population, picks: Picks) -> Picks:
+    """Only the ratio to the same points' pulls at the population's fit is used, so few will do."""
+    enough = _MOST_WORK / (population.width**2 * population.structure.group_rows)
+    step = int(len(picks.points) / max(enough, _FEWEST_POINTS))
+    return picks.thinned(step) if step > 1 else picks
 
 
 class OwnPulls:
@@ -151,8 +159,8 @@ class OwnPulls:
                     slice(start - batch.start, stop - batch.start),
                 )
 
-        for batch, picks in self._sampler.replayed(self._replay, runs):
-            singles = picks.single.shape[1]
+        for batch, all_picks in self._sampler.replayed(self._replay, runs):
+            picks, singles = measured(population, all_picks), all_picks.single.shape[1]
             # Few enough groups are quicker to count than to take for each run.
             are_shared = len(self._sampler.singles) <= 2 * singles
             groups, counts = picks.whole_counts(with_singles=are_shared)

@@ -9,7 +9,7 @@ Where a population's rows are drawn in whole groups, all of that holds of the gr
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -49,6 +49,15 @@ class Picks:
     def expected(self) -> Floats:
         """(runs, points): each point's expected count."""
         return np.asarray(self.bulk_count[:, None] * self.point_shares)
+
+    def thinned(self, step: int) -> "Picks":
+        """With one point in `step`, which counts for as many."""
+        return replace(
+            self,
+            points=self.points[::step],
+            point_shares=step * self.point_shares[::step],
+            fluctuation=step * self.fluctuation[:, ::step],
+        )
 
     def _by_point(self, values: Floats) -> tuple[Ints, Floats]:
         points, starts = np.unique(self.points, return_index=True)
