@@ -66,34 +66,32 @@ def launch(playwright):
     return playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
 
 
-# Streamlit says that it is idle until the server has begun on a request, which can take a while.
-# The keeper hears of each run but a dialog's, for which the wait just runs out.
-_NOTE_REQUESTS = """
-const [send, RERUN] = [WebSocket.prototype.send, 0x5a];  // the tag of BackMsg.rerun_script
-WebSocket.prototype.send = function (message) {
-  if (message[0] === RERUN) window.asked = { after: window.dpplanKeeper?.run, at: Date.now() };
-  return send.call(this, message);
-};
-"""
-_IS_ANSWERED = (
-    "!window.asked || window.dpplanKeeper?.run !== asked.after || Date.now() > asked.at + 5000"
-)
+def _once_kept(page, leave):
+    """No hand leaves a page between its drawing and the keeper's storing it, but a test can."""
+
+    def later(*arguments, **options):
+        page.wait_for_function("window.isKept?.() ?? true")
+        return leave(*arguments, **options)
+
+    return later
 
 
 def new_page(browser, **options):
     """A page in a context of its own, as a separate visitor has."""
     context = browser.new_context(**{"viewport": {"width": 1280, "height": 720}, **options})
     context.set_default_timeout(PATIENCE_MS)
-    context.add_init_script(_NOTE_REQUESTS)
-    return context.new_page()
+    context.add_init_script(path=Path(__file__).with_name("watching.js"))
+    page = context.new_page()
+    for name in ("goto", "reload", "go_back", "go_forward"):
+        setattr(page, name, _once_kept(page, getattr(page, name)))
+    return page
 
 
 def settle(page):
     """Wait until the page's script has finished, and check that it didn't crash."""
     page.wait_for_timeout(400)
-    page.wait_for_function(_IS_ANSWERED)
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    expect(page.get_by_test_id("stException")).to_have_count(0, timeout=1)
+    page.wait_for_function("isAtRest()")
+    assert page.get_by_test_id("stException").all_inner_texts() == []
 
 
 def shows(page, text):

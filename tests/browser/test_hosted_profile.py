@@ -18,7 +18,7 @@ from tests.browser.driving import (
     settle,
     shows,
 )
-from tests.browser.plans import QUICK, address, alert, kept, plan_in, saved_plan
+from tests.browser.plans import QUICK, address, alert, kept, link_of, plan_in, saved_plan
 from tests.browser.ten_models import DO_FILE_BOX, file_box, stata_file
 
 MOVED = "Moved onto this server"
@@ -48,7 +48,7 @@ def site(browser, profile):
 
 def test_an_applicant_plans_on_the_servers_file_with_no_upload(page, site, hosted):
     arrive(page, site)
-    plan = plan_in(page.url)
+    plan = plan_in(link_of(page))
     assert (plan.server, plan.data.file) == (hosted.profile, "synthetic.dta")
     expect(alert(page, plan.run(data=hosted.table).verdict.sentence)).to_be_visible()
     expect(page.get_by_text("Which server?")).to_have_count(0)

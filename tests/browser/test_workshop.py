@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from dpplan.workshop.course import LESSONS
 from tests.browser.driving import go_to, settle
-from tests.browser.plans import QUICK, address, alert, expect_answer, kept
+from tests.browser.plans import QUICK, address, alert, expect_answer, kept, link_of
 
 
 def expect_lesson(page, number):
@@ -49,7 +49,7 @@ def test_a_refresh_keeps_the_visitors_place_and_plan_and_a_lesson_opens_in_the_p
     page.reload()
     expect(page.get_by_text("In draw 6")).to_have_text(before)
     assert kept(page).slots["regression"].plan == QUICK
-    assert "lesson=2" in page.url
+    assert "lesson=2" in link_of(page)
     with page.expect_popup() as opened:
         page.get_by_role("link", name="Open in the planner").click()
     expect_answer(opened.value, LESSONS[1].plan({"epsilon": 1}))

@@ -33,6 +33,7 @@ from tests.browser.plans import (
     expect_answer,
     expect_link,
     kept,
+    link_of,
     saved_plan,
 )
 
@@ -146,7 +147,7 @@ def test_a_ledger_on_an_upload_survives_reloads_and_no_row_is_kept(page, url, tm
     button(page, "Spend it").dblclick()
     heading(page, "Ledger")
     [entry] = kept(page).slots["project"].plan.ledger
-    assert "plan=" not in page.url
+    assert "plan=" not in link_of(page)
     assert "person-" not in kept(page).text
 
     page.reload()
