@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import compress
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -72,10 +71,10 @@ class RegressionAppraiser:
 
     def verdict(self, epsilon: float, progress: Progress) -> BriefVerdict:
         plan = self._plan.with_changes({"privacy.epsilon": epsilon})
-        result = self._simulator.run(plan, progress)
-        if (verdict := result.verdict).passes:
+        verdict = self._simulator.run(plan, progress).verdict
+        if verdict.passes:
             text = verdict.text
-            if others := list(compress(result.terms, ~result.metrics.valid)):
+            if others := verdict.invalid_elsewhere:
                 text += f" The intervals for {listing(others)} are invalid at this ε."
             return BriefVerdict.passing(text, verdict.caveats)
         return BriefVerdict(verdict.label.lower(), verdict.text, verdict.tone)

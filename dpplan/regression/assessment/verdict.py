@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import compress
 
 import numpy as np
 
@@ -45,6 +46,7 @@ class Verdict:
     margin: float
     caveats: tuple[str, ...] = ()  # what keeps a pass from being a plain one
     status: str = ""  # of the mechanism, if no server runs it
+    invalid_elsewhere: tuple[str, ...] = ()  # the invalid terms, if none is in the focus
 
     @property
     def label(self) -> str:
@@ -177,7 +179,8 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
         caveats += dict(doubts)
         notes += [sentence for _, sentence in doubts]
 
-    if others := [t for i, t in enumerate(setting.terms) if not (metrics.valid[i] or invalid)]:
+    others = () if invalid else tuple(compress(setting.terms, ~metrics.valid))
+    if others:
         notes.append(f"Outside the verdict's focus, intervals are invalid for {listing(others)}.")
     margin = float(margins[focus].min())
     if abs(margin) < CLOSE_CALL_ERRORS:
@@ -186,4 +189,6 @@ def judge(plan: RegressionPlan, setting: Setting, metrics: Metrics, focus: list[
             "little more room, would settle it."
         )
     sentence = " ".join(sentences)
-    return Verdict(outcome, sentence, name, cause, tuple(notes), margin, tuple(caveats), status)
+    return Verdict(
+        outcome, sentence, name, cause, tuple(notes), margin, tuple(caveats), status, others
+    )
