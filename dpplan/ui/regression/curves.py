@@ -1,5 +1,6 @@
 """The planner's curves over ε and n."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Literal
 
@@ -26,6 +27,21 @@ _FIRST_LOOK = (
 )
 
 
+def _curve(
+    runner: Runner,
+    varies: Varies,
+    first_look: Callable[[], None] | None = None,
+    is_rough: bool = False,
+) -> Curve:
+    def work(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> Curve:
+        values = rough_values(simulator, plan, varies) if is_rough else None
+        return curve(simulator, plan, varies, progress, values)
+
+    label = f"Drawing the curve over {_INPUTS[varies]}"
+    key = ("curve", varies, is_rough)
+    return runner.compute(key, work, label, Priority.CURVE, first_look=first_look)
+
+
 def show_curves(runner: Runner, result: Result, place: st.delta_generator.DeltaGenerator) -> None:
     """Call this last: the curves take a few seconds, and `place` fills in as they arrive."""
     with place:
@@ -45,33 +61,24 @@ def show_curves(runner: Runner, result: Result, place: st.delta_generator.DeltaG
         statuses = {varies: column.empty() for varies, column in columns.items()}
         note = st.empty()
         caption("Shading around a line is its simulation error. Grey stretches are invalid.")
-    undrawn = list(_INPUTS)
 
-    def draw(varies: Varies, is_rough: bool = False) -> None:
-        def work(simulator: Simulator, plan: RegressionPlan, progress: Progress) -> Curve:
-            values = rough_values(simulator, plan, varies) if is_rough else None
-            return curve(simulator, plan, varies, progress, values)
-
-        with statuses[varies]:
-            found = (runner.with_few_runs() if is_rough else runner).compute(
-                ("curve", varies, is_rough),
-                work,
-                f"Drawing the curve over {_INPUTS[varies]}",
-                Priority.CURVE,
-                first_look=look_first if has_many_runs(runner.plan) and not is_rough else None,
-            )
+    def show(found: Curve, varies: Varies, key: str) -> None:
         chart = curve_chart(found, measure, drawn_terms(result), (plan_mark(found, result),))
         with slots[varies].container():
-            show_chart(chart, f"{'rough ' * is_rough}curve over {varies}")
+            show_chart(chart, f"{key} over {varies}")
 
-    @cache
+    @cache  # once, though each curve may meet a long queue
     def look_first() -> None:
         with note:
             caption(_FIRST_LOOK)
-        for varies in undrawn:
-            draw(varies, is_rough=True)
+        for varies, status in statuses.items():
+            with status:
+                rough = _curve(runner.with_few_runs(), varies, is_rough=True)
+            show(rough, varies, "rough curve")
 
-    while undrawn:
-        draw(undrawn[0])
-        del undrawn[0]
+    for varies in _INPUTS:
+        with statuses[varies]:
+            found = _curve(runner, varies, look_first if has_many_runs(runner.plan) else None)
+        del statuses[varies]  # so that no rough curve replaces it
+        show(found, varies, "curve")
     note.empty()
