@@ -30,3 +30,16 @@ def page(browser):
     yield page
     page.context.close()
     assert {urlsplit(address).hostname for address in requested} <= {"127.0.0.1", None}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Playwright's snapshot of a page runs to hundreds of lines, which bury the one that failed."""
+    try:
+        return (yield)
+    except AssertionError as error:
+        failure, snapshot, _ = str(error).partition("Aria snapshot:")
+        if snapshot and "page" in item.funcargs:
+            news = item.funcargs["page"].locator("h1, .stAlert, .stProgress").all_inner_texts()
+            error.args = (f"{failure}The page's title, alerts and progress bars: {news}",)
+        raise

@@ -1,5 +1,6 @@
 """Starts the real server and drives it in Chromium."""
 
+import inspect
 import os
 import re
 import shutil
@@ -8,10 +9,11 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
 
+from playwright.sync_api import Error, Locator, LocatorAssertions, expect
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
-from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_MS = 90_000
@@ -21,7 +23,30 @@ CHROMIUM = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
 
+
+def _outlasting_a_redraw(method):
+    """An element that moves is there twice until the run ends, and Playwright gives up at once."""
+
+    @wraps(method)
+    def patient(*arguments, **options):
+        __tracebackhide__ = True
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while True:
+            try:
+                return method(*arguments, **options)
+            except (AssertionError, Error) as error:
+                if "strict mode violation" not in str(error) or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.1)
+
+    return patient
+
+
 expect.set_options(timeout=PATIENCE_MS)
+for _kind in (Locator, LocatorAssertions):
+    for _name, _method in inspect.getmembers(_kind, inspect.isfunction):
+        if not _name.startswith("_"):
+            setattr(_kind, _name, _outlasting_a_redraw(_method))
 
 
 def free_port():

@@ -4,7 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
+from dpplan import Plan
 from dpplan.plan.link import to_link
+from dpplan.project import editing
 from tests.browser.driving import (
     HELD_MS,
     arrive,
@@ -162,3 +164,16 @@ def test_a_reset_can_be_undone_even_after_more_work(page, url):
     expect(page.get_by_text("That also took back your later changes.")).to_be_visible()
     click(page, "Dismiss")
     expect(button(page, "Undo")).to_have_count(0)
+
+
+def test_every_item_is_unlocked_in_one_click_that_can_be_undone(page, url):
+    def locks():
+        return [item.epsilon for item in kept(page).slots["project"].plan.items]
+
+    tables = [{"name": f"Table {k}", "epsilon": k / 10, "table": {"cells": 4}} for k in (1, 2)]
+    arrive(page, address(url, editing.add(Plan.from_dict({"kind": "project"}), tables), "project"))
+    click(page, "Unlock every item")
+    assert locks() == [None, None]
+    expect(box(page, "Lock at ε")).to_have_value("")
+    click(page, "Undo")
+    assert locks() == [0.1, 0.2]

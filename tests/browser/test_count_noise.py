@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from dpplan import Plan
 from dpplan.stewardship.variance.example import simulated_counts
-from tests.browser.driving import arrive, click, downloaded, settle, shows
+from tests.browser.driving import arrive, click, downloaded, shows
 from tests.browser.plans import kept
 
 
@@ -28,7 +28,7 @@ def test_the_example_then_a_stewards_tracts_under_both_models(page, url):
     shows(page, "fitted to the release that gave the initial variances")
     shows(page, 'The area codes are those in "tract_id"')
     expect(page.get_by_text("A simulated example")).to_have_count(0)
-    page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()  # it is drawn only in view
+    page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()
     expect(page.get_by_test_id("stDataFrame").locator("td").first).to_have_text("0101.10")
     assert (
         pd.read_csv(downloaded(page, "Each area's estimate"), dtype=str)["area"].tolist() == codes
@@ -36,8 +36,8 @@ def test_the_example_then_a_stewards_tracts_under_both_models(page, url):
     assert pd.read_csv(downloaded(page, "Errors by decile"))["areas"].sum() == 200
 
     page.get_by_text("Model and intervals").click()
-    settle(page)  # a click is lost while the section slides open
     page.get_by_text("Fay-Herriot, as in Irimata (2024)").click()
+    expect(page.get_by_role("radio", name="Fay-Herriot")).to_be_checked()
     shows(page, "draws converged")
     assert Plan.load(downloaded(page, "Plan, for dpplan run")).model == "fay-herriot"
 
