@@ -19,6 +19,7 @@ from dpplan.plan.fields import (
     at_most,
     between,
 )
+from dpplan.privacy.composition import fits
 from dpplan.support.errors import InputError, suggest
 
 ModelKind = Literal["linear", "2sls", "logit", "probit", "poisson", "statistics", "tables"]
@@ -156,7 +157,7 @@ class ServerProfile(Section):
     def overrun(self, epsilon: float) -> str:
         """A sentence if no applicant has this much to spend, or else nothing."""
         most = self.budget.largest_job
-        if most is None or epsilon <= most:
+        if most is None or fits(epsilon, most):
             return ""
         has = f"This server gives an applicant a total ε of {number(self.budget.epsilon or 0, 4)}"
         if most != self.budget.epsilon:

@@ -247,8 +247,11 @@ class ProjectResult:
                 f"coefficient's four statistics costs ε = {number(alone)}, and not "
                 f"{number(whole)}. The other terms then keep the first run's noise."
             )
-        if self.cost > first and not self.plan.ledger:
-            in_all = show_epsilon(first + self.cost)
+        a_statistic = first * (1 + allocation.DUST) / sum(counts.values())
+        refined = {name: x for name, x in self.epsilons.items() if x > a_statistic * counts[name]}
+        if refined and not self.plan.ledger:
+            cost = self.plan.cost(allocation.shares_of(self.plan, refined), submissions=1)
+            in_all = show_epsilon(first + cost)
             notes.append(f"The first run and refining to these shares cost ε = {in_all} in all.")
         return notes
 

@@ -122,6 +122,18 @@ def test_the_request_gives_what_to_enter_and_what_it_costs_with_the_first_run(be
     assert {item.epsilon for item in editing.unlock_all(locked).items} == {None}
 
 
+def test_rounding_never_makes_the_first_run_a_second_or_the_whole_budget_too_much(bench):
+    for count in range(1, 25):
+        items = [MODELS[index % 3] | {"name": str(index)} for index in range(count)]
+        assert not any("in all" in note for note in bench.assess(project(items)).notes)
+        assert "can't be had" not in bench.assess(project(items, epsilon=99)).verdict.text
+
+
+def test_only_what_gets_more_than_in_the_first_run_is_paid_for_again(bench):
+    notes = bench.assess(project([MODELS[0] | {"epsilon": 0.5}, MODELS[1]])).notes
+    assert any("cost ε = 1.5 in all" in note for note in notes)
+
+
 def test_a_total_that_the_first_run_leaves_no_room_for_is_no_plain_pass(bench):
     verdict = bench.assess(project(MODELS[:2], epsilon=100)).verdict
     assert "100 can't be had" in verdict.text and verdict.tone == "caution"
