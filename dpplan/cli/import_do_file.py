@@ -6,6 +6,8 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
+
 from dpplan.cli.terminal import shown_progress
 from dpplan.data.tables.load import fingerprint, load_table
 from dpplan.data.tables.source import TableSource
@@ -19,7 +21,9 @@ from dpplan.profiles.profile import ServerProfile
 from dpplan.project.editing import with_confidential_rows
 from dpplan.project.plan import ProjectPlan
 from dpplan.regression.plan import RegressionPlan
+from dpplan.regression.simulation.simulator import Simulator
 from dpplan.support.errors import InputError
+from dpplan.support.progress import Progress
 from dpplan.support.saving import writing_to
 
 
@@ -63,18 +67,33 @@ def _entry(heading: str, detail: str = "") -> str:
     return "".join(each if each.isprintable() or each == "\n" else " " for each in shown)
 
 
-def _account(project: ProjectPlan) -> str:
+def _refusals(project: ProjectPlan, table: pd.DataFrame, progress: Progress) -> dict[str, str]:
+    """By name, why an item is not planned. One that its server refuses keeps its plan."""
+    refusals, simulator = {}, Simulator(table)
+    for place, item in enumerate(project.items):
+        progress(place / len(project.items))
+        if item.not_planned:
+            refusals[item.name] = item.not_planned
+        elif project.server and isinstance(item.plan, RegressionPlan):
+            try:
+                simulator.check_releasable(item.plan)
+            except InputError as error:
+                refusals[item.name] = str(error)
+    return refusals
+
+
+def _account(project: ProjectPlan, refusals: dict[str, str]) -> str:
     passed_over = project.do_file.passed_over if project.do_file else ()
     sections = {
         "Planned": [
             _entry(f"{item.name}: {', '.join(item.plan.focus)}", item.command)
             for item in project.items
-            if isinstance(item.plan, RegressionPlan)
+            if isinstance(item.plan, RegressionPlan) and item.name not in refusals
         ],
         "Not planned": [
-            _entry(f"Line {item.line}: {item.command}", item.not_planned)
+            _entry(f"Line {item.line}: {item.command}", refusals[item.name])
             for item in project.items
-            if item.not_planned
+            if item.name in refusals
         ],
         "Lines passed over": [
             _entry(f"Line {each.line}: {each.text}", each.reason)
@@ -126,4 +145,6 @@ def main(arguments: Namespace) -> None:
     with writing_to(output):
         output.parent.mkdir(parents=True, exist_ok=True)
     project.save(output)
-    print(f"{_account(project)}\n\nWrote {output}")
+    with shown_progress("Checking") as progress:
+        refusals = _refusals(project, table, progress)
+    print(f"{_account(project, refusals)}\n\nWrote {output}")

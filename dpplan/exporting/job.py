@@ -16,7 +16,6 @@ from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
 from dpplan.regression.mechanisms.mos import MaximumObservedSensitivity
 from dpplan.regression.plan import RegressionPlan
-from dpplan.regression.simulation.abilities import check_estimator, check_model
 from dpplan.regression.simulation.simulator import Simulator
 from dpplan.summaries.plan import StatisticPlan
 from dpplan.summaries.simulator import StatisticSimulator
@@ -75,8 +74,7 @@ def _check_taken(plan: RegressionPlan | StatisticPlan, tables: ServerTables) -> 
     frame = tables.get(plan.data, plan.columns_used).frame
     try:
         if isinstance(plan, RegressionPlan):
-            check_estimator(plan)
-            check_model(plan, in_a_job(lambda: Simulator(frame).population(plan)))
+            in_a_job(lambda: Simulator(frame).check_releasable(plan))
         else:
             in_a_job(lambda: StatisticSimulator(plan, frame))
     except NotTaken as refusal:

@@ -7,6 +7,7 @@ import pytest
 from dpplan.cli import main
 from dpplan.data.tables.load import fingerprint, load_table
 from dpplan.project.plan import ProjectPlan
+from dpplan.project.workbench import run_project
 
 PROFILE = 'name = "Ours"\n[privacy]\nmechanism = "laplace"\n[data]\nfile = "workers.csv"\n'
 
@@ -31,6 +32,18 @@ def test_it_saves_a_project_that_finds_its_table_and_says_what_it_did(capsys):
     printed = capsys.readouterr().out
     for words in ("Planned (1)", "Line 6: reg lw m", "It depends on line 5", "Line 2: sum"):
         assert words in printed
+
+
+@pytest.mark.parametrize(("server", "planned"), [("urban-v2", 2), ("paper", 1)])
+def test_what_the_server_refuses_is_listed_as_the_project_lists_it(capsys, server, planned):
+    lines = ["reg wage educ", "areg wage educ, absorb(age)", "poisson educ age"]
+    Path("main.do").write_text("\n".join([*lines, "ivregress 2sls wage (educ = age)"]))
+    words = ["--data", "data/workers.csv", "--server", server, "--n", "1e6", "-o", "p.toml"]
+    assert main(["import", "main.do", *words]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert f"Planned ({planned})" in printed and f"Not planned ({4 - planned})" in printed
+    for line in run_project(ProjectPlan.load("p.toml")).unplanned:
+        assert f"Line {line.item.line}: {line.item.command} {line.verdict.text}" in printed
 
 
 def test_a_servers_own_table_and_a_stated_n():

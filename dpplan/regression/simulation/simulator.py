@@ -274,6 +274,11 @@ class Simulator:
         # Remembered apart from the design, which a busy server may have dropped.
         return self._sizes.get((source, plan.folder), find)
 
+    def check_releasable(self, plan: RegressionPlan) -> None:
+        """Refuse a model that its mechanism or server doesn't take, without simulating it."""
+        check_estimator(plan)
+        check_model(plan, self.population(plan))
+
     def make_room(self, plan: RegressionPlan) -> Shape:
         """Refuse what can't be run anywhere, and then ask for the memory."""
         check_estimator(plan)
