@@ -8,7 +8,7 @@ import math
 SUBSETS = 10
 FEWEST_IN_A_CELL = 10  # a statistic of fewer rows is dropped, and takes no share of ε
 STATISTICS_A_TERM = 4  # its estimate, standard error, t and p-value
-FLAW = "MOS scales its noise by the confidential data."
+FLAW = "MOS (maximum observed sensitivity) scales its noise by the confidential data."
 
 
 def subset_size(n: int, fraction: float) -> int:
