@@ -135,7 +135,7 @@ def arrange(design: Design, choices: GroupChoices) -> tuple[Structure, Rows]:
     """The file's rows keep their own clusters, whichever way these grow."""
     cluster = design.cluster
     if cluster is not None:
-        remedy = "Cluster on a finer group, or absorb this one and use robust errors."
+        remedy = "Cluster on a finer group, or control for this one and use robust errors."
         _check_count(cluster, "clusters", remedy)
     if design.unit is not None:
         _check_count(design.unit, "privacy units", "Name a column that identifies each person.")
@@ -171,6 +171,7 @@ def arrange(design: Design, choices: GroupChoices) -> tuple[Structure, Rows]:
     structure = Structure(
         design.method,
         is_weighted=design.weights is not None,
+        repeats_rows=design.model.options.repeats_rows,
         unit=unit.name if unit else "",
         unit_is_stated=design.unit is not None,
         unit_rows=(choices.unit_rows or int(np.bincount(unit.codes).max())) if unit else 1,

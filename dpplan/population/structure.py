@@ -28,6 +28,7 @@ class Structure:
 
     method: Method = field(default_factory=Method)
     is_weighted: bool = False
+    repeats_rows: bool = False  # by frequency weights
     unit: str = ""  # the privacy unit's column, unless it is the row
     unit_is_stated: bool = False
     unit_rows: int = 1  # the most that a unit counts for

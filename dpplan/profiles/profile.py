@@ -1,5 +1,6 @@
 """A server's profile: what it fixes, what it takes, and what an applicant may spend."""
 
+import math
 from collections.abc import Collection
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
@@ -43,17 +44,22 @@ class ServerBudget(Section):
 
     @model_validator(mode="after")
     def _a_job_fits(self) -> Self:
-        for key in ("job_epsilon", "submission_epsilon"):
-            if (value := getattr(self, key) or 0) > (self.epsilon or MAX_EPSILON):
-                raise ValueError(f"budget.{key} = {value:g} is over budget.epsilon. Lower it.")
+        if not fits(self.first_run, self.epsilon or MAX_EPSILON):
+            costs = self.model_dump(include={"job_epsilon", "submission_epsilon"})
+            named = " plus ".join(f"budget.{key} = {x:g}" for key, x in costs.items() if x)
+            raise ValueError(f"{named} is over budget.epsilon. Lower it.")
         return self
 
     @property
-    def largest_job(self) -> float | None:
-        """The most ε that answers can have, once any first run is paid for."""
-        if self.epsilon is None or self.job_epsilon is None:
-            return self.epsilon
-        return max(self.job_epsilon, self.epsilon - self.job_epsilon)
+    def first_run(self) -> float:
+        """What a job's first run costs, with its fee."""
+        return (self.job_epsilon or 0) + (self.submission_epsilon or 0)
+
+    @property
+    def left_to_refine(self) -> float:
+        """The most ε that a second run's answers can have."""
+        left = (self.epsilon or math.inf) - self.first_run - (self.submission_epsilon or 0)
+        return max(round(left, 9), 0)
 
 
 def _checked_privacy(given: Any) -> Any:
@@ -156,10 +162,14 @@ class ServerProfile(Section):
 
     def overrun(self, epsilon: float) -> str:
         """A sentence if no applicant has this much to spend, or else nothing."""
-        most = self.budget.largest_job
-        if most is None or fits(epsilon, most):
-            return ""
-        has = f"This server gives an applicant a total ε of {number(self.budget.epsilon or 0, 4)}"
-        if most != self.budget.epsilon:
-            has += f", of which {number(most, 4)} is left after a job's first run"
+        budget = self.budget
+        most = max(budget.job_epsilon, budget.left_to_refine) if budget.job_epsilon else None
+        return "" if fits(epsilon, most or budget.epsilon or math.inf) else self.shortfall(epsilon)
+
+    def shortfall(self, epsilon: float) -> str:
+        budget = self.budget
+        has = f"This server gives an applicant a total ε of {number(budget.epsilon or 0, 4)}"
+        if budget.job_epsilon:
+            has += f", of which {number(budget.left_to_refine, 4)} is left after a job's first run"
+            has += " and the fees" * bool(budget.submission_epsilon)
         return f"{has}, so {number(epsilon, 4)} can't be had."

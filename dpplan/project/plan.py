@@ -138,7 +138,8 @@ class ProjectPlan(ServedPlan):
 
     @classmethod
     def first_epsilon(cls, server: ServerProfile, usual: float) -> float:
-        return server.budget.job_epsilon or server.budget.epsilon or usual
+        budget = server.budget
+        return budget.first_run if budget.job_epsilon else budget.epsilon or usual
 
     @classmethod
     def moved(cls, values: Values, server: ServerProfile | None) -> Values:
@@ -179,6 +180,11 @@ class ProjectPlan(ServedPlan):
         if self.server is None:
             return values
         return _with_item_plans(values, lambda kind, plan: changed(plan, {"server": None}))
+
+    @property
+    def has_fixed_split(self) -> bool:
+        """Whether its server sets each share by a rule that ignores the item's need."""
+        return self.server is not None and self.server.budget.split not in (None, "target")
 
     @property
     def all_items(self) -> tuple[Item, ...]:

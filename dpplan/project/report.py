@@ -100,7 +100,7 @@ def _item_blocks(result: ProjectResult, line: BudgetLine) -> list[Block]:
         return [Heading(line.item.name), refusal, Facts(tuple(settings_of(line.item)))]
     share = ("ε given", f"{line.with_bounds(line.epsilon)} ({line.status})")
     shares, count = [share], line.background.statistics
-    if result.totals.can_refine and result.plan.budget.split == "statistics" and line.epsilon:
+    if result.totals.first_run and result.plan.budget.split == "statistics" and line.epsilon:
         shares.append(("ε for each statistic", f"{number(line.epsilon / count, 4)}, for {count:,}"))
     request = line.background.request
     request = request and request.model_copy(update={"n": request.n or line.background.n})

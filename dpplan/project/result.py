@@ -5,9 +5,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from dpplan.display.formatting import counted, listing, number, percent, shorten
+from dpplan.display.formatting import listing, percent, shorten
 from dpplan.privacy.composition import remaining, remaining_gaussian
-from dpplan.privacy.observed import STATISTICS_A_TERM
 from dpplan.profiles.profile import OVER_BUDGET
 from dpplan.project import allocation
 from dpplan.project.guarantee import Guarantee, Spending, guarantee_of, names_of
@@ -117,20 +116,30 @@ class ProjectResult:
             if self.plan.budget.release_epsilon is not None:
                 total += f" for review and {show_epsilon(totals.smallest_release)} for release"
             sentences.append(f"{totals.how_split}, {which} would pass at a total of {total}.")
-        limit = f"a total of {show_epsilon(totals.limit)}"
-        if is_servers := totals.servers_limit is not None:
-            limit = f"the {show_epsilon(totals.limit)} that the server leaves after its first run"
         if totals.cuts and (kept := totals.kept):
             first, *later = (line.item for line in totals.cuts)
             rest = "The other item" if len(kept) == 1 else f"The other {len(kept)}"
             sentences += [
-                f'To fit in {limit}, drop or simplify "{first.name}"'
+                f'To fit in {self._limits()}, drop or simplify "{first.name}"'
                 + (f" first, and then {names_of(later)}." if later else "."),
                 f"{rest} would pass at {show_epsilon(totals.total_for(kept))}.",
             ]
-        elif is_servers and totals.smallest:
-            sentences.append(f"That is {'over' if totals.cuts else 'within'} {limit}.")
+        elif totals.smallest and totals.cost_of_refining and (limits := self._limits()):
+            cost = show_epsilon(totals.cost_of_refining)
+            does = "doesn't fit" if totals.cuts else "fits"
+            sentences.append(f"Refining costs {cost}, which {does} in {limits}.")
         return sentences
+
+    def _limits(self) -> str:
+        """What the needs are held against."""
+        budget, run = self.plan.budget, self.totals.first_run
+        limits = [] if run else [f"a total of {show_epsilon(budget.epsilon)}"]
+        if run and run.server.budget.epsilon:
+            left = show_epsilon(run.server.budget.left_to_refine)
+            limits.append(f"the {left} that the server leaves after its first run")
+        if budget.release_epsilon is not None:
+            limits.append(f"the release budget of {show_epsilon(budget.release_epsilon)}")
+        return listing(limits)
 
     @cached_property
     def verdict(self) -> BriefVerdict:
@@ -156,7 +165,7 @@ class ProjectResult:
         text = f"At a total ε of {total}, {passing}."
         if unplanned:
             text += f" {len(unplanned)} more {'is' if len(unplanned) == 1 else 'are'} not planned."
-        overrun = self.plan.overrun_at(self.cost) if self.totals.can_refine else ""
+        overrun = self.totals.first_run.overrun(self.epsilons) if self.totals.first_run else ""
         text = " ".join(filter(None, [text, overrun, *self._on_totals()]))
         text += "".join(f" {words}" for words in _statuses([line.item for line in live]))
         if failing:
@@ -176,7 +185,7 @@ class ProjectResult:
 
     def facts(self) -> list[tuple[str, str]]:
         budget = self.plan.budget
-        separate = budget.release_epsilon is not None
+        separate = budget.release_epsilon is not None and not self.totals.first_run
         facts = [
             ("Review budget" if separate else "Total ε", show_epsilon(budget.epsilon)),
             ("Spent or allocated", show_epsilon(self.cost)),
@@ -219,42 +228,6 @@ class ProjectResult:
         ]
         return list(dict.fromkeys(notes))
 
-    def _server_notes(self) -> list[str]:
-        server = self.plan.server
-        first = server.budget.job_epsilon if server else None
-        if first is None or not self.waiting:
-            return []
-        counts = {line.item.name: line.background.statistics for line in self.waiting}
-        note = f"The server first runs a job at ε = {show_epsilon(first)}"
-        if self.plan.budget.split != "statistics":
-            return [f"{note}. Another ε takes a second run, which is paid for in full."]
-        notes = [
-            f"{note}, split evenly over its {sum(counts.values()):,} statistics. You can then "
-            "refine any of them, and pay its whole new ε."
-        ]
-        keyed = [x for x in self.waiting if x.enough and x.background.key_terms]
-        if keyed:
-            alone = sum(
-                (x.enough or 0)
-                * STATISTICS_A_TERM
-                * x.background.key_coefficients
-                / counts[x.item.name]
-                for x in keyed
-            )
-            whole = sum(line.enough or 0 for line in keyed)
-            notes.append(
-                f"For {counted(len(keyed), 'model')} that can pass, refining only the key "
-                f"coefficient's four statistics costs ε = {number(alone)}, and not "
-                f"{number(whole)}. The other terms then keep the first run's noise."
-            )
-        a_statistic = first * (1 + allocation.DUST) / sum(counts.values())
-        refined = {name: x for name, x in self.epsilons.items() if x > a_statistic * counts[name]}
-        if refined and not self.plan.ledger:
-            cost = self.plan.cost(allocation.shares_of(self.plan, refined), submissions=1)
-            in_all = show_epsilon(first + cost)
-            notes.append(f"The first run and refining to these shares cost ε = {in_all} in all.")
-        return notes
-
     def _size_notes(self) -> list[str]:
         """A synthetic file's size is seldom the confidential table's."""
         plans = [line.item.plan for line in self.waiting if line.item.line is not None]
@@ -290,7 +263,9 @@ class ProjectResult:
                 "A model's verdict and need are for its key coefficient alone. Its other terms may "
                 "be noisier, and its verdict in full names any whose intervals are invalid."
             )
-        notes += self._server_notes() + self._size_notes()
+        if self.totals.first_run and self.waiting:
+            notes += self.totals.first_run.notes(self.epsilons)
+        notes += self._size_notes()
         notes += _subgroup_notes([line for line in funded if line.item.subgroup])
         if self.plan.ledger:
             notes.append(f"Rehearsals have spent ε = {show_epsilon(self.plan.spent)}.")

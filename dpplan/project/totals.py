@@ -1,6 +1,7 @@
 """The least at which all of a project passes, and what to cut if that is too much."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from dpplan.plan.fields import MAX_EPSILON
 from dpplan.privacy.composition import fits
 from dpplan.project import allocation
 from dpplan.project.allocation import Epsilons
+from dpplan.project.first_run import FirstRun
 from dpplan.project.lines import BudgetLine
 from dpplan.project.plan import ProjectPlan
 
@@ -19,42 +21,39 @@ class Totals:
 
     @property
     def unreachable(self) -> list[BudgetLine]:
-        return [line for line in self.waiting if line.enough is None]
+        return [line for line in self.waiting if line.item.name not in self._needs]
 
-    @property
-    def can_refine(self) -> bool:
-        """Whether the server runs a job again, with whatever ε is asked for each part of it."""
-        return self.plan.server is not None and self.plan.server.budget.job_epsilon is not None
-
-    @property
-    def _has_fixed_split(self) -> bool:
-        return ("budget", "split") in self.plan.fixed and self.plan.budget.split != "target"
+    @cached_property
+    def first_run(self) -> FirstRun | None:
+        """Where the server runs a job at a set ε, and then again with whatever is asked for."""
+        server = self.plan.server
+        has_one = server is not None and server.budget.job_epsilon is not None
+        return FirstRun(server, self.plan, self.waiting) if server and has_one else None
 
     @property
     def how_split(self) -> str:
         """To start a sentence on the smallest total."""
-        if not self._has_fixed_split:
+        if not self.plan.has_fixed_split:
             return "Split by target"
-        return "With each refined to its need" if self.can_refine else "As the server splits it"
+        if self.first_run and self.first_run.refined(self._needs):
+            return "With each refined to its need"
+        return "As the server splits it"
 
     @property
-    def servers_limit(self) -> float | None:
-        """The most that refining can reach."""
-        return self.plan.server.budget.largest_job if self.plan.server and self.can_refine else None
-
-    @property
-    def limit(self) -> float:
-        """The total that the needs are held against."""
-        return self.servers_limit or self.plan.budget.epsilon
+    def cost_of_refining(self) -> float:
+        """Of bringing every item that can pass to its need, after any first run."""
+        return self.first_run.cost_of_refining(self._needs) if self.first_run else 0.0
 
     @cached_property
     def _needs(self) -> Epsilons:
-        return {line.item.name: line.enough for line in self.waiting if line.enough is not None}
+        run = self.first_run
+        needs = {x.item.name: run.enough_for(x) if run else x.enough for x in self.waiting}
+        return {name: need for name, need in needs.items() if need is not None}
 
     @cached_property
     def _weights(self) -> Mapping[str, float]:
         """Of the items whose shares rise only together. Empty where each can have its own."""
-        if self.can_refine or not self._has_fixed_split:
+        if self.first_run or not self.plan.has_fixed_split:
             return {}
         counts = {line.item.name: line.background.statistics for line in self.waiting}
         free = [line.item for line in self.waiting if line.item.epsilon is None]
@@ -68,7 +67,11 @@ class Totals:
         return needs | {name: level * weight for name, weight in tied.items()}
 
     def total_for(self, names: Iterable[str]) -> float:
-        return allocation.total_for(self.plan, self._shares(names))
+        shares = self._shares(names)
+        total = allocation.total_for(self.plan, shares)
+        if (run := self.first_run) is None:
+            return total
+        return max(total, run.cost) if run.refined(shares) or self.plan.budget.reserve else run.cost
 
     def _release_for(self, names: Iterable[str]) -> float:
         return allocation.round_up(allocation.cost_to_release(self.plan, self._shares(names)))
@@ -82,11 +85,21 @@ class Totals:
     def smallest_release(self) -> float:
         return self._release_for(self._needs)
 
-    def _fit(self, names: Iterable[str]) -> bool:
-        release = self.plan.budget.release_epsilon
-        return fits(self.total_for(names), self.limit) and (
-            release is None or fits(self._release_for(names), release)
+    def _server_allows(self, names: Collection[str]) -> bool:
+        most = self.plan.server.budget.epsilon if self.plan.server else None
+        run = self.first_run
+        return fits(self.total_for(names), most or math.inf) and (
+            run is None or run.can_refine(self._shares(names))
         )
+
+    def _fit(self, names: Collection[str]) -> bool:
+        """Where a job can be refined, the project's own total is no limit."""
+        budget = self.plan.budget
+        if budget.release_epsilon and not fits(self._release_for(names), budget.release_epsilon):
+            return False
+        if self.first_run:
+            return self._server_allows(names)
+        return fits(self.total_for(names), budget.epsilon)
 
     @cached_property
     def cuts(self) -> list[BudgetLine]:
@@ -96,7 +109,7 @@ class Totals:
             name = line.item.name
             return self._needs[name] / self._weights.get(name, 1) + line.item.bounds_epsilon
 
-        kept = sorted((line for line in self.waiting if line.enough is not None), key=cost)
+        kept = sorted((line for line in self.waiting if line.item.name in self._needs), key=cost)
         cuts: list[BudgetLine] = []
         while kept and not self._fit([line.item.name for line in kept]):
             cuts.append(kept.pop())
@@ -117,7 +130,8 @@ class Totals:
         if self.plan.ledger or not 0 < total <= MAX_EPSILON:
             return False
         release = server and server.budget.release_epsilon
-        return not self.plan.overrun_at(total) and (not release or self.smallest_release <= release)
+        can_release = not release or self.smallest_release <= release
+        return can_release and self._server_allows(self._needs)
 
     def at_smallest(self) -> ProjectPlan:
         """The project at that total, with each item at its need. Locks that fail are lifted."""
@@ -125,12 +139,12 @@ class Totals:
         for values in items:
             if (line := lines.get(values["name"])) is None:
                 continue
-            if self._has_fixed_split and self.can_refine:
-                values["epsilon"] = line.enough
+            if self.plan.has_fixed_split and self.first_run:
+                values["epsilon"] = self._needs[line.item.name]
             elif not line.verdict.passes:
                 values.pop("epsilon", None)
         changes = {"items": items, "budget.epsilon": self.smallest}
-        if not self._has_fixed_split:
+        if not self.plan.has_fixed_split:
             changes["budget.split"] = "target"
         if (
             self.plan.budget.release_epsilon

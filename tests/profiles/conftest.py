@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from dpplan.project.workbench import Workbench
+
 PROFILE = """
 name = "State tax office"
 n = 400_000
@@ -43,3 +45,8 @@ def office(tmp_path, table):
     (tmp_path / "office/profile.toml").write_text(PROFILE)
     table.to_csv(tmp_path / "office/synthetic.csv", index=False)
     return tmp_path
+
+
+@pytest.fixture(scope="module")
+def bench(table):
+    return Workbench(lambda source: table)

@@ -9,32 +9,12 @@ from dpplan.display.render import render
 from dpplan.project import editing
 from dpplan.project.report import result_document
 from dpplan.project.workbench import Workbench
+from tests.profiles.projects import MODELS, model, project
 
-
-def model(name, formula, line=1, steps=""):
-    data = {"formula": formula, "confidential_rows": 300_000, "steps": steps}
-    plan = {"kind": "regression", "focus": ["age"], "data": data, "simulation": {"runs": 200}}
-    return {"name": name, "line": line, "plan": plan}
-
-
-MODELS = [
-    model("short", "reg y age"),
-    model("long", "reg y age school i.region"),
-    model("logit", "logit high age", steps="gen high = y > 2"),
-]
 UNPLANNED = [
     model("absorbed", "areg y age, absorb(region)"),
     {"name": "merged", "line": 9, "command": "reg y z", "not_planned": "It depends on line 4."},
 ]
-
-
-def project(items=MODELS, server="urban-v2", **budget):
-    return Plan.from_dict({"kind": "project", "server": server, "items": items, "budget": budget})
-
-
-@pytest.fixture(scope="module")
-def bench(table):
-    return Workbench(lambda source: table)
 
 
 def test_a_jobs_epsilon_is_split_evenly_over_its_statistics(bench, table):
@@ -59,7 +39,9 @@ def test_what_isnt_planned_is_listed_and_takes_nothing(bench):
 
 def test_refining_each_to_its_need_passes_all_that_is_planned(bench):
     result = bench.assess(project([*UNPLANNED, *MODELS]))
-    assert result.smallest_total == pytest.approx(result.summary.needs_epsilon.sum(), rel=1e-3)
+    rows = result.summary
+    enough = rows.epsilon.where(rows.passes, rows.needs_epsilon)
+    assert result.smallest_total == pytest.approx(enough.sum(), rel=1e-3)
     refined = bench.assess(result.at_smallest_total())
     assert all(line.verdict.passes for line in refined.waiting) and len(refined.waiting) == 3
     assert refined.verdict.outcome == "not everything is planned"
@@ -79,6 +61,20 @@ def test_the_costliest_model_is_cut_first_and_the_rest_then_fit(bench):
     assert result.table()["To fit the budget"].tolist() == ["Keep", "1. Drop or simplify", "Keep"]
     assert "region takes 7 of its 10 terms" in result.explanation(result.lines[1])
     assert bench.assess(editing.remove(result.plan, "long")).verdict.passes
+
+
+def test_cuts_that_the_release_budget_forces_name_it(bench):
+    needs = bench.assess(project(MODELS[:2], None)).summary.needs_epsilon
+    plan = project(MODELS[:2], None, epsilon=1000, release_epsilon=float(needs[0]) + 0.01)
+    assert "and the release budget of" in bench.assess(plan).verdict.text
+
+
+@pytest.mark.parametrize("server", ["urban-v2", "paper"])
+def test_frequency_weights_are_not_planned_for_a_server(bench, server):
+    item = model("repeated", "reg y age [fw = w]", steps="gen w = 1 + 5*woman")
+    (line,) = bench.assess(project([item], server)).unplanned
+    assert "Write aweight" in line.verdict.text
+    assert not bench.assess(project([item], None)).unplanned
 
 
 def test_a_project_cant_have_more_than_the_server_gives():
@@ -112,31 +108,6 @@ def test_steps_reach_a_second_table_and_a_rehearsal(table):
     assert dpplan.simulate(plan, data=table, against=other).summary.truth[1] == pytest.approx(slope)
     wide = plan.with_changes({"privacy.limits.twice": [-30, 30], "n": len(women)})
     assert dpplan.rehearse(wide, data=table, rows=other).estimate[1] == pytest.approx(slope, 1e-2)
-
-
-def test_the_request_gives_what_to_enter_and_what_it_costs_with_the_first_run(bench):
-    locked = project([MODELS[0] | {"epsilon": 3}, MODELS[1] | {"epsilon": 13}], epsilon=16)
-    request = render(result_document(bench.assess(locked)), "html").decode()
-    assert "0.15, for 20" in request and "0.25, for 52" in request
-    assert "ε = 17 in all" in request and "Each item is locked" in request
-    assert {item.epsilon for item in editing.unlock_all(locked).items} == {None}
-
-
-def test_rounding_never_makes_the_first_run_a_second_or_the_whole_budget_too_much(bench):
-    for count in range(1, 25):
-        items = [MODELS[index % 3] | {"name": str(index)} for index in range(count)]
-        assert not any("in all" in note for note in bench.assess(project(items)).notes)
-        assert "can't be had" not in bench.assess(project(items, epsilon=99)).verdict.text
-
-
-def test_only_what_gets_more_than_in_the_first_run_is_paid_for_again(bench):
-    notes = bench.assess(project([MODELS[0] | {"epsilon": 0.5}, MODELS[1]])).notes
-    assert any("cost ε = 1.5 in all" in note for note in notes)
-
-
-def test_a_total_that_the_first_run_leaves_no_room_for_is_no_plain_pass(bench):
-    verdict = bench.assess(project(MODELS[:2], epsilon=100)).verdict
-    assert "100 can't be had" in verdict.text and verdict.tone == "caution"
 
 
 def test_a_pass_for_the_key_coefficient_names_the_other_terms_that_are_invalid(table):

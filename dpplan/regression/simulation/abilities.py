@@ -12,6 +12,10 @@ from dpplan.regression.plan import RegressionPlan
 from dpplan.support.errors import InputError
 
 _INSTEAD = {Feature.ABSORBED: "A factor with few levels can be entered as dummies, as in i.year."}
+_FREQUENCIES = (
+    "Frequency weights can't be planned for a server, since it must hide a row of its table with "
+    "all its repeats. Write aweight in place of fweight, which gives the same coefficients."
+)
 
 
 def able_mechanisms(plan: RegressionPlan, features: Collection[Feature] = ()) -> list[str]:
@@ -56,6 +60,8 @@ def check_model(plan: RegressionPlan, population: Population) -> None:
         what = f"{plan.estimator.label} with {listing(lacking)}"
         instead = _INSTEAD.get(lacking[0], "")
         raise _refuse(plan, what, features, instead)
+    if plan.server is not None and structure.repeats_rows:
+        raise InputError(_FREQUENCIES)
     if privacy.takes_bounds and not privacy.uses_limits and not structure.takes_rows_as_they_are:
         found = f'bounds = "{privacy.bounds}" are found from single, unweighted rows.'
         what = "with weights, absorbed effects or whole groups of rows"
