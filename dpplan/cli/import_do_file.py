@@ -68,13 +68,13 @@ def _entry(heading: str, detail: str = "") -> str:
 
 
 def _refusals(project: ProjectPlan, table: pd.DataFrame, progress: Progress) -> dict[str, str]:
-    """By name, why an item is not planned. One that its server refuses keeps its plan."""
+    """By name, why an item is not planned. One that is refused only here keeps its plan."""
     refusals, simulator = {}, Simulator(table)
     for place, item in enumerate(project.items):
         progress(place / len(project.items))
         if item.not_planned:
             refusals[item.name] = item.not_planned
-        elif project.server and isinstance(item.plan, RegressionPlan):
+        elif isinstance(item.plan, RegressionPlan):
             try:
                 simulator.check_releasable(item.plan)
             except InputError as error:

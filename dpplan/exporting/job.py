@@ -11,7 +11,6 @@ from dpplan.exporting.server_table import ServerTables
 from dpplan.exporting.statistic import describe, statistic_analysis
 from dpplan.plan import Plan
 from dpplan.population.planning_tables import Given
-from dpplan.profiles.profile import NotTaken
 from dpplan.project.items import Item
 from dpplan.project.plan import ProjectPlan
 from dpplan.regression.mechanisms.mos import MaximumObservedSensitivity
@@ -69,7 +68,7 @@ def _notes(analyses: Sequence[Analysis]) -> list[str]:
 
 
 def _check_taken(plan: RegressionPlan | StatisticPlan, tables: ServerTables) -> None:
-    """The project gives no share to what its server doesn't take. In the job it would take one."""
+    """The project gives no share to what it can't plan. In the job it would take one."""
     assert plan.data is not None
     frame = tables.get(plan.data, plan.columns_used).frame
     try:
@@ -77,7 +76,7 @@ def _check_taken(plan: RegressionPlan | StatisticPlan, tables: ServerTables) -> 
             in_a_job(lambda: Simulator(frame).check_releasable(plan))
         else:
             in_a_job(lambda: StatisticSimulator(plan, frame))
-    except NotTaken as refusal:
+    except InputError as refusal:
         raise InputError(f"It was not planned. {refusal}") from None
 
 
@@ -89,7 +88,7 @@ def _of_item(item: Item, project: ProjectPlan, tables: ServerTables) -> Analysis
     if any(entry.deleted and entry.item.name == item.name for entry in project.ledger):
         raise InputError("Its rehearsal was deleted.")
     analysis = _analysis(item.name, item.plan, tables)
-    if project.server is not None:
+    if project.server is not None or item.line is not None:
         _check_taken(item.plan, tables)
     return analysis
 

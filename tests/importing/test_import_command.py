@@ -6,6 +6,7 @@ import pytest
 
 from dpplan.cli import main
 from dpplan.data.tables.load import fingerprint, load_table
+from dpplan.exporting.job import export_job
 from dpplan.project.plan import ProjectPlan
 from dpplan.project.workbench import run_project
 
@@ -44,6 +45,15 @@ def test_what_the_server_refuses_is_listed_as_the_project_lists_it(capsys, serve
     assert f"Planned ({planned})" in printed and f"Not planned ({4 - planned})" in printed
     for line in run_project(ProjectPlan.load("p.toml")).unplanned:
         assert f"Line {line.item.line}: {line.item.command} {line.verdict.text}" in printed
+
+
+def test_a_model_that_cant_be_run_is_neither_listed_as_planned_nor_exported(capsys):
+    Path("main.do").write_text("reg wage educ\nreg wage educ, cluster(female)")
+    assert main(["import", "main.do", "--data", "data/workers.csv", "-o", "p.toml"]) == 0
+    assert "Not planned (1)" in capsys.readouterr().out
+    project = ProjectPlan.load("p.toml")
+    (line,), ((name, reason),) = run_project(project).unplanned, export_job(project).left_out
+    assert name == line.item.name and "Too few clusters" in reason
 
 
 def test_a_servers_own_table_and_a_stated_n():

@@ -57,6 +57,23 @@ def test_a_servers_limits_hold_until_a_column_gets_new_values(office, value, is_
     assert (limits["age"] == (18, 90)) == is_fixed
 
 
+@pytest.mark.parametrize(
+    ("steps", "column", "limits"),
+    [
+        ("rename age years", "years", (18, 90)),
+        ("rename age AGE", "AGE", (18, 90)),
+        ("clonevar years = age", "years", (18, 90)),
+        ("rename age years\nrename school age", "age", (0, 20)),
+        ("rename age years\nreplace years = 12 * years", "years", None),
+        ("drop age\ngen age = 3 * school", "age", None),
+    ],
+)
+def test_a_servers_limits_follow_a_column_to_its_new_name(office, steps, column, limits):
+    plan = at_office(office, data={"formula": f"reg y {column}", "steps": steps})
+    assert Simulator().servers_limits(plan).get(column) == limits
+    assert limits in (None, dpplan.simulate(plan).setting.limits[column])
+
+
 def test_a_misspelt_limit_is_refused(office):
     (office / "office/profile.toml").write_text(PROFILE.replace("school =", "scool ="))
     with pytest.raises(InputError, match=r'privacy\.limits\.scool .* Did you mean "school"'):

@@ -131,7 +131,14 @@ def names_after(steps: str, names: Sequence[str]) -> list[str]:
     return resolved_steps(steps, names)[1]
 
 
-def columns_rewritten(steps: str, names: Sequence[str]) -> set[str]:
-    """Those that a step gives new values, and doesn't only make missing."""
-    written = resolved_steps(steps, names)[0]
-    return {each.column for each in written if not re.fullmatch(r"\.[a-z]?", each.line.expression)}
+def original_names(steps: str, names: Sequence[str]) -> dict[str, str]:
+    """For each column that ends with a file column's values, or some of them, that one's name."""
+    originals = {name: name for name in names}
+    for line, column, reads, removes in resolved_steps(steps, names)[0]:
+        if line.kind in ("rename", "clonevar") and reads[0] in originals:
+            originals[column] = originals[reads[0]]
+        elif not re.fullmatch(r"\.[a-z]?", line.expression):
+            originals.pop(column, None)
+        for name in removes:
+            originals.pop(name, None)
+    return originals

@@ -9,7 +9,7 @@ from dpplan.data.formula.design import Design, build_design
 from dpplan.data.formula.intervals import Span
 from dpplan.data.formula.matrix import FEWER_ROWS
 from dpplan.data.formula.values import column_named, names_of, resolve
-from dpplan.data.steps.applying import columns_rewritten, prepared
+from dpplan.data.steps.applying import original_names, prepared
 from dpplan.plan.fields import MAX_N, MIN_N
 from dpplan.population.base import Population
 from dpplan.population.estimator import Fit
@@ -198,19 +198,19 @@ class Simulator:
         return self.population(plan).limits_in_force(stated, self.sample_size(plan))
 
     def stated_limits(self, plan: RegressionPlan) -> Mapping[str, Span]:
-        """The plan's own, with those of its server that bear on the model."""
+        return {**plan.privacy.limits, **self.servers_limits(plan)}
+
+    def servers_limits(self, plan: RegressionPlan) -> dict[str, Span]:
+        """Those that bear on the model, under the names that its steps give the columns."""
         if plan.server is None or plan.data is None or not plan.server.limits:
-            return plan.privacy.limits
+            return {}
         design, columns = self.design(plan), names_of(self._file(plan))
         if plan.server.is_about(plan.data):
             plan.server.check_limits(columns)
-        rewritten = columns_rewritten(plan.data.steps, columns)
-        fixed = design.limits_that_fit(plan.server.limits).items()
-        return {**plan.privacy.limits} | {
-            name: ends
-            for name, ends in fixed
-            if name in design.sources and resolve(name, rewritten) not in rewritten
-        }
+        fixed = {resolve(name, columns): ends for name, ends in plan.server.limits.items()}
+        originals = original_names(plan.data.steps, columns).items()
+        limits = design.limits_that_fit({now: fixed[was] for now, was in originals if was in fixed})
+        return {name: ends for name, ends in limits.items() if name in design.sources}
 
     def population(self, plan: RegressionPlan) -> Population:
         def build() -> Population:
@@ -275,9 +275,10 @@ class Simulator:
         return self._sizes.get((source, plan.folder), find)
 
     def check_releasable(self, plan: RegressionPlan) -> None:
-        """Refuse a model that its mechanism or server doesn't take, without simulating it."""
+        """Refuse what its table, n, mechanism or server doesn't allow, without simulating it."""
         check_estimator(plan)
         check_model(plan, self.population(plan))
+        self.sample_size(plan)
 
     def make_room(self, plan: RegressionPlan) -> Shape:
         """Refuse what can't be run anywhere, and then ask for the memory."""

@@ -170,7 +170,7 @@ def trimmed_limits(simulator: Simulator, plan: RegressionPlan, term: str) -> dic
         (lower, upper), (low, high) = limits[name], np.quantile(values, [0.01, 0.99])
         width = (upper - lower) or 1.0
         tails += [((low - lower) / width, name, "lower"), ((upper - high) / width, name, "upper")]
-    trimmed, fixed = dict(plan.privacy.limits), plan.server.limits if plan.server else {}
+    trimmed, fixed = dict(plan.privacy.limits), simulator.servers_limits(plan)
     for length, name, end in sorted(tails, reverse=True)[:_TAILS_TRIMMED]:
         if length > _WORTHWHILE_GAIN and resolve(name, fixed) not in fixed:
             so_far = plan.with_changes({"privacy.limits": trimmed})

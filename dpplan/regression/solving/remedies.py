@@ -281,12 +281,12 @@ def remedies(simulator: Simulator, result: Result) -> Iterator[Remedy]:
 
     For a named server they are the applicant's alone, and leave its limits as they are.
     """
-    server = result.plan.server
+    server, fixed = result.plan.server, simulator.servers_limits(result.plan)
     for remedy in _every_remedy(simulator, result):
         if server is None:
             yield remedy
         elif remedy.actor == "analyst":
-            limits, fixed = remedy.changes.get("privacy.limits"), server.limits
+            limits = remedy.changes.get("privacy.limits")
             if limits is None or not fixed:
                 yield remedy
             elif own := {k: v for k, v in limits.items() if resolve(k, fixed) not in fixed}:

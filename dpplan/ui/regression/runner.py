@@ -106,7 +106,7 @@ def servers_limits(plan: RegressionPlan) -> Mapping[str, Span]:
     if plan.server is None or not plan.server.limits:
         return {}
     runner = runner_for(plan.with_changes({"privacy.limits": None}))
-    return runner.simulator.stated_limits(runner.plan)
+    return runner.simulator.servers_limits(runner.plan)
 
 
 def tied_to_upload(plan: RegressionPlan) -> RegressionPlan:
