@@ -56,7 +56,8 @@ class Totals:
         if self.first_run or not self.plan.has_fixed_split:
             return {}
         counts = {line.item.name: line.background.statistics for line in self.waiting}
-        free = [line.item for line in self.waiting if line.item.epsilon is None]
+        # A lock that fails is lifted, and its item then shares like the rest.
+        free = [x.item for x in self.waiting if x.item.epsilon is None or not x.verdict.passes]
         return allocation.weights_of(self.plan.budget.split, free, counts)
 
     def _shares(self, names: Iterable[str]) -> Epsilons:
