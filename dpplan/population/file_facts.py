@@ -28,6 +28,7 @@ class FileFacts:
     reading: tuple[str, ...] = ()  # what the reader left out of the file
     repeated_id: str = ""  # its column, even where the model allows for it
     shaky: dict[str, str] = field(default_factory=dict)  # in the model's fit, by its brief name
+    originals: dict[str, str] = field(default_factory=dict)  # the file's own name for a column
 
     @classmethod
     def of(

@@ -249,11 +249,32 @@ def test_a_commands_level_cant_move_a_servers_confidence():
     assert plan.privacy.confidence == 0.99
 
 
-@pytest.mark.parametrize("most", [3, 6.2])  # within the file's own values, and just beyond them
-def test_nobody_is_told_to_change_the_limits_that_a_server_sets(office, table, most):
+def limit_a_long_tail(office, table, most):
     table.assign(y=2 ** (table.y / 2.4)).to_csv(office / "office/synthetic.csv", index=False)
     profile = PROFILE.replace("school =", f"Y = [0, {most}], school =").replace("400_", "900_000_")
     (office / "office/profile.toml").write_text(profile)
+
+
+@pytest.mark.parametrize("most", [3, 6.2])  # within the file's own values, and just beyond them
+def test_nobody_is_told_to_change_the_limits_that_a_server_sets(office, table, most):
+    limit_a_long_tail(office, table, most)
     cause = dpplan.simulate(at_office(office)).verdict.cause
     assert cause.name == "clipping" and cause.remedy.startswith("This server sets the limits.")
     assert ("beyond any in the file" in cause.reason) == (most > 3)
+
+
+@pytest.mark.parametrize(
+    ("steps", "outcome", "remedy"),
+    [
+        ("rename y pay", "pay", "This server sets the limits."),
+        ("clonevar pay = y", "pay", "This server sets the limits."),
+        ("gen pay = y", "pay", "Widen the limits."),
+        ("replace y = y + 0.01", "y", "Widen the limits."),
+    ],
+)
+def test_the_remedy_knows_whose_limits_they_are_after_steps(office, table, steps, outcome, remedy):
+    limit_a_long_tail(office, table, 3)
+    data = {"formula": f"reg {outcome} age school", "steps": steps}
+    own = {outcome: [0, 3]} if remedy.startswith("Widen") else {}
+    cause = dpplan.simulate(at_office(office, data=data, privacy={"limits": own})).verdict.cause
+    assert cause.name == "clipping" and cause.remedy.startswith(remedy)

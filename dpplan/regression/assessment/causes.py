@@ -100,7 +100,8 @@ class Diagnosis:
         remedy = "Widen the limits." if is_public else "Use wider, public limits."
         clipped = [each.name for each in setting.bounds if each.clipped_share]
         servers = self._plan.server.limits if self._plan.server else {}
-        are_servers = bool(clipped) and all(resolve(name, servers) in servers for name in clipped)
+        in_file = [setting.file.originals.get(name, "") for name in clipped]
+        are_servers = bool(clipped) and all(resolve(name, servers) in servers for name in in_file)
         if is_public and are_servers:
             remedy = "This server sets the limits. Transform a long tail, as with log()."
         elif not is_public and self._is_fixed("bounds"):

@@ -1,7 +1,7 @@
 """Runs regression plans, reusing whatever earlier plans have in common with them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -188,7 +188,9 @@ class Simulator:
             filtered_on = [name for node in design.conditions for name in node.names()]
             used, is_sample = [*design.columns_used, *filtered_on], _source(plan).is_sample
             table, measured = self.table(plan), list(design.sources)
-            return FileFacts.of(table, design.kept, is_sample, used, measured, design.notes)
+            facts = FileFacts.of(table, design.kept, is_sample, used, measured, design.notes)
+            originals = original_names(_source(plan).steps, names_of(self._file(plan)))
+            return replace(facts, originals=originals)
 
         return self._facts.get((_source(plan), plan.folder), find)
 
