@@ -186,8 +186,16 @@ def test_a_kept_workspace_is_moved_onto_the_hosted_server_once():
 def test_a_plan_that_cannot_be_moved_leaves_the_visitors_own():
     own, _ = kept_to(OURS, workspace_of(EXAMPLE_PROJECT), Workspace())
     later, sentences = kept_to(OURS, Link(SPENT, (), {}).opened_in(own), own)
-    assert later == own
+    assert later == replace(own, turned_away=(SPENT,))
     assert "is not open" in sentences[1]
+    assert kept_to(OURS, Link(SPENT, (), {}).opened_in(later), later)[0] == later
+
+
+def test_work_that_a_changed_profile_turns_away_is_kept_through_reloads_and_undo():
+    later, _ = kept_to(OURS, workspace_of(SPENT), Workspace())
+    assert (later.slots, later.turned_away) == ({}, (SPENT,))
+    assert Workspace.from_text(later.text) == later
+    assert replace(later, turned_away=()).undoable(later, "Discarded").undone() == later
 
 
 @pytest.mark.parametrize("named", [{"file": "ours.csv"}, {"file": "x", "fingerprint": "sha256:1"}])

@@ -101,9 +101,10 @@ def kept_to(
 ) -> tuple[Workspace, list[str]]:
     """With every plan and pin on `server`, and sentences on those that were not.
 
-    One that can't be moved gives way to what `earlier` had, all of which is on that server.
+    One that can't be moved gives way to what `earlier` had, all of which is on that server. It is
+    kept aside, since after a change of profile the tab may hold its only copy.
     """
-    slots, pins, moved, refusals = {}, [], [], []
+    slots, pins, moved, refusals, away = {}, [], [], [], []
     for kind, slot in workspace.slots.items():
         if slot is earlier.slots.get(kind):
             slots[kind] = slot
@@ -115,6 +116,7 @@ def kept_to(
         except InputError as error:
             refusals.append(f"The {kind} was made for another server, or none, and is not open.")
             refusals.append(str(error))
+            away.append(slot.plan)
             slots |= {kind: earlier.slots[kind]} if kind in earlier.slots else {}
     for pin in workspace.pins:
         try:
@@ -122,6 +124,7 @@ def kept_to(
             moved += ["the pinned plans"] * (pin.server != server)
         except InputError as error:
             refusals.append(f"A pinned plan doesn't suit this server, and is left out. {error}")
+            away.append(pin)
     steps = earlier.steps if refusals else workspace.steps
     if moved:
         refusals.append(
@@ -129,4 +132,8 @@ def kept_to(
             "any others, so check the ε, and expect other figures."
         )
     sentences = [f"This dashboard plans only for {server.name}.", *refusals] if refusals else []
-    return replace(workspace, slots=slots, pins=tuple(dict.fromkeys(pins)), steps=steps), sentences
+    later_pins = tuple(dict.fromkeys(pins))
+    aside = (*workspace.turned_away, *(plan for plan in away if plan not in workspace.turned_away))
+    return replace(
+        workspace, slots=slots, pins=later_pins, steps=steps, turned_away=aside
+    ), sentences

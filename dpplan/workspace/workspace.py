@@ -42,6 +42,7 @@ class Workspace:
     pins: tuple[RegressionPlan, ...] = ()
     lesson: Mapping[str, str] = field(default_factory=dict)  # the place in the workshop
     steps: tuple[Step, ...] = ()
+    turned_away: tuple[Plan, ...] = ()  # by a hosted server, and kept for the visitor to save
 
     def with_slot(self, slot: Slot) -> Self:
         kind = slot.plan.kind
@@ -56,13 +57,18 @@ class Workspace:
     @cached_property
     def _parts(self) -> dict[str, Any]:
         slots = {kind: slot.to_dict() for kind, slot in self.slots.items()}
-        return slots | {"pins": [pin.to_dict() for pin in self.pins], "lesson": dict(self.lesson)}
+        return slots | {
+            "pins": [pin.to_dict() for pin in self.pins],
+            "lesson": dict(self.lesson),
+            "turned_away": [plan.to_dict() for plan in self.turned_away],
+        }
 
     @classmethod
     def _of_parts(cls, parts: Mapping[str, Any], steps: Iterable[Step]) -> Self:
         slots = {k: Slot.from_dict(part) for k, part in parts.items() if k in KINDS and part}
         pins = tuple(map(RegressionPlan.from_dict, parts["pins"]))
-        return cls(slots, pins, dict(parts["lesson"]), tuple(steps))
+        turned_away = tuple(map(Plan.from_dict, parts.get("turned_away", ())))
+        return cls(slots, pins, dict(parts["lesson"]), tuple(steps), turned_away)
 
     def _seal(self, names: Iterable[str]) -> str:
         text = json.dumps({name: self._parts.get(name) for name in names}, sort_keys=True)

@@ -103,14 +103,23 @@ def test_a_link_or_a_pin_for_another_server_is_moved_onto_this_one(page, site, h
     assert saved_plan(page, "Save the plan").server == hosted.profile
 
 
-def test_a_project_that_cannot_be_moved_is_refused(page, site, hosted):
+def test_a_project_that_cannot_be_moved_is_not_opened_and_not_lost(page, site, hosted):
     project = editing.add(
         Plan.from_dict({"kind": "project"}), [{"name": "T", "table": {"cells": 4}}]
     )
-    arrive(page, address(site, editing.record(project, {"T": 1}, {"T": []}), "project"))
+    rehearsed = editing.record(project, {"T": 1}, {"T": []})
+    arrive(page, address(site, rehearsed, "project"))
     expect(alert(page, "is not open")).to_contain_text("can't change its server")
     shows(page, "Your project is empty")
     assert saved_plan(page, "Save the project").server == hosted.profile
+    assert kept(page).turned_away == (rehearsed,)
+    page.reload()
+    shows(page, "Not open on this server")
+    assert saved_plan(page, "Save that project") == rehearsed
+    click(page, "Discard")
+    expect(button(page, "Save that project")).to_have_count(0)
+    click(page, "Undo")
+    expect(button(page, "Save that project")).to_be_visible()
 
 
 def test_no_link_makes_the_server_read_a_file(page, site, hosted, profile):

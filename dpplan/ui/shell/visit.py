@@ -14,11 +14,11 @@ import streamlit as st
 from dpplan.plan.base import Plan
 from dpplan.server.hosted import hosted_server
 from dpplan.support.errors import InputError
-from dpplan.ui.shared.display import callout, literal, refuse
+from dpplan.ui.shared.display import callout, download, literal, refuse
 from dpplan.ui.shared.draft import Draft
 from dpplan.ui.shared.inputs import button
 from dpplan.ui.shared.pages import WORKSHOP, go_to_plan, kinds_of
-from dpplan.ui.shared.tab import REFUSAL, SERVER_NEWS, Tab, current_tab
+from dpplan.ui.shared.tab import REFUSAL, SERVER_NEWS, Tab, current_tab, undoable
 from dpplan.workspace.address import Link, query_for
 from dpplan.workspace.servers import kept_to
 from dpplan.workspace.workspace import Workspace, default_plan
@@ -128,6 +128,18 @@ def _offer_undo(tab: Tab) -> None:
         button("Dismiss", dismiss, icon=":material/close:", type="tertiary")
 
 
+def _offer_to_save(tab: Tab) -> None:
+    def discard() -> None:
+        with undoable("You discarded what this server couldn't open."):
+            tab.workspace = replace(tab.workspace, turned_away=())
+
+    with st.container(horizontal=True, vertical_alignment="center", key="turned-away"):
+        st.markdown("Not open on this server:", width="content")
+        for index, plan in enumerate(tab.workspace.turned_away):
+            download(f"Save that {plan.kind}", f"{plan.kind}.toml", plan.to_toml, f"away {index}")
+        button("Discard", discard, icon=":material/close:", type="tertiary")
+
+
 def begin_page(page: str) -> None:
     """Call this before the page runs. It stops the run until the page has a workspace to show."""
     tab, visit, damage = current_tab(), _current_visit(page), None
@@ -149,6 +161,8 @@ def begin_page(page: str) -> None:
             refuse(tab.news[REFUSAL])
         if SERVER_NEWS in tab.news:
             callout("", tab.news[SERVER_NEWS], "caution")
+        if tab.workspace.turned_away:
+            _offer_to_save(tab)
         if tab.workspace.steps:
             _offer_undo(tab)
     if damage is not None:
