@@ -25,6 +25,13 @@ print(*sys.modules)
 """
 
 
+@pytest.fixture(scope="module")
+def unavoidable():
+    """What comes with the one part of SciPy that every run needs: in 1.15, its sparse graphs."""
+    script = "import sys, scipy.special; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], encoding="utf-8").split())
+
+
 def modules_loaded_by(folder, plan, *words):
     panel().to_csv(folder / "table.csv", index=False)
     plan.save(folder / "plan.toml")
@@ -38,11 +45,11 @@ def modules_loaded_by(folder, plan, *words):
 
 
 @pytest.mark.parametrize("changes", [{}, {"data.file": "table.csv"}], ids=["scenario", "CSV"])
-def test_a_run_leaves_the_heavy_modules_alone(tmp_path, changes):
+def test_a_run_leaves_the_heavy_modules_alone(tmp_path, changes, unavoidable):
     plan = plan_of("y ~ x + d" if changes else None, n=10**6, runs=20).with_changes(changes)
     loaded = modules_loaded_by(tmp_path, plan, "run")
     assert "scipy.special" in loaded
-    assert loaded & (NEVER | NOT_FOR_A_RUN) == set()
+    assert loaded & (NEVER | (NOT_FOR_A_RUN - unavoidable)) == set()
 
 
 @pytest.mark.slow
