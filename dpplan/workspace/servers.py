@@ -132,8 +132,6 @@ def kept_to(
             "any others, so check the ε, and expect other figures."
         )
     sentences = [f"This dashboard plans only for {server.name}.", *refusals] if refusals else []
-    later_pins = tuple(dict.fromkeys(pins))
     aside = (*workspace.turned_away, *(plan for plan in away if plan not in workspace.turned_away))
-    return replace(
-        workspace, slots=slots, pins=later_pins, steps=steps, turned_away=aside
-    ), sentences
+    kept = replace(workspace, slots=slots, pins=tuple(dict.fromkeys(pins)), steps=steps)
+    return replace(kept, turned_away=aside), sentences
