@@ -27,8 +27,9 @@ class Totals:
     def first_run(self) -> FirstRun | None:
         """Where the server runs a job at a set ε, and then again with whatever is asked for."""
         server = self.plan.server
-        has_one = server is not None and server.budget.job_epsilon is not None
-        return FirstRun(server, self.plan, self.waiting) if server and has_one else None
+        if server is None or server.budget.job_epsilon is None:
+            return None
+        return FirstRun(server, self.plan, self.waiting)
 
     @property
     def how_split(self) -> str:

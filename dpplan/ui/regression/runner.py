@@ -105,8 +105,7 @@ def servers_limits(plan: RegressionPlan) -> Mapping[str, Span]:
     """Those that the plan's server fixes, of the model's variables."""
     if plan.server is None or not plan.server.limits:
         return {}
-    runner = runner_for(plan.with_changes({"privacy.limits": None}))
-    return runner.simulator.servers_limits(runner.plan)
+    return runner_for(plan).simulator.servers_limits(plan)
 
 
 def tied_to_upload(plan: RegressionPlan) -> RegressionPlan:
